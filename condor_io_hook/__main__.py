@@ -1,0 +1,3 @@
+from condor_io_hook.cli.main import main
+
+raise SystemExit(main())

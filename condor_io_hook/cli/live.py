@@ -1,0 +1,55 @@
+"""What the commands that watch a live node share: set-up, and the beat of samples."""
+
+from __future__ import annotations
+
+import argparse
+import signal
+import time
+from collections.abc import Iterator
+
+from condor_io_hook.condor.config import read_config, site_of, under_startd
+from condor_io_hook.errors import BadInput
+from condor_io_hook.kernel.sampler import Sampler
+from condor_io_hook.model.settings import parse_settings
+
+FIRST_INTERVAL_S = 1.0  # nobody should wait a whole interval for the first figures
+STOP_SIGNALS = {signal.SIGHUP, signal.SIGTERM, signal.SIGINT}
+
+
+class LiveNode:
+    """This machine, as its startd is configured and as the flags amend that."""
+
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        self.config = read_config(arguments.local_name)
+        self.site = site_of(self.config, arguments.execute)
+        knobs = dict(self.config.knobs)
+        if arguments.interval:
+            knobs["IO_HOOK_INTERVAL"] = str(arguments.interval)
+        self.settings = parse_settings(knobs)
+        self.sampler = Sampler(self.site)
+        if arguments.execute and not under_startd():
+            refusal = self.sampler.missing_directory()
+            if refusal:
+                raise BadInput(f"--execute {refusal}")
+
+
+def beats(interval_s: float, first_s: float = FIRST_INTERVAL_S) -> Iterator[None]:
+    """Yield now, after `first_s`, and then every interval, until a signal asks us to stop.
+
+    The signals are taken only between beats, so none can cut an ad or a record short.
+    """
+    wait_s = min(first_s, interval_s)
+    while True:
+        started = time.monotonic()
+        yield
+        # After a stall, do not hurry to catch up: rates over a moment are noise.
+        remaining_s = max(wait_s - (time.monotonic() - started), wait_s / 2)
+        received = signal.sigtimedwait(STOP_SIGNALS, remaining_s)
+        if received and received.si_signo in STOP_SIGNALS:  # SIGCONT also ends the wait
+            return
+        wait_s = interval_s
+
+
+def hold_stop_signals() -> None:
+    """Call before any thread starts, so that `beats` alone receives them."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)

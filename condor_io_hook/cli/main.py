@@ -1,0 +1,97 @@
+"""The command line. A command's module is imported only when it runs."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import os
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from condor_io_hook import __version__
+from condor_io_hook.errors import Problem
+from condor_io_hook.model import settings
+from condor_io_hook.output.text import printable
+
+T = TypeVar("T")
+
+
+def _checked(parse: Callable[[str], T]) -> Callable[[str], T]:
+    def check(text: str) -> T:
+        try:
+            return parse(text)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(f"{text!r} {error}") from None
+
+    return check
+
+
+def _directory(text: str) -> str:
+    if not text:
+        raise ValueError("is not a path")
+    return os.path.abspath(text)
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="condor-io-hook",
+        description="Disk load averages and disk-aware policy for HTCondor execution points.",
+        epilog="Exit status: 0 good, 1 a problem was found, 2 bad usage or input.",
+    )
+    parser.add_argument("--version", action="version", version=f"condor-io-hook {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+
+    def command(name: str, does: str, *shared: str) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=does, description=does.capitalize() + ".")
+        sub.add_argument("--json", action="store_true", help="print JSON")
+        if "execute" in shared:
+            sub.add_argument(
+                "--execute", metavar="PATH", type=_checked(_directory),
+                help="the directory to watch, in place of EXECUTE",
+            )  # fmt: skip
+        if "interval" in shared:
+            sub.add_argument(
+                "--interval", metavar="SECONDS", type=_checked(settings.interval),
+                help="time between samples, in place of IO_HOOK_INTERVAL",
+            )  # fmt: skip
+        if "startd" in shared:
+            sub.add_argument(
+                "--local-name", metavar="NAME", default="",
+                help="the startd's local name, where several run",
+            )  # fmt: skip
+        return sub
+
+    run = command("run", "be the hook: print ads until stopped", "execute", "interval", "startd")
+    run.add_argument("--once", action="store_true", help="measure briefly, print one ad and exit")
+
+    replay = command("replay", "print what run would have printed", "execute")
+    replay.add_argument("sources", metavar="SOURCE", nargs="+", help="copied trees, in time order")
+
+    install = command("install", "put the hook into HTCondor's configuration")
+    install.add_argument("--print", action="store_true", help="only show the files")
+    uninstall = command("uninstall", "take the hook out of HTCondor's configuration")
+    for sub in install, uninstall:
+        sub.add_argument(
+            "--config-dir", metavar="DIR", type=_checked(_directory),
+            help="in place of the last of LOCAL_CONFIG_DIR",
+        )  # fmt: skip
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = build_parser().parse_args(argv)
+    try:
+        module = importlib.import_module(f"condor_io_hook.cli.{arguments.command}")
+        status = int(module.main(arguments))
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # the reader has gone: end as quietly as other tools do
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (Problem, OSError) as error:
+        print(f"condor-io-hook: {printable(str(error))}", file=sys.stderr)
+        return error.exit_status if isinstance(error, Problem) else 1
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT

@@ -1,0 +1,86 @@
+"""The hook itself. It exits on SIGHUP, and the startd restarts it with new settings and code."""
+
+from __future__ import annotations
+
+import argparse
+import itertools
+import sys
+import syslog
+from collections.abc import Callable
+
+from condor_io_hook.cli.live import FIRST_INTERVAL_S, LiveNode, beats, hold_stop_signals
+from condor_io_hook.condor.config import under_startd
+from condor_io_hook.model.monitor import Monitor
+from condor_io_hook.model.report import Report
+from condor_io_hook.model.sample import Sample
+from condor_io_hook.model.settings import Settings
+from condor_io_hook.output.ads import AdWriter
+from condor_io_hook.output.json_lines import format_json
+from condor_io_hook.output.text import printable
+from condor_io_hook.store.state import StateFile, state_directory
+
+# Counters are cumulative, so a restart from state this old still counts every operation.
+SAVE_EVERY_S = 30
+
+
+def formatter(as_json: bool, settings: Settings) -> Callable[[Report], str]:
+    return format_json if as_json else AdWriter(settings).format
+
+
+def emit(text: str) -> None:
+    sys.stdout.buffer.write(text.encode())
+    sys.stdout.buffer.flush()
+
+
+class Hook:
+    """A monitor that outlives its process."""
+
+    def __init__(self, settings: Settings, state: StateFile) -> None:
+        self._settings = settings
+        self._state = state
+        self._monitor = state.load()
+        self._saved_at = float("-inf")
+
+    def step(self, sample: Sample) -> Report:
+        if not self._monitor.continues_with(sample):
+            self._monitor = Monitor()
+        if self._state.problem:
+            sample = sample._replace(problems=(*sample.problems, self._state.problem))
+        report = self._monitor.step(sample, self._settings)
+        if report.has_rates and sample.clock - self._saved_at >= SAVE_EVERY_S:
+            self._saved_at = sample.clock
+            self.save()
+        return report
+
+    def save(self) -> None:
+        self._state.save(self._monitor)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    hold_stop_signals()
+    node = LiveNode(arguments)
+    format_report = formatter(arguments.json, node.settings)
+    if arguments.once:
+        monitor = Monitor()
+        measure_s = arguments.interval or FIRST_INTERVAL_S
+        two_beats = itertools.islice(beats(measure_s, measure_s), 2)
+        reports = [monitor.step(node.sampler.live(), node.settings) for _ in two_beats]
+        emit(format_report(reports[-1]))
+        return 0
+
+    directory = state_directory(node.config.knobs.get("RUN", ""))
+    hook = Hook(
+        node.settings, StateFile(directory, f"{node.config.local_name} {node.site.execute}")
+    )
+    syslog.openlog("condor-io-hook", syslog.LOG_PID, syslog.LOG_DAEMON)
+    logged = ""
+    for _ in beats(node.settings.interval):
+        report = hook.step(node.sampler.live())
+        if report.has_rates:
+            emit(format_report(report))
+        problem = str(report.directories[0].values["ExecuteIOProblem"])
+        if under_startd() and problem != logged:  # the startd would hoard our stderr
+            syslog.syslog(syslog.LOG_WARNING, printable(problem) or "no problem remains")
+            logged = problem
+    hook.save()
+    return 0

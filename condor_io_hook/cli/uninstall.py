@@ -1,0 +1,22 @@
+"""Take away the files that install wrote, and nothing else."""
+
+from __future__ import annotations
+
+import argparse
+import json
+
+from condor_io_hook.condor.config_files import NODE_FILES, config_directory, is_ours
+
+
+def main(arguments: argparse.Namespace) -> int:
+    directory = config_directory(arguments.config_dir)
+    paths = [directory / name for name in NODE_FILES if is_ours(directory / name)]
+    for path in paths:
+        path.unlink()
+    if arguments.json:
+        print(json.dumps({"Removed": list(map(str, paths))}))
+    elif paths:
+        print(*(f"Removed {path}" for path in paths), "Now run: condor_reconfig", sep="\n")
+    else:
+        print(f"Nothing of ours is in {directory}")
+    return 0

@@ -1,0 +1,1 @@
+"""What we ask of HTCondor, and the configuration that we give it."""

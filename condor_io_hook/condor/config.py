@@ -1,0 +1,90 @@
+"""The startd's configuration, and what it says about the node's layout."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import subprocess
+import sys
+from typing import NamedTuple
+
+import condor_io_hook
+from condor_io_hook.errors import BadInput
+from condor_io_hook.model.site import Site
+
+TIMEOUT_S = 60
+
+
+class Config(NamedTuple):
+    knobs: dict[str, str]  # by upper-case name, expanded
+    configured: bool  # false on a machine without HTCondor
+    local_name: str
+    startd_cgroup: str | None  # None when no startd runs
+
+
+def under_startd() -> bool:
+    return "STARTD_CRON_NAME" in os.environ
+
+
+def read_config(local_name: str = "") -> Config:
+    startd = str(os.getppid()) if under_startd() else ""
+    # Started in our package's own folder, so that no file of the caller's can be imported.
+    home = os.path.dirname(os.path.dirname(os.path.abspath(condor_io_hook.__file__)))
+    environment = dict(os.environ)
+    if os.path.exists(environment.get("CONDOR_CONFIG", "")):
+        environment["CONDOR_CONFIG"] = os.path.abspath(environment["CONDOR_CONFIG"])
+    command = [sys.executable, "-m", "condor_io_hook.condor.config_reader", startd, local_name]
+    try:
+        done = subprocess.run(
+            command, cwd=home, env=environment, capture_output=True, timeout=TIMEOUT_S
+        )
+    except subprocess.TimeoutExpired:
+        raise BadInput(f"HTCondor's configuration took over {TIMEOUT_S} s to read") from None
+    if done.returncode or not done.stdout.startswith(b"{"):
+        lines = (done.stdout + done.stderr).decode(errors="replace").strip().splitlines()
+        raise BadInput("cannot read HTCondor's configuration: " + " ".join(lines[-3:]))
+    return Config(**json.loads(done.stdout))
+
+
+def _numbered(knobs: dict[str, str], pattern: str) -> dict[int, str]:
+    matches = ((re.fullmatch(pattern, name), value) for name, value in knobs.items())
+    return {int(match[1]): value for match, value in matches if match and value}
+
+
+def site_of(config: Config, execute: str | None = None) -> Site:
+    """Describe the node. `execute` replaces the configured directories."""
+    knobs = config.knobs
+    default = knobs.get("EXECUTE", "") if config.configured else ""
+    default = default or (knobs["EXECUTE"] if knobs["EXECUTE"] != "/execute" else os.getcwd())
+    slot_execute = sorted(_numbered(knobs, r"SLOT(\d+)_EXECUTE").items())
+    bases = [
+        knobs.get("BASE_CGROUP", ""),
+        *_numbered(knobs, r"SLOT_TYPE_(\d+)_BASE_CGROUP").values(),
+    ]
+    prefixes = _numbered(knobs, r"SLOT_TYPE_(\d+)_NAME_PREFIX").values()
+    group, file = ("", "") if execute else _volume_group(config)
+    return Site(
+        execute=execute or default,
+        slot_execute=() if execute else tuple(slot_execute),
+        execute_aliases=(default, *(directory for _, directory in slot_execute)),
+        cgroup_bases=tuple(dict.fromkeys(filter(None, bases))),
+        slot_prefixes=(knobs.get("STARTD_RESOURCE_PREFIX") or "slot", *prefixes),
+        startd_name=knobs.get("STARTD_NAME") or (None if config.local_name else ""),
+        startd_cgroup=config.startd_cgroup,
+        volume_group=group,
+        volume_file=file,
+    )
+
+
+def _volume_group(config: Config) -> tuple[str, str]:
+    """Return the group of the job volumes and its loop file, by the startd's own rules."""
+    knobs = config.knobs
+    if knobs.get("STARTD_ENFORCE_DISK_LIMITS", "").lower() not in ("true", "t", "1"):
+        return "", ""
+    group = knobs.get("LVM_VOLUME_GROUP_NAME") or knobs.get("THINPOOL_VOLUME_GROUP_NAME")
+    pool = knobs.get("LVM_THINPOOL_NAME") or knobs.get("THINPOOL_NAME")
+    if group and (pool or knobs.get("LVM_USE_THIN_PROVISIONING", "").lower() != "true"):
+        return group, ""
+    automatic = "_".join(filter(None, ("condor", config.local_name, "STARTD")))
+    return knobs.get("LVM_AUTO_VG_NAME") or automatic, knobs.get("LVM_BACKING_FILE", "")

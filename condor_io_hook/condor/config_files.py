@@ -1,0 +1,43 @@
+"""The files of config.d/, as a pip install puts them in place."""
+
+from __future__ import annotations
+
+import re
+import sys
+from pathlib import Path
+
+from condor_io_hook.condor.config import read_config
+from condor_io_hook.errors import BadInput
+
+SHIPPED = Path(__file__).parent.parent / "config.d"
+NODE_FILES = ("05-io-hook.conf",)
+MARK = "# Installed by condor-io-hook."  # only files that begin so are ever replaced or removed
+HOOK_COMMAND = (sys.executable, "-I", "-m", "condor_io_hook")
+
+
+def rendered() -> dict[str, str]:
+    """Return each file's text, with the hook's command pointing at this installation."""
+    if re.search(r"[\n$]", sys.executable):
+        raise BadInput(f"HTCondor's configuration cannot name the path {sys.executable}")
+    files = {}
+    for name in NODE_FILES:
+        text = (SHIPPED / name).read_text()
+        text = text.replace("/usr/bin/condor-io-hook", sys.executable)
+        text = text.replace("_ARGS = run", f"_ARGS = {' '.join(HOOK_COMMAND[1:])} run")
+        files[name] = f"{MARK} Put your own settings in another file.\n{text}"
+    return files
+
+
+def is_ours(path: Path) -> bool:
+    return path.is_file() and path.read_bytes().startswith(MARK.encode())
+
+
+def config_directory(given: str | None) -> Path:
+    if given is None:
+        listed = re.findall(r"[^,\s]+", read_config().knobs.get("LOCAL_CONFIG_DIR", ""))
+        if not listed:
+            raise BadInput("found no HTCondor with a LOCAL_CONFIG_DIR here: give --config-dir")
+        given = listed[-1]
+    if not Path(given).is_dir():
+        raise BadInput(f"{given} is not a directory")
+    return Path(given)

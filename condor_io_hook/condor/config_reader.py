@@ -1,0 +1,70 @@
+"""A short-lived child that prints the startd's view of the configuration as JSON.
+
+It is a process of its own because the bindings are large, and exit on a syntax error.
+Arguments: the startd's process id and its local name, each of which may be empty.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+
+import psutil
+
+from condor_io_hook.condor.bindings import htcondor
+from condor_io_hook.kernel.cgroups import cgroup_of
+
+WANTED = re.compile(
+    r"IO_HOOK_.*|LVM_.*|THINPOOL_.*|STARTD_.*|(SLOT\d+_)?EXECUTE|SLOT_TYPE_\d+_.*"
+    r"|BASE_CGROUP|LOCAL_CONFIG_DIR|RUN|BIN|SBIN"
+)
+
+
+def _local_name(command: list[str]) -> str:
+    pairs = zip(command, command[1:])
+    return next((value for flag, value in pairs if flag.startswith("-loc")), "")
+
+
+def find_startd(pid: str, local_name: str) -> tuple[int | None, str]:
+    """Return the startd's process id and local name."""
+    startds = {
+        process.pid: _local_name(process.info["cmdline"] or [])
+        for process in psutil.process_iter(["name", "cmdline"])
+        if process.info["name"] == "condor_startd"
+    }
+    if pid:
+        return int(pid), startds.get(int(pid), local_name)
+    named = [p for p, name in startds.items() if name.upper() == local_name.upper()]
+    return (named[0] if named else None), local_name
+
+
+def read_knobs(local_name: str) -> dict[str, str]:
+    htcondor.set_subsystem("STARTD", htcondor.SubsystemType.Startd)
+    htcondor.reload_config()
+    param = htcondor.param
+    if local_name:  # the bindings know no local names, so we put those settings in place
+        param["LOCALNAME"] = local_name
+        prefix = local_name.upper() + "."
+        for name in [name for name in param if name.upper().startswith(prefix)]:
+            value = str(param.get(name, ""))
+            param[name[len(prefix) :]] = param["STARTD." + name[len(prefix) :]] = value
+    names = {name.upper().removeprefix("STARTD.") for name in param}
+    return {name: str(param.get(name, "")) for name in sorted(names) if WANTED.fullmatch(name)}
+
+
+def main(pid: str, local_name: str) -> None:
+    startd, local_name = find_startd(pid, local_name)
+    configured = os.environ.get("CONDOR_CONFIG") != os.devnull  # the bindings' mark for none
+    answer = {
+        "knobs": read_knobs(local_name),
+        "configured": configured,
+        "local_name": local_name,
+        "startd_cgroup": startd and cgroup_of("", "self" if pid else str(startd)),
+    }
+    json.dump(answer, sys.stdout)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,91 @@
+"""Block devices as sysfs shows them: partitions, and what each is built on."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from condor_io_hook.kernel.files import names, read_line
+
+_MD_COPIES = {"raid10": 2, "raid4": 4, "raid5": 4, "raid6": 6}  # operations for a small write
+
+
+class Blocks:
+    """The block devices under one root, by kernel name."""
+
+    def __init__(self, root: str, numbers: dict[str, str]) -> None:
+        self._root = root
+        self._numbers = dict(numbers)
+        self._paths: dict[str, str] = {}
+        for number in names(f"{root}/sys/dev/block"):
+            path = os.path.realpath(f"{root}/sys/dev/block/{number}")
+            self._paths[os.path.basename(path)] = path
+            self._numbers[os.path.basename(path)] = number
+
+    def _path(self, name: str) -> str:
+        return self._paths.get(name) or os.path.realpath(f"{self._root}/sys/class/block/{name}")
+
+    def attribute(self, name: str, attribute: str) -> str:
+        return read_line(f"{self._path(name)}/{attribute}")
+
+    def number(self, name: str) -> str:
+        return self._numbers.get(name) or self.attribute(name, "dev")
+
+    def by_number(self, number: str) -> str | None:
+        return next((name for name, known in self._numbers.items() if known == number), None)
+
+    def by_source(self, source: str) -> str | None:
+        """Return the device that a mount's source, such as /dev/mapper/data-scratch, names."""
+        if not source.startswith("/dev/"):
+            return None
+        name = os.path.basename(os.path.realpath(self._root + source))
+        if name in self._numbers:
+            return name
+        folder = os.path.basename(os.path.dirname(source))
+        lvm_name = "-".join(part.replace("-", "--") for part in (folder, name))
+        return self.mapped().get(name if folder == "mapper" else lvm_name)
+
+    def mapped(self) -> dict[str, str]:
+        """Return the device-mapper devices by their own names."""
+        return {self.attribute(n, "dm/name"): n for n in self._numbers if n.startswith("dm-")}
+
+    def loops(self) -> dict[str, str]:
+        """Return the loop devices by backing file."""
+        return {self.backing_file(n): n for n in self._numbers if n.startswith("loop")}
+
+    def backing_file(self, name: str) -> str:
+        return self.attribute(name, "loop/backing_file").removesuffix(" (deleted)")
+
+    def whole(self, name: str) -> str:
+        """Return the device of which `name` is a partition, or `name` itself."""
+        path = self._path(name)
+        above = os.path.basename(os.path.dirname(path))
+        return above if above in self._numbers or os.path.exists(f"{path}/partition") else name
+
+    def below(self, name: str) -> list[str]:
+        """Return what a whole device is built on."""
+        return [n for n in names(f"{self._path(name)}/slaves") if not re.match(r"nvme\d+c", n)]
+
+    def copies(self, name: str) -> int:
+        """Return how many operations one write becomes in the layer below."""
+        level = self.attribute(name, "md/level")
+        return len(self.below(name)) if level == "raid1" else _MD_COPIES.get(level, 1)
+
+    def label(self, name: str) -> str:
+        detail = (
+            self.attribute(name, "dm/name")
+            or self.attribute(name, "md/level")
+            or self.backing_file(name)
+        )
+        return f"{name} ({detail})" if detail else name
+
+    def btrfs_members(self, name: str) -> tuple[list[str], int]:
+        """Return all devices of the btrfs that has `name`, and how many copies its data has."""
+        for filesystem in names(f"{self._root}/sys/fs/btrfs"):
+            path = f"{self._root}/sys/fs/btrfs/{filesystem}"
+            members = names(f"{path}/devices")
+            if name in members:
+                copies = {"dup": 2, "raid1": 2, "raid10": 2, "raid1c3": 3, "raid1c4": 4}
+                profiles = names(f"{path}/allocation/data")
+                return members, max((copies.get(p, 1) for p in profiles), default=1)
+        return [name], 1

@@ -1,0 +1,42 @@
+"""Reading small kernel files that may vanish at any moment."""
+
+from __future__ import annotations
+
+import os
+
+
+def read(path: str) -> str | None:
+    """Return a file's text, or None when it cannot be read."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            data = b""
+            while chunk := os.read(descriptor, 1 << 16):  # proc gives a page at a time
+                data += chunk
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return None
+    return data.decode(errors="surrogateescape")
+
+
+def read_line(path: str) -> str:
+    """Return a one-line file's value, or ""."""
+    return (read(path) or "").strip()
+
+
+def names(path: str) -> list[str]:
+    """Return a directory's entries in order, or none when it cannot be listed."""
+    try:
+        return sorted(os.listdir(path))
+    except OSError:
+        return []
+
+
+def subdirectories(path: str) -> list[os.DirEntry[str]] | None:
+    """Return the directories in `path`, never through a link; None when it cannot be listed."""
+    try:
+        with os.scandir(path) as entries:
+            return [entry for entry in entries if entry.is_dir(follow_symlinks=False)]
+    except OSError:
+        return None

@@ -1,0 +1,47 @@
+"""Touching an execute directory without ever waiting on a hung mount."""
+
+from __future__ import annotations
+
+import errno
+import os
+import threading
+from typing import NamedTuple
+
+PATIENCE_S = 0.5
+
+
+class Answer(NamedTuple):
+    real_path: str
+    problem: str = ""
+    fault: str = ""
+
+
+class DirectoryProbe:
+    """Follows the directory's links in a thread. At most one thread is ever stuck."""
+
+    def __init__(self, directory: str) -> None:
+        self._directory = directory
+        self._answer = Answer(os.path.normpath(directory))
+        self._thread: threading.Thread | None = None
+
+    def look(self) -> Answer:
+        """Return the latest answer. Only a wait that outlasts a whole sample is a fault."""
+        if self._thread is not None and self._thread.is_alive():
+            return Answer(self._answer.real_path, fault="does not answer")
+        self._thread = threading.Thread(target=self._touch, daemon=True)
+        self._thread.start()
+        self._thread.join(PATIENCE_S)
+        return self._answer
+
+    def _touch(self) -> None:
+        path = self._answer.real_path
+        try:
+            path = os.path.realpath(self._directory)
+            os.stat(path + "/")  # with the slash, a plain file is refused
+            self._answer = Answer(path)
+        except OSError as error:
+            broken = error.errno in (errno.EIO, errno.ESTALE, errno.ENOTCONN, errno.EUCLEAN)
+            if broken:  # how a shut-down xfs shows itself
+                self._answer = Answer(path, fault=f"has shut down ({error.strerror})")
+            else:
+                self._answer = Answer(path, problem=f"{self._directory}: {error.strerror}")

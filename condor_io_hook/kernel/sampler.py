@@ -1,0 +1,129 @@
+"""Taking a Sample of a live node or of a copied tree."""
+
+from __future__ import annotations
+
+import os
+import time
+
+from condor_io_hook.errors import BadInput
+from condor_io_hook.kernel import counters
+from condor_io_hook.kernel.blocks import Blocks
+from condor_io_hook.kernel.cgroups import JobCgroups, read_pressure
+from condor_io_hook.kernel.files import read, read_line
+from condor_io_hook.kernel.mounts import parse_mountinfo
+from condor_io_hook.kernel.probe import Answer, DirectoryProbe
+from condor_io_hook.kernel.storage import StorageFinder
+from condor_io_hook.kernel.udev import Udev
+from condor_io_hook.model.sample import Sample, Storage
+from condor_io_hook.model.site import Site
+
+RESOLVE_EVERY_S = 120  # catches a reloaded device-mapper table where udev tells us nothing
+
+
+class Sampler:
+    """Samples one startd's node. The stack is walked again only when something has changed."""
+
+    cgroups: JobCgroups
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._slots: dict[str, list[int]] = {site.execute: []}
+        for slot, directory in site.slot_execute:
+            if directory != site.execute:
+                self._slots.setdefault(directory, []).append(slot)
+        self._probes = [DirectoryProbe(directory) for directory in self._slots]
+        self._udev: Udev | None = None
+        self._seen: object = None
+        self._storages: tuple[Storage, ...] = ()
+        self._parents: set[str] = set()
+        self._under_volumes: tuple[str, ...] = ()
+
+    def missing_directory(self) -> str:
+        """Return why the default directory cannot be watched, or ""."""
+        return self._probes[0].look().problem
+
+    def live(self) -> Sample:
+        self._udev = self._udev or Udev()
+        if self._udev.changed():
+            self._seen = None
+        answers = [probe.look() for probe in self._probes]
+        return self._sample("", time.clock_gettime(time.CLOCK_BOOTTIME), answers)
+
+    def tree(self, root: str) -> Sample:
+        clock = counters.parse_uptime(read(f"{root}/proc/uptime"))
+        if clock is None:
+            raise BadInput(f"{root} is not a copied tree: it has no readable proc/uptime")
+        answers = [Answer(os.path.normpath(directory)) for directory in self._slots]
+        return self._sample(os.path.abspath(root), clock, answers)
+
+    def _sample(self, root: str, clock: float, answers: list[Answer]) -> Sample:
+        diskstats = read(f"{root}/proc/diskstats")
+        mountinfo = read(f"{root}/proc/self/mountinfo")
+        proc_stat = read(f"{root}/proc/stat")
+        numbers = counters.parse_device_numbers(diskstats)
+        seen = (root, mountinfo, numbers, answers, clock // RESOLVE_EVERY_S)
+        if seen != self._seen:
+            self._seen = seen
+            self._resolve(root, mountinfo, numbers, answers)
+
+        storages = self._storages
+        counted = {number for storage in storages for number in storage.counted + storage.lasting}
+        rows = {name for storage in storages for name in storage.devices + storage.disks}
+        parents = self.cgroups.read(counted, self._parents)
+        self._parents = {path for path, parent in parents.items() if parent.exists}
+        if root:
+            booted = counters.parse_boot_time(proc_stat)
+            now = None if booted is None else booted + clock
+        else:
+            now = time.time()
+        return Sample(
+            clock=clock,
+            time=now,
+            boot=read_line(f"{root}/proc/sys/kernel/random/boot_id"),
+            storages=storages,
+            disks=counters.parse_diskstats(diskstats, rows),
+            parents=parents,
+            no_job_io=self.cgroups.why_no_job_io(parents),
+            cpu_us=counters.parse_host_cpu_us(proc_stat),
+            stalled_us=read_pressure(f"{root}/proc/pressure/%s"),
+        )
+
+    def _resolve(
+        self, root: str, mountinfo: str | None, numbers: dict[str, str], answers: list[Answer]
+    ) -> None:
+        site = self._site
+        mounts = parse_mountinfo(mountinfo)
+        zfs_members = self._udev.zfs_members if self._udev else lambda pool: []
+        finder = StorageFinder(mounts, Blocks(root, numbers), zfs_members)
+        names = [*self._slots, *site.execute_aliases, *(answer.real_path for answer in answers)]
+        self.cgroups = JobCgroups(root, site, mounts, names)
+
+        if site.volume_group != "":
+            volumes = finder.of_job_volumes(
+                site.execute, site.volume_group, site.volume_file, self._under_volumes
+            )
+            if volumes is None and site.volume_group:
+                problem = f"the disks of volume group {site.volume_group} show with its first job"
+                volumes = Storage(site.execute, per_job=True, problem=problem)
+            if volumes:
+                self._under_volumes = volumes.devices
+                self._storages = (volumes,)
+                return
+
+        storages: list[Storage] = []
+        for (directory, slots), answer in zip(self._slots.items(), answers):
+            storage = finder.of_directory(directory, answer.real_path)
+            if answer.problem:  # a missing directory must not pass for the disk of its parent
+                storage = Storage(directory, problem=answer.problem)
+            storage = storage._replace(slots=tuple(slots), fault=answer.fault or storage.fault)
+            _add(storages, storage)
+        self._storages = tuple(storages)
+
+
+def _add(storages: list[Storage], new: Storage) -> None:
+    """Directories on one filesystem share their figures, and so one ad."""
+    for index, known in enumerate(storages):
+        if known._replace(directory=new.directory, slots=new.slots) == new and new.devices:
+            storages[index] = known._replace(slots=known.slots + new.slots if index else ())
+            return
+    storages.append(new)

@@ -1,0 +1,1 @@
+"""From samples to a report. Nothing here touches the world or reads a clock."""

@@ -1,0 +1,72 @@
+"""The one table of attributes. The ad, the JSON and the reference page all come from it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from condor_io_hook.model.averages import WINDOWS
+
+
+class Attribute(NamedTuple):
+    """One attribute, or a series of them with the window in minutes after the name."""
+
+    name: str
+    type: str
+    unit: str
+    meaning: str
+    windows: tuple[int, ...] | None = None  # those in the ad by default; None if no series
+
+    def names(self, everything: bool) -> list[str]:
+        if self.windows is None:
+            return [self.name]
+        return [f"{self.name}{window}" for window in (WINDOWS if everything else self.windows)]
+
+
+def _series(name: str, unit: str, meaning: str, windows: tuple[int, ...] = (1,)) -> Attribute:
+    return Attribute(name, "real", unit, meaning, windows)
+
+
+# Name, and its key in a sample's pressure totals.
+PRESSURES = {
+    "IOPressure": "io some",
+    "CpuPressure": "cpu some",
+    "MemoryPressure": "memory some",
+    "IOPressureFull": "io full",
+    "MemoryPressureFull": "memory full",
+}
+
+# fmt: off
+NODE = (
+    _series("ExecuteIOPS", "1/s", "Reads and writes by jobs on the storage behind EXECUTE. "
+            "Each counts once, however deep the stack.", WINDOWS),
+    _series("ExecuteIOPSRead", "1/s", "The reads among them."),
+    _series("ExecuteIOPSWrite", "1/s", "The writes among them."),
+    _series("ExecuteIOBandwidth", "bytes/s", "What jobs read and write there.", WINDOWS),
+    _series("ExecuteIOBandwidthRead", "bytes/s", "The part that is read."),
+    _series("ExecuteIOBandwidthWrite", "bytes/s", "The part that is written."),
+    Attribute("ExecuteIOSource", "string", "", 'Where the figures above come from: "cgroup"; '
+              '"device" if jobs cannot be told apart, so that they cover the whole device '
+              'under the filesystem; or "none".'),
+    Attribute("ExecuteIODevices", "string", "", 'The physical disks, sorted: "sda,sdb".'),
+    _series("ExecuteDeviceIOPS", "1/s", "All reads and writes on those disks, summed, as iostat "
+            "counts them."),
+    _series("ExecuteDeviceBandwidth", "bytes/s", "The same in bytes."),
+    _series("ExecuteDeviceLatency", "ms", "Time for one request on the slowest disk. Undefined "
+            "while there are no requests."),
+    _series("ExecuteDeviceQueue", "requests", "Requests in flight on the disk that has most."),
+    _series("ExecuteDeviceBusy", "%", "Time with a request in flight on the busiest disk."),
+    _series("ExecuteIOPressure", "%", "Time in which some job waits for I/O.", WINDOWS),
+    _series("ExecuteCpuPressure", "%", "Time in which some job waits for a CPU.", WINDOWS),
+    _series("ExecuteMemoryPressure", "%", "Time in which some job waits for memory.", WINDOWS),
+    _series("ExecuteIOPressureFull", "%", "Time in which all active jobs wait for I/O."),
+    _series("ExecuteMemoryPressureFull", "%", "Time in which all active jobs wait for memory."),
+    _series("ExecuteJobCpus", "cores", "CPU used by jobs."),
+    _series("ExecuteOtherCpus", "cores", "CPU used by everything else."),
+    *(_series(f"Host{name}", "%", f"As Execute{name}, for the whole machine.", ())
+      for name in PRESSURES),
+    Attribute("ExecuteIOUpdateTime", "integer", "Unix time", "When this was sampled. The startd "
+              "keeps old values for ever, so test their age."),
+    Attribute("ExecuteIOHookVersion", "string", "", "The release that sampled it."),
+    Attribute("ExecuteIOProblem", "string", "", 'What is missing and why, or "".'),
+)
+# fmt: on

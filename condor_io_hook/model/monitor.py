@@ -1,0 +1,86 @@
+"""The whole model in one step: a sample goes in, a report comes out."""
+
+from dataclasses import dataclass, field
+from typing import Optional
+
+from condor_io_hook import __version__
+from condor_io_hook.model import rates
+from condor_io_hook.model.attributes import PRESSURES
+from condor_io_hook.model.averages import Averages
+from condor_io_hook.model.load import Load
+from condor_io_hook.model.report import DirectoryReport, Report, Values, by_window
+from condor_io_hook.model.sample import Sample, Storage
+from condor_io_hook.model.settings import Settings
+
+
+@dataclass
+class Monitor:
+    """Everything that is remembered between samples, and so all that a restart needs."""
+
+    last: Optional[Sample] = None
+    averages: Averages = field(default_factory=Averages)
+    loads: dict[str, Load] = field(default_factory=dict)  # by directory
+
+    def continues_with(self, sample: Sample) -> bool:
+        """Return whether the sample is a later one of the same boot."""
+        last = self.last
+        if last is None:
+            return True
+        return sample.clock > last.clock and (
+            sample.boot == last.boot or "" in (sample.boot, last.boot)
+        )
+
+    def step(self, sample: Sample, settings: Settings) -> Report:
+        before = self.last
+        node = self._node_values(before, sample)
+        self.loads = {s.directory: self.loads.get(s.directory) or Load() for s in sample.storages}
+        directories = []
+        for storage in sample.storages:
+            load = self.loads[storage.directory]
+            interval = load.measure(storage, before, sample)
+            values: Values = {
+                **node,
+                **by_window(load.average(interval)),
+                "ExecuteIOSource": interval.source,
+                "ExecuteIODevices": ",".join(storage.disks) or None,
+                "ExecuteIOProblem": "; ".join(_problems(sample, storage, settings)),
+            }
+            directories.append(DirectoryReport(storage, values))
+        # The ledgers hold what is needed of each job.
+        parents = {path: parent._replace(jobs={}) for path, parent in sample.parents.items()}
+        self.last = sample._replace(parents=parents)
+        return Report(sample, directories, has_rates=before is not None)
+
+    def _node_values(self, before: Optional[Sample], after: Sample) -> Values:
+        """Return the attributes that are the same for every directory."""
+        elapsed_s = after.clock - before.clock if before else 0.0
+        latest: dict[str, Optional[float]] = {}
+        for name, key in PRESSURES.items():
+            latest["Execute" + name] = before and rates.jobs_pressure(before, after, key)
+            latest["Host" + name] = before and rates.pressure(
+                before.stalled_us.get(key), after.stalled_us.get(key), elapsed_s
+            )
+        jobs = latest["ExecuteJobCpus"] = before and rates.job_cpus(before, after)
+        host = before and rates.part_of_time(before.cpu_us, after.cpu_us, elapsed_s)
+        latest["ExecuteOtherCpus"] = None if jobs is None or host is None else max(0.0, host - jobs)
+        return {
+            **by_window(self.averages.add(latest, elapsed_s)),
+            "ExecuteIOUpdateTime": None if after.time is None else int(after.time),
+            "ExecuteIOHookVersion": __version__,
+        }
+
+
+def _problems(sample: Sample, storage: Storage, settings: Settings) -> list[str]:
+    problems = [*settings.problems, *sample.problems, storage.problem]
+    if storage.fault:
+        problems.append(f"{storage.directory} {storage.fault}")
+    if storage.per_job and sample.no_job_io:
+        problems.append(f"{sample.no_job_io}: figures are the device's")
+    if missing := [disk for disk in storage.disks if disk not in sample.disks]:
+        problems.append(f"no row in /proc/diskstats for {','.join(missing)}")
+    parents = [parent for parent in sample.parents.values() if parent.exists]
+    if not sample.stalled_us and not any(parent.stalled_us for parent in parents):
+        problems.append("no pressure figures: boot with psi=1")
+    elif not sample.no_job_io and any("io some" not in parent.stalled_us for parent in parents):
+        problems.append("no pressure figures in the jobs' cgroup")
+    return [problem for problem in problems if problem]

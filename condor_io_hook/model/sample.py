@@ -1,0 +1,74 @@
+"""One look at a node: raw counters, before any arithmetic. None means unknown.
+
+These types are also the stored form of state and recordings, field by field in this
+order. A new field goes last and has a default, so that older files still open.
+"""
+
+from typing import NamedTuple, Optional
+
+Counts = tuple[int, int, int, int]  # reads, writes, bytes read, bytes written
+IOStat = dict[str, Counts]  # by device number, such as "253:0"
+
+
+class Disk(NamedTuple):
+    """A row of /proc/diskstats."""
+
+    reads: int
+    writes: int
+    read_bytes: int
+    write_bytes: int
+    wait_ms: int  # spent by finished reads and writes
+    busy_ms: int
+    queue_ms: int  # weighted by the requests in flight
+    in_flight: int
+
+
+class Storage(NamedTuple):
+    """What lies behind one execute directory."""
+
+    directory: str
+    slots: tuple[int, ...] = ()  # the SlotIDs that use it; none for the default EXECUTE
+    filesystem: str = ""
+    stack: tuple[str, ...] = ()  # every layer from the top down, for people
+    devices: tuple[str, ...] = ()  # diskstats rows of what the filesystem sits on
+    disks: tuple[str, ...] = ()  # diskstats rows of the physical disks
+    counted: tuple[str, ...] = ()  # io.stat devices that show each operation of a job once
+    lasting: tuple[str, ...] = ()  # the same, or the layer below volumes that end with their job
+    counted_copies: int = 1  # how often `counted` shows one write (btrfs mirrors)
+    disk_copies: int = 1  # how often `disks` show one write (any RAID)
+    per_job: bool = False  # whether the kernel charges this storage's I/O to cgroups
+    problem: str = ""
+    fault: str = ""  # why the filesystem cannot serve jobs at all
+
+
+class Cgroup(NamedTuple):
+    """A child of the jobs' parent cgroup."""
+
+    inode: int  # changes when a name is reused; 0 in a copied tree
+    io: Optional[IOStat]
+    cpu_us: Optional[int] = None
+
+
+class Parent(NamedTuple):
+    """A cgroup in which the startd puts its jobs."""
+
+    inode: int
+    io: Optional[IOStat]
+    cpu_us: Optional[int]
+    stalled_us: dict[str, int]  # pressure totals, by keys such as "io some"
+    jobs: dict[str, Cgroup]  # by slot name
+    others: dict[str, Cgroup]  # daemons and another startd's jobs, by directory name
+    exists: bool = True  # HTCondor makes it with the first job
+
+
+class Sample(NamedTuple):
+    clock: float  # seconds since boot
+    time: Optional[float]  # Unix time
+    boot: str
+    storages: tuple[Storage, ...]
+    disks: dict[str, Disk]
+    parents: dict[str, Parent]  # by path below the cgroup mount
+    no_job_io: str  # why cgroups cannot tell the jobs' I/O, or ""
+    cpu_us: Optional[int]  # of the whole machine
+    stalled_us: dict[str, int]  # of the whole machine
+    problems: tuple[str, ...] = ()

@@ -1,0 +1,1 @@
+"""A report in each form that leaves the program."""

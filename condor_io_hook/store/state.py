@@ -1,0 +1,77 @@
+"""The hook's memory between restarts, kept on a tmpfs so that no disk can block it.
+
+The file is one header line, "condor-io-hook state FORMAT CRC32", and the Monitor as JSON.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import stat
+import zlib
+
+from condor_io_hook.kernel.files import read
+from condor_io_hook.kernel.mounts import mount_of, parse_mountinfo
+from condor_io_hook.model.monitor import Monitor
+from condor_io_hook.store import codec
+
+FORMAT = 1
+MAX_BYTES = 64 << 20
+
+
+def state_directory(run_directory: str) -> str:
+    """Use HTCondor's RUN where that is a tmpfs of ours, as it is in packaged installs."""
+    path = os.path.normpath(run_directory).replace("/var/run/", "/run/", 1)
+    mount = mount_of(path, parse_mountinfo(read("/proc/self/mountinfo")))
+    in_memory = mount is not None and mount.type == "tmpfs"
+    ours = in_memory and os.path.isdir(path) and os.stat(path).st_uid == os.geteuid()
+    return f"{path}/io-hook" if ours else f"/dev/shm/condor-io-hook-{os.geteuid()}"
+
+
+def _header(body: bytes) -> bytes:
+    return b"condor-io-hook state %d %08x" % (FORMAT, zlib.crc32(body))
+
+
+class StateFile:
+    """Failures never raise: they are left in `problem`, and the hook goes on."""
+
+    def __init__(self, directory: str, owner: str) -> None:
+        """`owner` tells this hook from others on the node."""
+        self._directory = directory
+        self.path = f"{directory}/state-{zlib.crc32(os.fsencode(owner)):08x}"
+        self.problem = ""
+
+    def _check_directory(self) -> None:
+        with contextlib.suppress(FileExistsError):
+            os.mkdir(self._directory, 0o700)
+        status = os.lstat(self._directory)
+        if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.geteuid():
+            raise OSError(0, "it belongs to someone else")
+
+    def load(self) -> Monitor:
+        try:
+            self._check_directory()
+            with open(self.path, "rb") as file:
+                header, _, body = file.read(MAX_BYTES).partition(b"\n")
+            if header != _header(body):
+                raise ValueError("wrong header")
+            return codec.build(Monitor, json.loads(body))
+        except OSError:
+            pass  # there is none yet, or save() will name the cause
+        except ValueError:
+            self.problem = f"damaged state was set aside as {self.path}.damaged"
+            with contextlib.suppress(OSError):
+                os.replace(self.path, self.path + ".damaged")
+        return Monitor()
+
+    def save(self, monitor: Monitor) -> None:
+        body = codec.encode(monitor)
+        try:
+            self._check_directory()
+            with open(self.path + ".new", "wb") as file:
+                file.write(_header(body) + b"\n" + body)
+            os.replace(self.path + ".new", self.path)
+            self.problem = ""
+        except OSError as error:
+            self.problem = f"cannot keep state in {self._directory}: {error.strerror}"

@@ -1,0 +1,26 @@
+import pytest
+
+from tests.node.node import Node
+
+
+def pytest_addoption(parser):
+    parser.addoption("--htcondor", choices=("25", "23.9"), default="25", help="which node to boot")
+
+
+@pytest.fixture
+def boot(request):
+    """Start fresh nodes, and stop them after the test."""
+    nodes = []
+
+    def start(kernel_args=""):
+        nodes.append(Node(request.config.getoption("--htcondor"), kernel_args))
+        return nodes[-1]
+
+    yield start
+    for node in nodes:
+        node.stop()
+
+
+@pytest.fixture
+def node(boot):
+    return boot()

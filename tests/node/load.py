@@ -1,0 +1,100 @@
+#!/usr/bin/python3 -IS
+"""The jobs and the probe of the test node: load STEP [ARGUMENT...] [then STEP ...]
+
+Reads are direct, 4 KiB, at random and one at a time.
+"""
+
+import mmap
+import os
+import sys
+import time
+
+BLOCK = 4096
+BLOCKS = 16384  # in /scratch/data
+buffer = mmap.mmap(-1, BLOCK)
+
+
+def _offsets(blocks):
+    position = os.getpid()
+    while True:
+        position = (position * 1103515245 + 12345) % 2**31
+        yield (position >> 8) % blocks * BLOCK
+
+
+def _reads(seconds, per_second):
+    """Yield the duration of each read."""
+    file = os.open("/scratch/data", os.O_RDONLY | os.O_DIRECT)
+    end = time.monotonic() + seconds
+    for offset in _offsets(BLOCKS):
+        started = time.monotonic()
+        if started >= end:
+            return
+        os.preadv(file, [buffer], offset)
+        took = time.monotonic() - started
+        yield took
+        if per_second:
+            time.sleep(max(0, 1 / per_second - took))
+
+
+def read(seconds, per_second=0):
+    for _ in _reads(seconds, per_second):
+        pass
+
+
+def probe(seconds):
+    """Read ten times a second, and print when, and how many milliseconds it took."""
+    for took in _reads(seconds, 10):
+        print(f"[{time.time():.2f}, {took * 1000:.3f}]", flush=True)
+
+
+def write(seconds):
+    """Write through the page cache as fast as it allows."""
+    file = os.open(f"written-{os.getpid()}", os.O_WRONLY | os.O_CREAT)
+    chunk = bytes(1 << 20)
+    end = time.monotonic() + seconds
+    written = 0
+    while time.monotonic() < end:
+        os.pwrite(file, chunk, written % 256 << 20)
+        written += 1
+
+
+def fsync(seconds):
+    """Write and sync one block each second, and print when, and how long it took."""
+    file = os.open(f"synced-{os.getpid()}", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+    end = time.monotonic() + seconds
+    while (started := time.monotonic()) < end:
+        os.write(file, bytes(BLOCK))
+        os.fsync(file)
+        print(f"[{time.time():.2f}, {(time.monotonic() - started) * 1000:.3f}]", flush=True)
+        time.sleep(1)
+
+
+def count(writes, reads):
+    """Do exactly so many direct writes and reads in the job's own directory."""
+    file = os.open("counted", os.O_RDWR | os.O_CREAT | os.O_DIRECT)
+    for block in range(int(writes)):
+        os.pwritev(file, [buffer], block * BLOCK)
+    for _, offset in zip(range(int(reads)), _offsets(int(writes))):
+        os.preadv(file, [buffer], offset)
+
+
+def spin(seconds):
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        pass
+
+
+def cgroups(number):
+    """Fill the job's own cgroup with nested cgroups of awkward names."""
+    with open("/proc/self/cgroup") as file:
+        own = os.path.dirname("/sys/fs/cgroup" + file.read().strip()[3:])
+    for index in range(int(number) // 2):
+        os.makedirs(f'{own}/_scratch_execute_slot1_{index}@x"\\ = 1; -/inner')
+
+
+sleep = time.sleep
+
+if __name__ == "__main__":
+    for step in " ".join(sys.argv[1:]).split(" then "):
+        name, *numbers = step.split()
+        globals()[name](*map(float, numbers))

@@ -1,0 +1,141 @@
+"""An HTCondor execution point under test: what an admin and a user do on it."""
+
+import functools
+import json
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.node.vm import VM, wait_for
+
+PROJECT = Path(__file__).parents[2]
+VENV = "/opt/condor-io-hook"
+
+
+def copy_project(target):
+    """Builds leave files behind, so they run in a copy."""
+    unwanted = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "dist")
+    shutil.copytree(PROJECT, target, symlinks=True, ignore=unwanted)
+    return target
+
+
+@functools.cache
+def wheel():
+    """Return the name and the bytes of this checkout's wheel."""
+    with tempfile.TemporaryDirectory() as work:
+        source = copy_project(Path(work) / "source")
+        pip = [sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "--no-build-isolation"]
+        subprocess.run([*pip, "-w", work, source], check=True, capture_output=True)
+        path = next(Path(work).glob("*.whl"))
+        return path.name, path.read_bytes()
+
+
+class Node(VM):
+    def write(self, path, text, mode="644"):
+        data = text if isinstance(text, bytes) else text.encode()
+        self.run(f"cat > {shlex.quote(path)} && chmod {mode} {shlex.quote(path)}", data)
+
+    def unpack(self):
+        """Lay the wheel out as pip would; pip itself takes a minute under emulation."""
+        self.write("/tmp/hook.whl", wheel()[1])
+        self.write("/usr/local/bin/load", (Path(__file__).parent / "load.py").read_text(), "755")
+        self.run(f"""
+            mkdir -p {VENV}/bin && ln -sf /usr/bin/python3 {VENV}/bin/python
+            printf 'home = /usr/bin\\ninclude-system-site-packages = true\\n' > {VENV}/pyvenv.cfg
+            site={VENV}/lib/$(basename $(readlink -f /usr/bin/python3))/site-packages
+            python3 -m zipfile -e /tmp/hook.whl $site && python3 -m compileall -q -j2 $site
+            printf '#!/bin/sh\\nexec {VENV}/bin/python -I -m condor_io_hook "$@"\\n' \\
+                > /usr/local/bin/condor-io-hook && chmod 755 /usr/local/bin/condor-io-hook
+        """)
+
+    def install(self, config="", restart=False):
+        """Install the hook, and wait for its first ad. `restart` is for the site's own knobs."""
+        self.unpack()
+        self.run("condor-io-hook install")
+        self.configure(config, restart=restart)
+
+    def configure(self, config, name="50-site.conf", restart=False, hook=True):
+        self.write(f"/etc/condor/config.d/{name}", config + "\n")
+        self.run("systemctl restart condor" if restart else "condor_reconfig")
+        if hook:
+            since = self.now()
+            wait_for(lambda: (self.value("ExecuteIOUpdateTime") or 0) > since + 5, 150, "an ad", 3)
+        elif restart:
+            wait_for(self.slots, 150, "the startd", 3)
+
+    def now(self):
+        return int(self.run("date +%s"))
+
+    def slots(self, *attributes, constraint="true"):
+        """Return slot ads from the collector, with the attributes evaluated."""
+        attributes = ("Name", *attributes)
+        query = f"condor_status -constraint {shlex.quote(constraint)}"
+        return self._table(query, attributes)
+
+    def queue(self, *attributes, constraint="true", tool="condor_q -allusers"):
+        return self._table(f"{tool} -constraint {shlex.quote(constraint)}", attributes)
+
+    def _table(self, query, attributes):
+        words = " ".join(map(shlex.quote, attributes))
+        lines = self.call(f"{query} -af:tV {words}").stdout.decode().splitlines()
+        return [
+            dict(zip(attributes, map(_value, line.split("\t")))) for line in lines if line.strip()
+        ]
+
+    def value(self, attribute):
+        """Return an attribute of the first slot."""
+        slots = self.slots(attribute, constraint="DynamicSlot =!= true")
+        return slots[0][attribute] if slots else None
+
+    def submit(self, arguments, count=1, user="alice", extra=""):
+        """Queue jobs that run `load ARGUMENTS`; return the cluster's number."""
+        description = f"""
+            executable = /usr/local/bin/load
+            transfer_executable = false
+            should_transfer_files = yes
+            transfer_output_files = ""
+            arguments = {arguments}
+            request_memory = 500
+            request_disk = 1000
+            {extra}
+            queue {count}
+        """
+        command = f"cd /home/{user} && setpriv --reuid={user} --regid={user} --init-groups"
+        output = self.run(f"{command} condor_submit -terse -", description.encode())
+        return int(output.split(".")[0])
+
+    def running(self, constraint="true"):
+        return len(self.queue("ClusterId", constraint=f"JobStatus == 2 && ({constraint})"))
+
+    def await_running(self, count, constraint="true", seconds=180):
+        wait_for(lambda: self.running(constraint) >= count, seconds, f"{count} running jobs", 3)
+
+    def await_empty_queue(self, seconds=180):
+        wait_for(lambda: not self.queue("ClusterId"), seconds, "an empty queue", 3)
+
+    def background(self, name, command):
+        """Start a service outside HTCondor whose output goes to /run/NAME.out."""
+        self.run(
+            f"systemd-run -q --collect -u {name} -p StandardOutput=truncate:/run/{name}.out {command}"
+        )
+
+    def json_lines(self, name):
+        text = self.run(f"cat /run/{name}.out")
+        return [json.loads(line) for line in text.splitlines(keepends=True) if line.endswith("\n")]
+
+    def hook_pid(self):
+        found = self.call("pgrep -u condor -f 'io.hook run'").stdout.split()
+        return int(found[0]) if found else None
+
+    def startd_pid(self):
+        return int(self.run("pgrep -x condor_startd"))
+
+
+def _value(text):
+    try:
+        return None if text.strip() == "undefined" else json.loads(text)
+    except ValueError:
+        return text

@@ -1,0 +1,163 @@
+"""The test node as a virtual machine: build it, boot it, run commands in it.
+
+Booting under emulation takes minutes, so a booted node with its pool up is
+saved once, and every test resumes a private copy of that moment.
+"""
+
+import fcntl
+import hashlib
+import json
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+HERE = Path(__file__).parent
+HOME = Path(os.environ.get("NODE_HOME", "/var/tmp/condor-io-hook-node"))
+SUITES = {"25": "forky", "23.9": "trixie"}
+DISK_IOPS, DISK_BYTES_PER_S = 300, 40_000_000
+DISK_SIZES = {"scratch": 8 << 30, **{f"spare{n}": 1 << 30 for n in range(1, 5)}}
+
+FIRST_BOOT = """
+echo ',,lvm' | sfdisk -q --label gpt /dev/vdb && udevadm settle
+vgcreate -qq data /dev/vdb1 && lvcreate -qq -n scratch -L 6G data
+mkfs.xfs -q -K /dev/data/scratch && mkdir -p /scratch && mount /dev/data/scratch /scratch
+install -d -o condor -g condor /scratch/execute
+dd if=/dev/zero of=/scratch/data bs=1M count=64 conv=fsync status=none
+systemctl start condor
+until [ -n "$(condor_status -af Name 2>/dev/null)" ] && condor_q >/dev/null 2>&1; do sleep 2; done
+sync
+"""
+
+
+def wait_for(condition, seconds, what, every=1.0):
+    """Return the first true result of `condition`, or fail naming `what`."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"not within {seconds} s: {what}"
+        time.sleep(every)
+    return result
+
+
+class VM:
+    """One running guest. vda is its system disk, vdb is scratch, vdc to vdf are blank."""
+
+    def __init__(self, htcondor="25", kernel_args=""):
+        self.home = HOME / SUITES[htcondor]
+        self.kernel_args = kernel_args
+        digest = hashlib.sha1((FIRST_BOOT + kernel_args).encode()).hexdigest()[:8]
+        self.saved = self.home / f"saved-{digest}"
+        HOME.mkdir(parents=True, exist_ok=True)
+        with open(f"{self.home}.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (self.home / "root.img").exists():
+                subprocess.run([HERE / "build-image", self.home.name, self.home], check=True)
+            if not (self.saved / "memory").exists():
+                self._boot_and_save()
+        self._start("snapshot=on", "-incoming", f"exec:cat {self.saved}/memory")
+        try:
+            wait_for(lambda: self.monitor("query-status")["status"] == "paused", 120, "resume", 0.2)
+            self.monitor("cont")
+            self.set_disk_speed(1)
+            wait_for(self._answers, 120, "ssh")
+        except BaseException:
+            self.stop()
+            raise
+
+    def _boot_and_save(self):
+        shutil.rmtree(self.saved, ignore_errors=True)
+        self.saved.mkdir()
+        subprocess.run(["cp", "--sparse=always", self.home / "root.img", self.saved], check=True)
+        for name, size in DISK_SIZES.items():
+            with open(self.saved / f"{name}.img", "wb") as image:
+                image.truncate(size)
+        self._start("snapshot=off")
+        try:
+            wait_for(self._answers, 600, "ssh", 3)
+            self.run(FIRST_BOOT, timeout=600)
+            self._hang_up()
+            self.monitor("stop")
+            self.monitor("migrate-set-parameters", **{"max-bandwidth": 1 << 33})
+            self.monitor("migrate", uri=f"exec:cat > {self.saved}/memory.tmp")
+            wait_for(lambda: self.monitor("query-migrate")["status"] == "completed", 300, "save")
+        finally:
+            self.stop()
+        (self.saved / "memory.tmp").rename(self.saved / "memory")
+
+    def _start(self, drive_option, *extra):
+        self.work = Path(tempfile.mkdtemp(prefix="node-"))
+        with socket.socket() as free:
+            free.bind(("127.0.0.1", 0))
+            self.port = free.getsockname()[1]
+        boot = self.home / "root/boot"
+        command = [
+            "qemu-system-x86_64", "-accel", "tcg", "-cpu", "Nehalem", "-smp", "2", "-m", "2560",
+            "-display", "none", "-serial", f"file:{self.work}/console.log",
+            "-qmp", f"unix:{self.work}/monitor,server,nowait",
+            "-kernel", next(boot.glob("vmlinuz-*")), "-initrd", next(boot.glob("initrd.img-*")),
+            "-append", f"root=/dev/vda rw console=ttyS0 quiet mitigations=off {self.kernel_args}",
+            "-nic", "user,model=virtio-net-pci,ipv6=off,restrict=on,"
+            f"hostfwd=tcp:127.0.0.1:{self.port}-:22",
+            *extra,
+        ]  # fmt: skip
+        for name in ("root", *DISK_SIZES):
+            drive = f"file={self.saved}/{name}.img,format=raw,if=virtio,cache=unsafe,id={name}"
+            command += ["-drive", f"{drive},{drive_option}"]
+        self.qemu = subprocess.Popen(command, stdin=subprocess.DEVNULL)
+        wait_for((self.work / "monitor").exists, 30, "QEMU's monitor", 0.1)
+
+    def monitor(self, command, **arguments):
+        """Run one QMP command and return its result."""
+        with socket.socket(socket.AF_UNIX) as link:
+            link.connect(str(self.work / "monitor"))
+            stream = link.makefile("rw")
+            for request in ("qmp_capabilities", {}), (command, arguments):
+                print(json.dumps(dict(zip(("execute", "arguments"), request))), file=stream)
+                stream.flush()
+                reply = next(r for r in map(json.loads, stream) if {"return", "error"} & set(r))
+                assert "return" in reply, reply
+            return reply["return"]
+
+    def set_disk_speed(self, factor):
+        """Make the scratch disk `factor` times its usual speed; 0 takes the limit away."""
+        self.monitor(
+            "block_set_io_throttle", device="scratch",
+            iops=int(DISK_IOPS * factor), bps=int(DISK_BYTES_PER_S * factor),
+            iops_rd=0, iops_wr=0, bps_rd=0, bps_wr=0,
+        )  # fmt: skip
+
+    def ssh(self, *options):
+        """The command line that reaches the guest as root."""
+        return [
+            "ssh", "-q", "-F", "none", "-i", str(self.home / "key"), "-p", str(self.port),
+            "-o", "StrictHostKeyChecking=no", "-o", "UserKnownHostsFile=/dev/null",
+            "-o", "ConnectTimeout=20", "-o", "KexAlgorithms=curve25519-sha256",
+            "-o", "ControlMaster=auto", "-o", f"ControlPath={self.work}/ssh",
+            "-o", "ControlPersist=600", *options, "root@127.0.0.1",
+        ]  # fmt: skip
+
+    def call(self, script, stdin=b"", timeout=180):
+        """Run a shell script in the guest, whatever its exit status."""
+        command = [*self.ssh(), f"set -e -o pipefail\n{script}"]
+        return subprocess.run(command, input=stdin, capture_output=True, timeout=timeout)
+
+    def run(self, script, stdin=b"", timeout=180):
+        """Run a shell script that must succeed, and return what it printed."""
+        done = self.call(script, stdin, timeout)
+        assert done.returncode == 0, f"{script}\n{done.stdout.decode()}\n{done.stderr.decode()}"
+        return done.stdout.decode()
+
+    def _answers(self):
+        return self.call("true").returncode == 0
+
+    def _hang_up(self):
+        subprocess.run(self.ssh("-O", "exit"), capture_output=True)
+
+    def stop(self):
+        self._hang_up()
+        self.qemu.kill()
+        self.qemu.wait()
+        shutil.rmtree(self.work)
