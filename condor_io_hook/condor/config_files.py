@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 import sys
 from pathlib import Path
 
@@ -17,13 +18,14 @@ HOOK_COMMAND = (sys.executable, "-I", "-m", "condor_io_hook")
 
 def rendered() -> dict[str, str]:
     """Return each file's text, with the hook's command pointing at this installation."""
-    if re.search(r"[\n$]", sys.executable):
+    if re.search(r"[\n$='\"]", sys.executable):
         raise BadInput(f"HTCondor's configuration cannot name the path {sys.executable}")
     files = {}
     for name in NODE_FILES:
         text = (SHIPPED / name).read_text()
-        text = text.replace("/usr/bin/condor-io-hook", sys.executable)
-        text = text.replace("_ARGS = run", f"_ARGS = {' '.join(HOOK_COMMAND[1:])} run")
+        # The startd puts the job's name in argv[0], by which Python could not find its venv.
+        text = text.replace("/usr/bin/condor-io-hook", "/usr/bin/env")
+        text = text.replace("_ARGS = run", f'_ARGS = "{shlex.join(HOOK_COMMAND)} run"')
         files[name] = f"{MARK} Put your own settings in another file.\n{text}"
     return files
 

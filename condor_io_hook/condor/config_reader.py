@@ -44,14 +44,15 @@ def read_knobs(local_name: str) -> dict[str, str]:
     htcondor.set_subsystem("STARTD", htcondor.SubsystemType.Startd)
     htcondor.reload_config()
     param = htcondor.param
-    if local_name:  # the bindings know no local names, so we put those settings in place
+    # The bindings know no local names, and miss a knob that is set only with a prefix.
+    if local_name:
         param["LOCALNAME"] = local_name
-        prefix = local_name.upper() + "."
+    for prefix in "STARTD.", local_name.upper() + ".":
         for name in [name for name in param if name.upper().startswith(prefix)]:
             value = str(param.get(name, ""))
             param[name[len(prefix) :]] = param["STARTD." + name[len(prefix) :]] = value
-    names = {name.upper().removeprefix("STARTD.") for name in param}
-    return {name: str(param.get(name, "")) for name in sorted(names) if WANTED.fullmatch(name)}
+    names = sorted(name.upper() for name in param)
+    return {name: str(param.get(name, "")) for name in names if WANTED.fullmatch(name)}
 
 
 def main(pid: str, local_name: str) -> None:

@@ -118,9 +118,8 @@ class Node(VM):
 
     def background(self, name, command):
         """Start a service outside HTCondor whose output goes to /run/NAME.out."""
-        self.run(
-            f"systemd-run -q --collect -u {name} -p StandardOutput=truncate:/run/{name}.out {command}"
-        )
+        output = f"StandardOutput=truncate:/run/{name}.out"
+        self.run(f"systemd-run -q --collect -u {name} -p {output} {command}")
 
     def json_lines(self, name):
         text = self.run(f"cat /run/{name}.out")

@@ -143,7 +143,8 @@ def test_cgroup_layouts(node, layout):
 
 VOLUMES = {
     "thick": "LVM_VOLUME_GROUP_NAME = jobs",
-    "thin": "LVM_VOLUME_GROUP_NAME = jobs\nLVM_THINPOOL_NAME = pool\nLVM_USE_THIN_PROVISIONING = true",
+    "thin": "LVM_VOLUME_GROUP_NAME = jobs\nLVM_THINPOOL_NAME = pool\n"
+    "LVM_USE_THIN_PROVISIONING = true",
     "loop-file": "LVM_BACKING_FILE = /scratch/volumes.img\nLVM_BACKING_FILE_SIZE_MB = 900",
 }
 

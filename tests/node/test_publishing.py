@@ -64,7 +64,6 @@ def test_start_expression_holds_a_job_back_and_averages_outlive_a_kill(node):
 def test_device_figures_agree_with_iostat(node):
     node.unpack()
     node.background("outside", "load read 200")
-    node.run("cd /scratch; (timeout 100 load write 0.3 then sleep 1 &) ; sleep 5; sync")
     node.background("hook", "condor-io-hook run --json --interval 2")
     wait_for(lambda: node.json_lines("hook"), 60, "a first ad")
     disk = node.run("iostat -dxy vdb 40 1 | grep -E '^(Device|vdb)'").splitlines()

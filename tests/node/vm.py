@@ -32,6 +32,13 @@ until [ -n "$(condor_status -af Name 2>/dev/null)" ] && condor_q >/dev/null 2>&1
 sync
 """
 
+# Both spare the emulator: it translates a library anew for each address that it is loaded at,
+# and every starter would run each file transfer plugin.
+ON_RESUME = """
+sysctl -q kernel.randomize_va_space=0
+echo 'ENABLE_URL_TRANSFERS = false' > /etc/condor/config.d/11-emulated.conf
+"""
+
 
 def wait_for(condition, seconds, what, every=1.0):
     """Return the first true result of `condition`, or fail naming `what`."""
@@ -63,6 +70,7 @@ class VM:
             self.monitor("cont")
             self.set_disk_speed(1)
             wait_for(self._answers, 120, "ssh")
+            self.run(ON_RESUME)
         except BaseException:
             self.stop()
             raise

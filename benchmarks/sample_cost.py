@@ -1,0 +1,147 @@
+"""What a sample costs, as ratios within one run: python -m benchmarks.sample_cost [--node]
+
+A sample is all that the resident hook does in one interval: read, compute, print, and
+its share of saving the state. Every job's counters change between samples.
+"""
+
+import argparse
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from condor_io_hook.cli.run import Hook
+from condor_io_hook.kernel.sampler import Sampler
+from condor_io_hook.model.settings import Settings
+from condor_io_hook.model.site import Site
+from condor_io_hook.output.ads import AdWriter
+from condor_io_hook.store.state import StateFile
+from tests.node.node import Node
+from tests.trees import EXECUTE, PARENT, Tree, io_line, job_name
+
+ROUNDS = 36
+
+
+class Bench:
+    """A made-up node on LVM, so that each io.stat has three lines as on a real one."""
+
+    def __init__(self, home, jobs):
+        self.tree = tree = Tree(home)
+        tree.device("dm-0", "253:0", on=["sdf2"], files={"dm/name": "data-scratch"})
+        tree.mount("/scratch", "253:0", "xfs", "/dev/mapper/data-scratch")
+        for slot in range(jobs):
+            tree.job(slot)
+        self.files = [
+            f"{tree.root}/sys/fs/cgroup/{PARENT}/{job_name(n)}/io.stat" for n in range(jobs)
+        ]
+        self.sampler, self.writer = Sampler(Site(EXECUTE)), AdWriter(Settings())
+        self.hook = Hook(Settings(), StateFile(f"{home}/state", "benchmark"))
+        self.ours, self.plain = [], []
+
+    def round(self, step):
+        def io(reads):
+            return "".join(
+                io_line(number, reads, reads // 3) for number in ("8:0", "8:80", "253:0")
+            )
+
+        reads = [step * (1000 + slot) for slot in range(len(self.files))]
+        for file, count in zip(self.files, reads):
+            Path(file).write_text(io(count))
+        self.tree.parent(io(sum(reads)), stalled_us=step * 10**6)
+        self.tree.disk("sdf", sum(reads), wait=step * 9000, queue=step * 9000, busy=step * 9000)
+        self.tree.clock += 10
+        self.tree.flush()
+
+        started = time.process_time()
+        for file in self.files:
+            open(file).read()  # noqa: SIM115
+        between = time.process_time()
+        report = self.hook.step(self.sampler.tree(str(self.tree.root)))
+        self.writer.format(report)
+        self.ours.append(time.process_time() - between)
+        self.plain.append(between - started)
+        assert step < 2 or report.directories[0].values["ExecuteIOPS1"] > 100 * len(reads)
+
+
+def _typical(seconds):
+    """The median of means over 12 samples, in which every periodic cost takes its turn."""
+    blocks = [seconds[at : at + 12] for at in range(2, len(seconds) - 11, 12)]
+    return statistics.median(map(statistics.mean, blocks))
+
+
+def _resident_mib(*arguments):
+    with subprocess.Popen([sys.executable, *arguments], stdout=subprocess.PIPE) as process:
+        time.sleep(8)
+        status = Path(f"/proc/{process.pid}/status").read_text()
+        process.terminate()
+    return int(status.partition("VmRSS:")[2].split()[0]) / 1024
+
+
+def here():
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as home:
+        benches = {jobs: Bench(f"{home}/{jobs}", jobs) for jobs in (16, 256, 2560)}
+        for step in range(1, ROUNDS + 3):
+            for bench in benches.values():
+                bench.round(step)
+    cost = {jobs: _typical(bench.ours) for jobs, bench in benches.items()}
+    for jobs, bench in benches.items():
+        plain = _typical(bench.plain)
+        print(f"{jobs:5} jobs: sample {cost[jobs] * 1e3:.2f} ms, plain loop {plain * 1e3:.2f} ms")
+    bare = _resident_mib("-c", "import time; time.sleep(60)")
+    hook = _resident_mib("-m", "condor_io_hook", "run", "--interval", "1")
+    return [
+        ("sample / plain loop, 256 jobs", cost[256] / _typical(benches[256].plain), 2),
+        ("2560 jobs / 256 jobs", cost[2560] / cost[256], 11),
+        ("MiB above a bare interpreter", hook - bare, 10),
+    ]
+
+
+FILL = r"""
+cd /sys/fs/cgroup/system.slice/condor.service
+for n in $(seq 100 355); do
+    job=htcondor/_scratch_execute_slot1_$n@localhost.slice
+    mkdir $job
+    (echo $BASHPID > $job/cgroup.procs
+     dd if=/scratch/data of=/dev/null bs=4k count=2 iflag=direct status=none
+     exec sleep 3000) >/dev/null 2>&1 &
+done
+until [ $(cat htcondor/*/io.stat | grep -c rbytes) -ge 512 ]; do sleep 2; done
+"""
+
+
+def on_the_node(samples=20, interval=3):
+    """The startd's own hook against systemd-cgtop, on 256 real cgroups."""
+    node = Node()
+    try:
+        node.install(f"IO_HOOK_INTERVAL = {interval}")
+        node.submit("sleep 3000")
+        node.await_running(1)
+        node.run(FILL, timeout=600)
+        node.background("cgtop", f"systemd-cgtop -b -n 0 -d {interval} --depth 4")
+        time.sleep(20)
+        cgtop = node.run("systemctl show -P MainPID cgtop").strip()
+
+        def cpu_and_rounds():
+            stats = node.run(f"cat /proc/{node.hook_pid()}/stat /proc/{cgtop}/stat").splitlines()
+            ticks = [sum(map(int, stat.split()[13:17])) for stat in stats]
+            return *ticks, int(node.run("grep -c '^/ ' /run/cgtop.out")), time.monotonic()
+
+        before = cpu_and_rounds()
+        time.sleep(samples * interval)
+        ours, theirs, rounds, seconds = (b - a for a, b in zip(before, cpu_and_rounds()))
+    finally:
+        node.stop()
+    ours, theirs = ours * 10 / (seconds / interval), theirs * 10 / rounds
+    print(f"per sample: hook {ours:.0f} ms, systemd-cgtop {theirs:.0f} ms")
+    return [("hook / systemd-cgtop", ours / theirs, 0.5)]
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--node", action="store_true", help="measure on the test node")
+    results = on_the_node() if parser.parse_args().node else here()
+    for name, value, target in results:
+        print(f"{name}: {value:.2f} (at most {target}: {'met' if value <= target else 'MISSED'})")
+    sys.exit(any(value > target for _, value, target in results))

@@ -1,0 +1,30 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.trees import Tree
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def tree(tmp_path):
+    return Tree(tmp_path)
+
+
+@pytest.fixture
+def condor_config(tmp_path, monkeypatch):
+    """A private HTCondor configuration. Call it with more lines; it returns its config.d."""
+    for name in "config.d", "execute":
+        (tmp_path / name).mkdir()
+    monkeypatch.setenv("CONDOR_CONFIG", str(tmp_path / "condor_config"))
+
+    def configure(text=""):
+        base = f"LOCAL_CONFIG_DIR = {tmp_path}/config.d\nEXECUTE = {tmp_path}/execute\n"
+        (tmp_path / "condor_config").write_bytes(os.fsencode(base + text + "\n"))
+        return tmp_path / "config.d"
+
+    configure()
+    return configure
