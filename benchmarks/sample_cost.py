@@ -58,7 +58,7 @@ class Bench:
         for file in self.files:
             open(file).read()  # noqa: SIM115
         between = time.process_time()
-        report = self.hook.step(self.sampler.tree(str(self.tree.root)))
+        report = self.hook.step(self.sampler.tree(str(self.tree.root), self.hook.detailed))
         self.writer.format(report)
         self.ours.append(time.process_time() - between)
         self.plain.append(between - started)

@@ -99,7 +99,7 @@ def test_run_prints_whole_ads_until_it_is_told_to_stop(condor_config, tmp_path, 
         hook.send_signal(stop)
         assert hook.stdout.read().splitlines()[-1].startswith(b"-")
         assert (hook.wait(), hook.stderr.read()) == (0, b"")
-    os.unlink(StateFile(state_directory(""), f" {tmp_path}/execute").path)
+    os.unlink(StateFile(state_directory("", os.geteuid()), f" {tmp_path}/execute").path)
 
 
 def test_replay_refuses_trees_out_of_order_and_starts_afresh_after_a_reboot(tree):

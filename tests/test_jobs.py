@@ -44,6 +44,19 @@ def test_layouts(tree, parent, job, own_cgroup_known):
     assert (ad["ExecuteJobCpus1"], ad["ExecuteOtherCpus1"]) == approx((2, 3))
 
 
+def test_with_cgroup_all_daemons_each_job_is_inside_its_starter(tree):
+    startd = "system.slice/condor.service/STARTD_for__etc_condor_condor_config"
+    own = f"{startd}.slice/STARTD_for__etc_condor_condor_config.scope"
+    tree.write("proc/self/cgroup", f"0::/{own}\n")
+    for step in 1, 2:
+        job = f"{startd}.slice/STARTER_slot1_1@node.slice/htcondor/{NEW}.slice"
+        for path, reads in (job, 1000), (own, 500), (f"{startd}.slice", 1500):
+            tree.cgroup(path, io_line(reads=reads * step))
+        tree.snap()
+    (ad,) = tree.ads()
+    assert (ad["ExecuteIOPS1"], ad["Jobs"][0]["JobIOPS1"]) == approx((100, 100))
+
+
 def test_with_no_jobs_the_load_is_zero(tree):
     tree.snap()
     tree.disk("sdf", reads=500)

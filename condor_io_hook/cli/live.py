@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import argparse
+import pwd
 import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
+from condor_io_hook.condor.claims import ClaimReader
 from condor_io_hook.condor.config import read_config, site_of, under_startd
 from condor_io_hook.errors import BadInput
 from condor_io_hook.kernel.sampler import Sampler
+from condor_io_hook.model.monitor import Monitor
+from condor_io_hook.model.sample import Sample
 from condor_io_hook.model.settings import parse_settings
+from condor_io_hook.store.state import StateFile, state_directory
 
 FIRST_INTERVAL_S = 1.0  # nobody should wait a whole interval for the first figures
 STOP_SIGNALS = {signal.SIGHUP, signal.SIGTERM, signal.SIGINT}
@@ -22,15 +27,35 @@ class LiveNode:
     def __init__(self, arguments: argparse.Namespace) -> None:
         self.config = read_config(arguments.local_name)
         self.site = site_of(self.config, arguments.execute)
-        knobs = dict(self.config.knobs)
+        self.knobs = dict(self.config.knobs)
         if arguments.interval:
-            knobs["IO_HOOK_INTERVAL"] = str(arguments.interval)
-        self.settings = parse_settings(knobs)
+            self.knobs["IO_HOOK_INTERVAL"] = str(arguments.interval)
+        self.settings = parse_settings(self.knobs)
         self.sampler = Sampler(self.site)
+        self.claims = ClaimReader(self.config)
         if arguments.execute and not under_startd():
             refusal = self.sampler.missing_directory()
             if refusal:
                 raise BadInput(f"--execute {refusal}")
+
+    def sample(self, detailed: Container[str] | None = None, patience_s: float = 0) -> Sample:
+        """Wait at most `patience_s` for the startd to say whose the jobs are."""
+        sample = self.sampler.live(detailed)
+        return sample._replace(claims=self.claims.of(sample, patience_s))
+
+    def state_file(self, uid: int) -> StateFile:
+        directory = state_directory(self.config.knobs.get("RUN", ""), uid)
+        return StateFile(directory, f"{self.config.local_name} {self.site.execute}")
+
+    def hooks_monitor(self, first: Sample) -> Monitor:
+        """Return a copy of what the running hook knows, or a blank monitor."""
+        try:
+            monitor = self.state_file(pwd.getpwnam("condor").pw_uid).peek()
+        except KeyError:
+            return Monitor()
+        last = monitor.last
+        current = last and first.clock - last.clock < 30 + self.settings.stale_after_s
+        return monitor if current and monitor.continues_with(first) else Monitor()
 
 
 def beats(interval_s: float, first_s: float = FIRST_INTERVAL_S) -> Iterator[None]:

@@ -34,6 +34,21 @@ def _directory(text: str) -> str:
     return os.path.abspath(text)
 
 
+def _count(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and 0 < len(text) < 12 and int(text) > 0):
+        raise ValueError("is not a whole number above 0")
+    return int(text)
+
+
+def _knob(text: str) -> tuple[str, str]:
+    name, _, value = (part.strip() for part in text.partition("="))
+    knob = next((knob for knob in settings.KNOBS if knob.name == name.upper()), None)
+    if knob is None:
+        raise ValueError("does not set an IO_HOOK_* knob")
+    knob.parse(value)
+    return knob.name, value
+
+
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="condor-io-hook",
@@ -44,7 +59,8 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
 
     def command(name: str, does: str, *shared: str) -> argparse.ArgumentParser:
-        sub = commands.add_parser(name, help=does, description=does.capitalize() + ".")
+        sub = commands.add_parser(name, help=does, description=f"{does[0].upper()}{does[1:]}.")
+        sub.set_defaults(execute=None, interval=None)
         sub.add_argument("--json", action="store_true", help="print JSON")
         if "execute" in shared:
             sub.add_argument(
@@ -67,7 +83,35 @@ def build_parser() -> argparse.ArgumentParser:
     run.add_argument("--once", action="store_true", help="measure briefly, print one ad and exit")
 
     replay = command("replay", "print what run would have printed", "execute")
-    replay.add_argument("sources", metavar="SOURCE", nargs="+", help="copied trees, in time order")
+    replay.add_argument(
+        "sources", metavar="SOURCE", nargs="+", help="recordings or copied trees, in time order"
+    )
+    replay.add_argument(
+        "--set", metavar="KNOB=VALUE", type=_checked(_knob), action="append", default=[],
+        help="in place of the recorded setting",
+    )  # fmt: skip
+
+    record = command("record", "save raw samples for replay", "execute", "interval", "startd")
+    record.add_argument("file", metavar="FILE")
+    record.add_argument("--count", type=_checked(_count), help="stop after so many samples")
+    record.add_argument("--force", action="store_true", help="overwrite FILE")
+
+    command("doctor", "say what is wrong on this node, and how to mend it", "execute", "startd")
+
+    top = command("top", "watch the disk and its jobs", "execute", "interval", "startd")
+    top.add_argument("--count", type=_checked(_count), help="stop after so many views")
+    top.add_argument(
+        "--once", action="store_const", dest="count", const=1, help="one view, as in a pipe"
+    )
+
+    pool = command("pool", "show the pool's worst nodes and heaviest users")
+    pool.add_argument("--pool", metavar="HOST[:PORT]", help="in place of COLLECTOR_HOST")
+    pool.add_argument("--limit", type=_checked(_count), default=10, help="rows in each table (10)")
+    pool.add_argument(
+        "--layout",
+        action="store_true",
+        help="print the path of our layout for condor_status -print-format",
+    )
 
     install = command("install", "put the hook into HTCondor's configuration")
     install.add_argument("--print", action="store_true", help="only show the files")

@@ -4,42 +4,77 @@ from __future__ import annotations
 
 import argparse
 import os
+import sys
 from collections.abc import Iterator
 
 from condor_io_hook.cli.run import emit, formatter
 from condor_io_hook.errors import BadInput
 from condor_io_hook.kernel.sampler import Sampler
 from condor_io_hook.model.monitor import Monitor
+from condor_io_hook.model.report import Report
 from condor_io_hook.model.sample import Sample
-from condor_io_hook.model.settings import Settings
+from condor_io_hook.model.settings import Settings, parse_settings
 from condor_io_hook.model.site import Site
+from condor_io_hook.output.text import printable
+from condor_io_hook.store.recording import Recording
 
 
-def _samples(sources: list[str], execute: str | None) -> Iterator[tuple[str, Sample]]:
-    sampler = Sampler(Site(execute) if execute else Site())
-    for source in sources:
-        if not os.path.exists(source):
-            raise BadInput(f"{source} does not exist")
-    for source in sources:
-        yield source, sampler.tree(source)
+class Replay:
+    """Recordings and copied trees, run through the model in order."""
+
+    def __init__(self, sources: list[str], execute: str | None, knobs: list[tuple[str, str]]):
+        self._execute = execute
+        self._sources = [path if os.path.isdir(path) else Recording(path) for path in sources]
+        recorded = [source.knobs for source in self._sources if isinstance(source, Recording)]
+        self.settings: Settings = parse_settings(
+            {**(recorded[0] if recorded else {}), **dict(knobs)}
+        )
+
+    def _samples(self) -> Iterator[tuple[str, Sample]]:
+        sampler = Sampler(Site(self._execute) if self._execute else Site())
+        for source in self._sources:
+            if isinstance(source, str):
+                yield source, sampler.tree(source)
+                continue
+            for sample in source.samples():
+                yield source.path, self._chosen(source.path, sample)
+            if source.cut_off:
+                note = f"{source.path} is cut off: it was read up to its last whole sample"
+                print(f"condor-io-hook: {printable(note)}", file=sys.stderr)
+
+    def _chosen(self, path: str, sample: Sample) -> Sample:
+        if self._execute is None:
+            return sample
+        storages = tuple(s for s in sample.storages if s.directory == self._execute)
+        if not storages:
+            recorded = ", ".join(storage.directory for storage in sample.storages)
+            raise BadInput(f"{path} is a recording of {recorded}, not of {self._execute}")
+        return sample._replace(storages=storages)
+
+    def reports(self) -> Iterator[Report]:
+        """Yield each report that has rates; a lone sample's if there is no other."""
+        monitor, report = Monitor(), None
+        for source, sample in self._samples():
+            last = monitor.last
+            if last and not monitor.continues_with(sample):
+                if sample.clock == last.clock:
+                    continue  # no time has passed, so there is no rate
+                if not _rebooted(last, sample):
+                    raise BadInput(f"{source} is older than what came before it: keep the order")
+                monitor = Monitor()
+            report = monitor.step(sample, self.settings)
+            if report.has_rates:
+                yield report
+        if report is None:
+            raise BadInput("there is not one whole sample to replay")
+        if not report.has_rates:
+            yield report
 
 
 def main(arguments: argparse.Namespace) -> int:
-    settings = Settings()
-    format_report = formatter(arguments.json, settings)
-    monitor, report = Monitor(), None
-    for source, sample in _samples(arguments.sources, arguments.execute):
-        last = monitor.last
-        if last and not monitor.continues_with(sample):
-            if sample.clock == last.clock:
-                continue  # no time has passed, so there is no rate
-            if not _rebooted(last, sample):
-                raise BadInput(f"{source} is older than the source before it: give them in order")
-            monitor = Monitor()
-        report = monitor.step(sample, settings)
-        if report.has_rates:
-            emit(format_report(report))
-    if report and not report.has_rates:
+    replay = Replay(arguments.sources, arguments.execute, arguments.set)
+    format_report = formatter(arguments.json, replay.settings)
+    for report in replay.reports():
         emit(format_report(report))
     return 0
 

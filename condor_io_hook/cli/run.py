@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import itertools
+import os
 import sys
 import syslog
 from collections.abc import Callable
@@ -15,16 +16,16 @@ from condor_io_hook.model.report import Report
 from condor_io_hook.model.sample import Sample
 from condor_io_hook.model.settings import Settings
 from condor_io_hook.output.ads import AdWriter
+from condor_io_hook.output.journal import Journal
 from condor_io_hook.output.json_lines import format_json
-from condor_io_hook.output.text import printable
-from condor_io_hook.store.state import StateFile, state_directory
+from condor_io_hook.store.state import StateFile
 
 # Counters are cumulative, so a restart from state this old still counts every operation.
 SAVE_EVERY_S = 30
 
 
 def formatter(as_json: bool, settings: Settings) -> Callable[[Report], str]:
-    return format_json if as_json else AdWriter(settings).format
+    return format_json if as_json else AdWriter(settings, under_startd()).format
 
 
 def emit(text: str) -> None:
@@ -40,6 +41,10 @@ class Hook:
         self._state = state
         self._monitor = state.load()
         self._saved_at = float("-inf")
+
+    @property
+    def detailed(self) -> list[str]:
+        return self._monitor.spotlight.slots
 
     def step(self, sample: Sample) -> Report:
         if not self._monitor.continues_with(sample):
@@ -64,23 +69,19 @@ def main(arguments: argparse.Namespace) -> int:
         monitor = Monitor()
         measure_s = arguments.interval or FIRST_INTERVAL_S
         two_beats = itertools.islice(beats(measure_s, measure_s), 2)
-        reports = [monitor.step(node.sampler.live(), node.settings) for _ in two_beats]
+        reports = [monitor.step(node.sample(), node.settings) for _ in two_beats]
         emit(format_report(reports[-1]))
         return 0
 
-    directory = state_directory(node.config.knobs.get("RUN", ""))
-    hook = Hook(
-        node.settings, StateFile(directory, f"{node.config.local_name} {node.site.execute}")
-    )
+    hook = Hook(node.settings, node.state_file(os.geteuid()))
     syslog.openlog("condor-io-hook", syslog.LOG_PID, syslog.LOG_DAEMON)
-    logged = ""
+    journal = Journal()
     for _ in beats(node.settings.interval):
-        report = hook.step(node.sampler.live())
+        report = hook.step(node.sample(hook.detailed))
         if report.has_rates:
             emit(format_report(report))
-        problem = str(report.directories[0].values["ExecuteIOProblem"])
-        if under_startd() and problem != logged:  # the startd would hoard our stderr
-            syslog.syslog(syslog.LOG_WARNING, printable(problem) or "no problem remains")
-            logged = problem
+        if report.has_rates and under_startd():  # which would hoard our stderr
+            for line in journal.news(report):
+                syslog.syslog(syslog.LOG_NOTICE, line)
     hook.save()
     return 0

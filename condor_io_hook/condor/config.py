@@ -24,7 +24,8 @@ class Config(NamedTuple):
 
 
 def under_startd() -> bool:
-    return "STARTD_CRON_NAME" in os.environ
+    """A daemon tells each of its children its own process id and address."""
+    return os.environ.get("CONDOR_INHERIT", "").startswith(f"{os.getppid()} <")
 
 
 def read_config(local_name: str = "") -> Config:

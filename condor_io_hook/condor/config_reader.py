@@ -18,7 +18,7 @@ from condor_io_hook.kernel.cgroups import cgroup_of
 
 WANTED = re.compile(
     r"IO_HOOK_.*|LVM_.*|THINPOOL_.*|STARTD_.*|(SLOT\d+_)?EXECUTE|SLOT_TYPE_\d+_.*"
-    r"|BASE_CGROUP|LOCAL_CONFIG_DIR|RUN|BIN|SBIN"
+    r"|BASE_CGROUP|LOCAL_CONFIG_DIR|RUN|BIN|SBIN|CGROUP_MEMORY_LIMIT_POLICY"
 )
 
 

@@ -12,7 +12,7 @@ from collections.abc import Container
 from condor_io_hook.kernel import counters
 from condor_io_hook.kernel.files import read, read_line, subdirectories
 from condor_io_hook.kernel.mounts import Mount
-from condor_io_hook.model.sample import Cgroup, Parent
+from condor_io_hook.model.sample import Cgroup, Detail, Parent
 from condor_io_hook.model.site import Site
 
 MAX_JOBS = 20_000
@@ -65,11 +65,13 @@ class JobCgroups:
             cpu = next((m.point for m in old if "cpuacct" in m.options), "/sys/fs/cgroup/cpuacct")
             self.mount = root + cpu
         self._cpu_file = "cpu.stat" if self.version == 2 else "cpuacct.usage"
+        self.directories: dict[str, str] = {}  # of the jobs in the latest reading, by slot
 
     def read(self, wanted: Container[str], known: Container[str]) -> dict[str, Parent]:
         """Return the parents by path. `known` are those of the sample before."""
         if not self._site.cgroup_bases or not os.path.isdir(self.mount):
             return {}
+        self.directories = {}
         expected = self._expected()
         parents = {path: self._parent(path, wanted) for path in expected}
         if self._site.startd_cgroup is None and not any(p and p.jobs for p in parents.values()):
@@ -100,7 +102,9 @@ class JobCgroups:
             own = cgroup_of(self._root, "self") or ""
         bases = [base.strip("/") for base in self._site.cgroup_bases]
         beside = [os.path.join(os.path.dirname(own), base) for base in bases]
-        return list(dict.fromkeys(beside + bases))
+        # With CGROUP_ALL_DAEMONS, the startd's slice holds one cgroup for each starter.
+        own_slice = [os.path.dirname(own)] if re.search(r"_for_[^/]*\.scope$", own) else []
+        return list(dict.fromkeys(own_slice + beside + bases))
 
     def _search(self, first_guess: str, known: Container[str]) -> list[str]:
         """Look for parents when the startd's cgroup is unknown, as in a copied tree."""
@@ -140,6 +144,8 @@ class JobCgroups:
         jobs: dict[str, Cgroup] = {}
         others: dict[str, Cgroup] = {}
         live, job_name, parse = not self._root, self._pattern.fullmatch, counters.parse_io_stat
+        if "_for_" in os.path.basename(path):
+            children = [inner for child in children for inner in self._past_starter(child)]
         for child in children:
             child_inode = child.inode() if live else 0
             child_io = parse(read(child.path + "/io.stat"), wanted)
@@ -147,9 +153,32 @@ class JobCgroups:
             # An upgrade of HTCondor can leave a slot's cgroup of the older layout behind.
             if match and (match[1] not in jobs or child.name.endswith(".slice")):
                 jobs[match[1]] = Cgroup(child_inode, child_io)
+                self.directories[match[1]] = child.path
             else:
                 others[child.name] = Cgroup(child_inode, child_io, self._cpu_us(child.path))
         return Parent(inode, io, cpu_us, read_pressure(f"{directory}/%s.pressure"), jobs, others)
+
+    def _past_starter(self, child: os.DirEntry[str]) -> list[os.DirEntry[str]]:
+        """Return the job inside a starter's cgroup, or any other child as it is."""
+        if not child.name.startswith("STARTER_"):
+            return [child]
+        bases = self._site.cgroup_bases
+        return [job for base in bases for job in subdirectories(f"{child.path}/{base}") or ()]
+
+    def detail(self, slot: str, inode: int) -> Detail:
+        directory = self.directories[slot]
+        current, *limits = (
+            counters.parse_bytes(read(f"{directory}/memory.{name}"))
+            for name in ("current", "high", "max")
+        )
+        return Detail(
+            inode,
+            self._cpu_us(directory),
+            read_pressure(f"{directory}/%s.pressure"),
+            memory_bytes=current,
+            memory_limit=min((limit for limit in limits if limit is not None), default=None),
+            cpu_limit=counters.parse_cpu_limit(read(f"{directory}/cpu.max")),
+        )
 
     def _cpu_us(self, directory: str) -> int | None:
         return counters.parse_cgroup_cpu_us(read_line(f"{directory}/{self._cpu_file}"))

@@ -72,6 +72,7 @@ def parse_diskstats(text: str | None, wanted: Container[str]) -> dict[str, Disk]
             in_flight=column[8],
             busy_ms=column[9],
             queue_ms=column[10],
+            others=sum(whole_numbers(words[14:15] + words[18:19]) or ()),
         )
         if path:
             paths.setdefault(owner, []).append(row)
@@ -100,6 +101,17 @@ def parse_cgroup_cpu_us(text: str | None) -> int | None:
     if not match:
         return None
     return int(match[1]) if match[1] else int(match[2]) // 1000
+
+
+def parse_bytes(text: str | None) -> int | None:
+    """Read a file such as memory.max, in which "max" is no limit."""
+    numbers = whole_numbers((text or "").split()[:1])
+    return numbers[0] if numbers else None
+
+
+def parse_cpu_limit(cpu_max: str | None) -> float | None:
+    numbers = whole_numbers((cpu_max or "").split())
+    return numbers[0] / numbers[1] if numbers and len(numbers) == 2 and numbers[1] else None
 
 
 def parse_host_cpu_us(proc_stat: str | None) -> int | None:

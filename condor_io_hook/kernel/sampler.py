@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import time
+from collections.abc import Container
 
 from condor_io_hook.errors import BadInput
 from condor_io_hook.kernel import counters
@@ -42,21 +43,24 @@ class Sampler:
         """Return why the default directory cannot be watched, or ""."""
         return self._probes[0].look().problem
 
-    def live(self) -> Sample:
+    def live(self, detailed: Container[str] | None = None) -> Sample:
+        """`detailed` are the slots whose jobs are read in detail; None is all of them."""
         self._udev = self._udev or Udev()
         if self._udev.changed():
             self._seen = None
         answers = [probe.look() for probe in self._probes]
-        return self._sample("", time.clock_gettime(time.CLOCK_BOOTTIME), answers)
+        return self._sample("", time.clock_gettime(time.CLOCK_BOOTTIME), answers, detailed)
 
-    def tree(self, root: str) -> Sample:
+    def tree(self, root: str, detailed: Container[str] | None = None) -> Sample:
         clock = counters.parse_uptime(read(f"{root}/proc/uptime"))
         if clock is None:
             raise BadInput(f"{root} is not a copied tree: it has no readable proc/uptime")
         answers = [Answer(os.path.normpath(directory)) for directory in self._slots]
-        return self._sample(os.path.abspath(root), clock, answers)
+        return self._sample(os.path.abspath(root), clock, answers, detailed)
 
-    def _sample(self, root: str, clock: float, answers: list[Answer]) -> Sample:
+    def _sample(
+        self, root: str, clock: float, answers: list[Answer], detailed: Container[str] | None
+    ) -> Sample:
         diskstats = read(f"{root}/proc/diskstats")
         mountinfo = read(f"{root}/proc/self/mountinfo")
         proc_stat = read(f"{root}/proc/stat")
@@ -86,6 +90,12 @@ class Sampler:
             no_job_io=self.cgroups.why_no_job_io(parents),
             cpu_us=counters.parse_host_cpu_us(proc_stat),
             stalled_us=read_pressure(f"{root}/proc/pressure/%s"),
+            details={
+                slot: self.cgroups.detail(slot, job.inode)
+                for parent in parents.values()
+                for slot, job in parent.jobs.items()
+                if detailed is None or slot in detailed
+            },
         )
 
     def _resolve(

@@ -68,5 +68,27 @@ NODE = (
               "keeps old values for ever, so test their age."),
     Attribute("ExecuteIOHookVersion", "string", "", "The release that sampled it."),
     Attribute("ExecuteIOProblem", "string", "", 'What is missing and why, or "".'),
+    Attribute("ExecuteIOStaleAfter", "integer", "s", "The age at which these values should no "
+              "longer be believed: six intervals, and at least a minute."),
+    Attribute("ExecuteIOState", "string", "", '"Healthy", "Busy", "Overloaded", "Stalled" or '
+              '"Unknown".'),
+    Attribute("ExecuteIOReason", "string", "", "Why, in one sentence for a person."),
+)
+
+JOB = (
+    _series("JobIOPS", "1/s", "This job's reads and writes.", WINDOWS),
+    _series("JobIOBandwidth", "bytes/s", "The same in bytes.", WINDOWS),
+    Attribute("JobIOShare1", "real", "%", "Its part of the work that the disks do."),
+    Attribute("JobIOPressure1", "real", "%", "Time in which it waits for I/O."),
+    Attribute("JobCpuPressure1", "real", "%", "Time in which it waits for a CPU."),
+    Attribute("JobMemoryPressure1", "real", "%", "Time in which it waits for memory."),
+)
+
+# The starter copies these into the job ad. Their endings are fixed by HTCondor.
+HISTORY = (
+    Attribute("JobIOPSUsage", "real", "1/s", "The job's highest JobIOPS1."),
+    Attribute("JobIOPSAverageUsage", "real", "1/s", "Its reads and writes, over its whole run."),
+    Attribute("JobIOBandwidthUsage", "real", "bytes/s", "Its highest JobIOBandwidth1."),
+    Attribute("JobIOBandwidthAverageUsage", "real", "bytes/s", "Its bytes, over its whole run."),
 )
 # fmt: on

@@ -19,6 +19,7 @@ NOTHING: Counts = (0, 0, 0, 0)
 class Counted(NamedTuple):
     total: Optional[Growth]
     jobs: dict[str, Optional[Growth]]
+    new: set[str]  # the slots whose job was not there before
 
 
 def add(growths: list[Growth]) -> Growth:
@@ -46,8 +47,9 @@ class Meter:
 
     def advance(
         self, cgroups: dict[str, Cgroup], devices: Container[str], clock: float, elapsed_s: float
-    ) -> dict[str, Optional[Growth]]:
-        """Return what each cgroup did in the last `elapsed_s` seconds."""
+    ) -> tuple[dict[str, Optional[Growth]], set[str]]:
+        """Return what each cgroup did in the last `elapsed_s` seconds, and which are new."""
+        new = set()
         marks: dict[str, Mark] = {}
         grown: dict[str, Optional[Growth]] = {}
         old, since = self.marks, clock - elapsed_s
@@ -56,6 +58,7 @@ class Meter:
             mark = old.get(name)
             if mark is None or mark[0] != inode:
                 mark = (inode, since, born)
+                new.add(name)
             _, then, before = mark
             now = None if io is None else _on(devices, io)
             if now is None or (now is NOTHING and before is not None and any(before)):
@@ -71,13 +74,14 @@ class Meter:
             if min(step) < 0:
                 # In a copied tree this is the only sign that a new job has the old name.
                 grown[name] = None if inode else now
+                new.add(name)
             elif since - then > 1e-6:  # readings were missed: take this interval's part
                 part = elapsed_s / (clock - then)
                 grown[name] = (step[0] * part, step[1] * part, step[2] * part, step[3] * part)
             else:
                 grown[name] = step
         self.marks, self.started = marks, True
-        return grown
+        return grown, new
 
 
 @dataclass
@@ -93,34 +97,35 @@ class Ledger:
     def advance(self, parent: Parent, storage: Storage, clock: float, elapsed_s: float) -> Counted:
         first = not self.jobs.started
         counted, lasting = set(storage.counted), set(storage.lasting)
-        jobs = seen = self.jobs.advance(parent.jobs, counted, clock, elapsed_s)
+        jobs, new = self.jobs.advance(parent.jobs, counted, clock, elapsed_s)
+        seen = jobs
         if counted != lasting:
-            below = self.jobs_lasting.advance(parent.jobs, lasting, clock, elapsed_s)
+            below, _ = self.jobs_lasting.advance(parent.jobs, lasting, clock, elapsed_s)
             # A volume's counts vanish with it, so that job's last I/O is left to the parent.
             volumes = {n for n, job in parent.jobs.items() if any(_on(counted, job.io or {}))}
             seen = {name: below[name] for name in volumes if jobs[name] is not None}
         strangers_left = any("@" in n and n not in parent.others for n in self.others.marks)
-        others = self.others.advance(parent.others, lasting, clock, elapsed_s)
+        others, _ = self.others.advance(parent.others, lasting, clock, elapsed_s)
         own = {"": Cgroup(parent.inode, parent.io)} if parent.exists else {}
         before = self.parent.marks.get("")
-        whole = self.parent.advance(own, lasting, clock, elapsed_s).get("", NOTHING)
+        whole = self.parent.advance(own, lasting, clock, elapsed_s)[0].get("", NOTHING)
 
         if first:
             self.lead = self._lead_at_start(parent, lasting)
-            return Counted(None, jobs)
+            return Counted(None, jobs, set())
         if before is not None and (not parent.exists or before[0] != parent.inode):
             self.lead = NOTHING
         known = [growth for growth in jobs.values() if growth]
         total = add(known)
         if whole is None:
-            return Counted(total if known or not jobs else None, jobs)
+            return Counted(total if known or not jobs else None, jobs, new)
         children = total if seen is jobs else add([g for g in seen.values() if g])
         children = add([children, *(growth for growth in others.values() if growth)])
         beyond = [w - c - lead for w, c, lead in zip(whole, children, self.lead)]
         self.lead = _positive([-amount for amount in beyond])
         if strangers_left:  # what is beyond may be the last I/O of another startd's job
-            return Counted(total, jobs)
-        return Counted(add([total, _positive(beyond)]), jobs)
+            return Counted(total, jobs, new)
+        return Counted(add([total, _positive(beyond)]), jobs, new)
 
     @staticmethod
     def _lead_at_start(parent: Parent, devices: set[str]) -> Growth:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Optional
 
 from condor_io_hook.model.averages import UNKNOWN, WINDOWS, Averages, Means
-from condor_io_hook.model.ledger import Growth, Ledger, add
+from condor_io_hook.model.ledger import Counted, Growth, Ledger, add
 from condor_io_hook.model.rates import DiskRate, disk_rate
 from condor_io_hook.model.sample import Sample, Storage
 
@@ -16,6 +16,7 @@ class Interval(NamedTuple):
     source: str
     total: Optional[Growth]  # per second
     jobs: dict[str, Optional[Growth]]  # in the whole interval
+    new_jobs: set[str]
     disks: dict[str, Optional[DiskRate]]
     devices: dict[str, Optional[DiskRate]]
 
@@ -24,17 +25,12 @@ class Interval(NamedTuple):
 class Load:
     ledgers: dict[str, Ledger] = field(default_factory=dict)  # by parent cgroup
     lasting: tuple[str, ...] = ()
-    disks: tuple[str, ...] = ()
     averages: Averages = field(default_factory=Averages)
 
     def measure(self, storage: Storage, before: Optional[Sample], after: Sample) -> Interval:
         elapsed_s = after.clock - before.clock if before else 0.0
         if storage.lasting and storage.lasting != self.lasting:
             self.ledgers, self.lasting = {}, storage.lasting  # other devices, other counters
-        if storage.disks:
-            if set(storage.disks).isdisjoint(self.disks):
-                self.averages = Averages()  # the old disk's past says nothing of the new one
-            self.disks = storage.disks
         disks, devices = (
             {
                 name: before and disk_rate(before.disks.get(name), after.disks.get(name), elapsed_s)
@@ -42,11 +38,10 @@ class Load:
             }
             for names in (storage.disks, storage.devices)
         )
-        jobs: dict[str, Optional[Growth]] = {}
-        total: Optional[Growth] = None
+        total, jobs, new = Counted(None, {}, set())
         if storage.per_job and not after.no_job_io:
             source = "cgroup"
-            total, jobs = self._count_jobs(storage, after, elapsed_s)
+            total, jobs, new = self._count_jobs(storage, after, elapsed_s)
         else:
             source = "device" if devices else "none"
             self.ledgers = {}
@@ -55,23 +50,22 @@ class Load:
         if total:
             copies = storage.counted_copies
             total = (total[0], total[1] / copies, total[2], total[3] / copies)
-        return Interval(elapsed_s, source, total, jobs, disks, devices)
+        return Interval(elapsed_s, source, total, jobs, new, disks, devices)
 
-    def _count_jobs(
-        self, storage: Storage, sample: Sample, elapsed_s: float
-    ) -> tuple[Optional[Growth], dict[str, Optional[Growth]]]:
+    def _count_jobs(self, storage: Storage, sample: Sample, elapsed_s: float) -> Counted:
         self.ledgers = {path: self.ledgers.get(path) or Ledger() for path in sample.parents}
-        totals, jobs = [], {}
+        totals, jobs, new = [], {}, set()
         for path, parent in sample.parents.items():
             counted = self.ledgers[path].advance(parent, storage, sample.clock, elapsed_s)
             jobs.update(counted.jobs)
+            new.update(counted.new)
             if parent.exists:
                 totals.append(counted.total)
         known = [total for total in totals if total]
         if not elapsed_s or (totals and not known) or (jobs and not storage.lasting):
-            return None, jobs
+            return Counted(None, jobs, new)
         reads, writes, read_bytes, write_bytes = (amount / elapsed_s for amount in add(known))
-        return (reads, writes, read_bytes, write_bytes), jobs
+        return Counted((reads, writes, read_bytes, write_bytes), jobs, new)
 
     def average(self, interval: Interval) -> dict[str, Means]:
         """Return every series of this storage, by attribute name."""

@@ -7,10 +7,11 @@ from condor_io_hook import __version__
 from condor_io_hook.model import rates
 from condor_io_hook.model.attributes import PRESSURES
 from condor_io_hook.model.averages import Averages
-from condor_io_hook.model.load import Load
+from condor_io_hook.model.directory import Directory
 from condor_io_hook.model.report import DirectoryReport, Report, Values, by_window
 from condor_io_hook.model.sample import Sample, Storage
 from condor_io_hook.model.settings import Settings
+from condor_io_hook.model.spotlight import Spotlight
 
 
 @dataclass
@@ -19,7 +20,8 @@ class Monitor:
 
     last: Optional[Sample] = None
     averages: Averages = field(default_factory=Averages)
-    loads: dict[str, Load] = field(default_factory=dict)  # by directory
+    directories: dict[str, Directory] = field(default_factory=dict)
+    spotlight: Spotlight = field(default_factory=Spotlight)
 
     def continues_with(self, sample: Sample) -> bool:
         """Return whether the sample is a later one of the same boot."""
@@ -33,23 +35,34 @@ class Monitor:
     def step(self, sample: Sample, settings: Settings) -> Report:
         before = self.last
         node = self._node_values(before, sample)
-        self.loads = {s.directory: self.loads.get(s.directory) or Load() for s in sample.storages}
-        directories = []
-        for storage in sample.storages:
-            load = self.loads[storage.directory]
-            interval = load.measure(storage, before, sample)
+        self.directories = {
+            storage.directory: self._directory(storage) for storage in sample.storages
+        }
+        reports = []
+        for storage, directory in zip(sample.storages, self.directories.values()):
             values: Values = {
                 **node,
-                **by_window(load.average(interval)),
-                "ExecuteIOSource": interval.source,
-                "ExecuteIODevices": ",".join(storage.disks) or None,
+                **directory.step(storage, before, sample),
+                "ExecuteIOStaleAfter": settings.stale_after_s,
                 "ExecuteIOProblem": "; ".join(_problems(sample, storage, settings)),
             }
-            directories.append(DirectoryReport(storage, values))
+            reports.append(DirectoryReport(storage, values, directory.history))
+        loads = [directory.jobs for directory in self.directories.values()]
+        jobs = self.spotlight.step(loads, before, sample)
         # The ledgers hold what is needed of each job.
         parents = {path: parent._replace(jobs={}) for path, parent in sample.parents.items()}
-        self.last = sample._replace(parents=parents)
-        return Report(sample, directories, has_rates=before is not None)
+        self.last = sample._replace(parents=parents, claims={})
+        return Report(sample, reports, jobs, has_rates=before is not None)
+
+    def _directory(self, storage: Storage) -> Directory:
+        """The past of one disk says nothing of the disk that has replaced it."""
+        known = self.directories.get(storage.directory)
+        if known is None or (
+            storage.disks and known.disks and not {*storage.disks} & {*known.disks}
+        ):
+            known = Directory()
+        known.disks = storage.disks or known.disks
+        return known
 
     def _node_values(self, before: Optional[Sample], after: Sample) -> Values:
         """Return the attributes that are the same for every directory."""

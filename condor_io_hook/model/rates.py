@@ -8,9 +8,19 @@ from condor_io_hook.model.sample import Disk, Parent, Sample
 
 _WRAP_MS = 1 << 32  # diskstats keeps its times in 32 bits; a long queue wraps them within hours
 
+REQUEST_BYTES = 128 << 10
+
+
+def work(iops: float, bandwidth: float) -> float:
+    """Put small and large requests on one scale: moving 128 KiB is as much as one request.
+
+    That is about where bandwidth takes over from IOPS, on spinning disks and on flash.
+    """
+    return iops + bandwidth / REQUEST_BYTES
+
 
 class DiskRate(NamedTuple):
-    """Per second, but for the last three."""
+    """The first five are per second."""
 
     reads: float
     writes: float
@@ -20,6 +30,7 @@ class DiskRate(NamedTuple):
     busy: float  # percent
     queue: float
     in_flight: int
+    hung: bool  # it held requests all the while, and finished none
 
     @property
     def iops(self) -> float:
@@ -49,6 +60,9 @@ def disk_rate(before: Disk | None, after: Disk | None, elapsed_s: float) -> Disk
         busy=min(100.0, busy_ms / elapsed_s / 10),
         queue=queue_ms / elapsed_s / 1000,
         in_flight=after.in_flight,
+        hung=bool(before.in_flight and after.in_flight)
+        and not any(counts)
+        and before.others == after.others,
     )
 
 

@@ -2,23 +2,37 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, Union
+from typing import NamedTuple, Optional, Union
 
 from condor_io_hook.model.averages import WINDOWS, Means
-from condor_io_hook.model.sample import Sample, Storage
+from condor_io_hook.model.sample import Claim, Detail, Sample, Storage
 
 Value = Union[bool, int, float, str, None]
 Values = dict[str, Value]  # by attribute name
+# The clock, and the disks' IOPS, bandwidth, latency and queue in one interval.
+Point = tuple[float, Optional[float], Optional[float], Optional[float], Optional[float]]
 
 
 class DirectoryReport(NamedTuple):
     storage: Storage
     values: Values
+    history: list[Point]
+
+
+class JobReport(NamedTuple):
+    slot: str
+    values: Values  # by the names of attributes.JOB and attributes.HISTORY
+    stands_out: bool
+    first_seen: int | None  # Unix time; None in a copied tree
+    claim: Claim
+    detail: Detail | None
+    cpus_used: float | None
 
 
 class Report(NamedTuple):
     sample: Sample
     directories: list[DirectoryReport]  # the default EXECUTE comes first
+    jobs: list[JobReport]  # those that stand out or were read in detail, heaviest first
     has_rates: bool  # a first sample is only a baseline
 
 

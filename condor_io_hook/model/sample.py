@@ -21,6 +21,7 @@ class Disk(NamedTuple):
     busy_ms: int
     queue_ms: int  # weighted by the requests in flight
     in_flight: int
+    others: int = 0  # finished discards and flushes
 
 
 class Storage(NamedTuple):
@@ -61,6 +62,27 @@ class Parent(NamedTuple):
     exists: bool = True  # HTCondor makes it with the first job
 
 
+class Claim(NamedTuple):
+    """What the startd says of the job in a slot."""
+
+    user: str = ""
+    job_id: str = ""
+    started: Optional[int] = None  # the slot's JobStart
+    cpus: Optional[float] = None
+    command: str = ""
+
+
+class Detail(NamedTuple):
+    """More of one job's cgroup. The hook reads this only for the jobs that stand out."""
+
+    inode: int
+    cpu_us: Optional[int]
+    stalled_us: dict[str, int]
+    memory_bytes: Optional[int] = None
+    memory_limit: Optional[int] = None  # the lower of memory.high and memory.max
+    cpu_limit: Optional[float] = None  # cores, from cpu.max
+
+
 class Sample(NamedTuple):
     clock: float  # seconds since boot
     time: Optional[float]  # Unix time
@@ -72,3 +94,5 @@ class Sample(NamedTuple):
     cpu_us: Optional[int]  # of the whole machine
     stalled_us: dict[str, int]  # of the whole machine
     problems: tuple[str, ...] = ()
+    details: dict[str, Detail] = {}  # by slot name  # noqa: RUF012
+    claims: dict[str, Claim] = {}  # by slot name  # noqa: RUF012

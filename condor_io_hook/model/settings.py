@@ -49,6 +49,10 @@ class Settings(NamedTuple):
     publish_all: bool = False
     problems: tuple[str, ...] = ()  # one for each knob that could not be used
 
+    @property
+    def stale_after_s(self) -> int:
+        return max(60, round(6 * self.interval))
+
 
 class Knob(NamedTuple):
     field: str

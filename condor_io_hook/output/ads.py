@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from condor_io_hook.model.attributes import NODE
-from condor_io_hook.model.report import Report, Value
+from condor_io_hook.model.attributes import HISTORY, JOB, NODE
+from condor_io_hook.model.report import JobReport, Report, Value
 from condor_io_hook.model.settings import Settings
+from condor_io_hook.model.spotlight import MAX_STANDING_OUT
 from condor_io_hook.output.text import printable
 
 MAX_STRING_BYTES = 400  # every dynamic slot carries a copy to the collector
@@ -27,22 +28,72 @@ def literal(value: Value) -> str:
     return '"' + data.decode(errors="ignore").replace('"', '\\"') + '"'
 
 
+_JOB_NAMES = [name for row in JOB for name in row.names(everything=False)]
+_RETIRE = "SlotMergeConstraint = false"  # the startd never forgets a tag: it must match nothing
+
+
 class AdWriter:
-    def __init__(self, settings: Settings) -> None:
+    """Each tagged ad costs the startd a pass over all slots, so jobs share a fixed pool of tags."""
+
+    def __init__(self, settings: Settings, inherits_tags: bool = False) -> None:
+        """`inherits_tags` says that an earlier hook may have left tags with this startd."""
         self._names = [name for row in NODE for name in row.names(settings.publish_all)]
         self._directory_tags = 0
+        self._slots: list[str | None] = [None] * MAX_STANDING_OUT  # by tag
+        self._in_use = [inherits_tags] * MAX_STANDING_OUT
 
     def format(self, report: Report) -> str:
-        """Return an untagged ad for every slot, then one for the slots of each other directory."""
+        return "\n".join(self._directories(report) + self._jobs(report)) + "\n"
+
+    def _directories(self, report: Report) -> list[str]:
+        """An untagged ad for every slot, then one for the slots of each other directory."""
         lines = []
-        for index, (storage, values) in enumerate(report.directories):
+        for index, (storage, values, _) in enumerate(report.directories):
             if index:
                 slots = ", ".join(map(str, storage.slots))
                 lines.append(f"SlotMergeConstraint = member(TARGET.SlotID, {{{slots}}})")
             lines += [f"{name} = {literal(values[name])}" for name in self._names]
             lines.append(f"- dir{index}" if index else "-")
-        # The startd never forgets a tag, so one that is no longer needed must match nothing.
         for index in range(len(report.directories), self._directory_tags):
-            lines += ["SlotMergeConstraint = false", f"- dir{index}"]
+            lines += [_RETIRE, f"- dir{index}"]
         self._directory_tags = len(report.directories)
-        return "\n".join(lines) + "\n"
+        return lines
+
+    def _jobs(self, report: Report) -> list[str]:
+        jobs = {job.slot: job for job in report.jobs if job.stands_out}
+        waiting = [slot for slot in jobs if slot not in self._slots]
+        lines = []
+        for tag, slot in enumerate(self._slots):
+            if slot is None and waiting:
+                slot = self._slots[tag] = waiting.pop(0)
+            if slot in jobs:
+                lines += _job_ad(jobs[slot])
+            elif slot is not None:  # the ad that policy sees keeps values until they are unset
+                lines += [_slot_name(slot), *(f"{name} = undefined" for name in _JOB_NAMES)]
+                self._slots[tag] = None
+            elif self._in_use[tag]:
+                lines.append(_RETIRE)
+            else:
+                continue
+            lines.append(f"- job{tag}")
+            self._in_use[tag] = slot is not None
+        return lines
+
+
+def _slot_name(slot: str) -> str:
+    return f"SlotName = {literal(slot.partition('@')[0] + '@')}"
+
+
+def _job_ad(job: JobReport) -> list[str]:
+    """Tie the values to the job by JobStart, so that the slot's next job never has them."""
+    values = {name: literal(value) for name, value in job.values.items()}
+    history = [f"{row.name} = {values[row.name]}" for row in HISTORY]
+    if job.first_seen is None:
+        return [_slot_name(job.slot), *(f"{n} = {values[n]}" for n in _JOB_NAMES), *history]
+    # Without the startd's word: a later job in the slot started after we first saw this one.
+    same_job = f"== {job.claim.started}" if job.claim.started else f"<= {job.first_seen}"
+    return [
+        f"SlotMergeConstraint = TARGET.Name == {literal(job.slot)} && TARGET.JobStart {same_job}",
+        *(f"{n} = ifThenElse(MY.JobStart {same_job}, {values[n]}, undefined)" for n in _JOB_NAMES),
+        *history,  # plain numbers: the starter copies them unevaluated
+    ]

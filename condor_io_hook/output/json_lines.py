@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 
 from condor_io_hook.model.attributes import NODE
-from condor_io_hook.model.report import DirectoryReport, Report
+from condor_io_hook.model.report import DirectoryReport, JobReport, Report
 
 _NAMES = [name for row in NODE for name in row.names(everything=True)]
 
@@ -20,11 +20,30 @@ def _directory(directory: DirectoryReport) -> dict[str, object]:
     }
 
 
-def format_json(report: Report) -> str:
+def _job(job: JobReport) -> dict[str, object]:
+    return {
+        "Slot": job.slot,
+        "User": job.claim.user or None,
+        "JobId": job.claim.job_id or None,
+        "Command": job.claim.command or None,
+        "StandsOut": job.stands_out,
+        **job.values,
+        "Cpus": job.claim.cpus,
+        "CpusUsed1": job.cpus_used,
+        "MemoryBytes": job.detail and job.detail.memory_bytes,
+        "MemoryLimitBytes": job.detail and job.detail.memory_limit,
+    }
+
+
+def as_document(report: Report) -> dict[str, object]:
     default, *others = report.directories
-    document = {
+    return {
         **_directory(default),
         "SecondsSinceBoot": report.sample.clock,
         "OtherDirectories": [{**_directory(d), "SlotIDs": d.storage.slots} for d in others],
+        "Jobs": [_job(job) for job in report.jobs],
     }
-    return json.dumps(document) + "\n"
+
+
+def format_json(report: Report) -> str:
+    return json.dumps(as_document(report)) + "\n"

@@ -8,7 +8,7 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Iterable
 
-from condor_io_hook.model.attributes import NODE, Attribute
+from condor_io_hook.model.attributes import HISTORY, JOB, NODE, Attribute
 from condor_io_hook.model.settings import KNOBS, Settings
 
 INTRODUCTION = """\
@@ -62,6 +62,8 @@ def page() -> str:
         [
             INTRODUCTION,
             _attributes("In every slot ad and the daemon ad", NODE),
+            _attributes("In the slot ad of a job that stands out", JOB),
+            _attributes("Also in that job's ad and its history", HISTORY),
             _table("Knobs", ["Name", "Default", "Meaning"], knobs),
         ]
     )

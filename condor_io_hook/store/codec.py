@@ -26,7 +26,7 @@ def build(kind: type[T], data: object) -> T:
     try:
         return typing.cast(T, _reader(typing.cast(Any, kind))(data))
     except (TypeError, KeyError, OverflowError) as error:
-        raise ValueError(f"not a {kind.__name__}: {error}") from None
+        raise ValueError(f"a value of the wrong shape ({error})") from None
 
 
 def _expect(data: Any, *kinds: type) -> Any:

@@ -20,13 +20,13 @@ FORMAT = 1
 MAX_BYTES = 64 << 20
 
 
-def state_directory(run_directory: str) -> str:
-    """Use HTCondor's RUN where that is a tmpfs of ours, as it is in packaged installs."""
+def state_directory(run_directory: str, uid: int) -> str:
+    """Use HTCondor's RUN where that is a tmpfs of the user's, as it is in packaged installs."""
     path = os.path.normpath(run_directory).replace("/var/run/", "/run/", 1)
     mount = mount_of(path, parse_mountinfo(read("/proc/self/mountinfo")))
     in_memory = mount is not None and mount.type == "tmpfs"
-    ours = in_memory and os.path.isdir(path) and os.stat(path).st_uid == os.geteuid()
-    return f"{path}/io-hook" if ours else f"/dev/shm/condor-io-hook-{os.geteuid()}"
+    ours = in_memory and os.path.isdir(path) and os.stat(path).st_uid == uid
+    return f"{path}/io-hook" if ours else f"/dev/shm/condor-io-hook-{uid}"
 
 
 def _header(body: bytes) -> bytes:
@@ -44,19 +44,29 @@ class StateFile:
 
     def _check_directory(self) -> None:
         with contextlib.suppress(FileExistsError):
-            os.mkdir(self._directory, 0o700)
+            os.mkdir(self._directory, 0o755)
         status = os.lstat(self._directory)
         if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.geteuid():
             raise OSError(0, "it belongs to someone else")
 
+    def _read(self) -> Monitor:
+        with open(os.open(self.path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb") as file:
+            header, _, body = (file.read(MAX_BYTES) or b"").partition(b"\n")
+        if header != _header(body):
+            raise ValueError("wrong header")
+        return codec.build(Monitor, json.loads(body))
+
+    def peek(self) -> Monitor:
+        """Read another user's state, only to show it."""
+        try:
+            return self._read()
+        except (OSError, ValueError):
+            return Monitor()
+
     def load(self) -> Monitor:
         try:
             self._check_directory()
-            with open(self.path, "rb") as file:
-                header, _, body = file.read(MAX_BYTES).partition(b"\n")
-            if header != _header(body):
-                raise ValueError("wrong header")
-            return codec.build(Monitor, json.loads(body))
+            return self._read()
         except OSError:
             pass  # there is none yet, or save() will name the cause
         except ValueError:

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 import shlex
 import shutil
 import subprocess
@@ -122,8 +123,34 @@ class Node(VM):
         self.run(f"systemd-run -q --collect -u {name} -p {output} {command}")
 
     def json_lines(self, name):
-        text = self.run(f"cat /run/{name}.out")
+        text = self.run(f"touch /run/{name}.out; cat /run/{name}.out")
         return [json.loads(line) for line in text.splitlines(keepends=True) if line.endswith("\n")]
+
+    def syslog(self, tag="condor-io-hook"):
+        """Return (Unix time, message) for each line logged under the tag."""
+        lines = self.run(f"journalctl -t {tag} -o json --output-fields MESSAGE").splitlines()
+        return [
+            (int(e["__REALTIME_TIMESTAMP"]) / 1e6, e["MESSAGE"]) for e in map(json.loads, lines)
+        ]
+
+    def states(self):
+        """Return (Unix time, state) for each change that the startd's hook has logged."""
+        found = ((when, re.match(r"\S+: ([A-Z][a-z]+): ", line)) for when, line in self.syslog())
+        return [(when, match[1]) for when, match in found if match]
+
+    def await_state(self, state, seconds):
+        wait_for(lambda: self.states()[-1][1] == state, seconds, state, 5)
+
+    def doctor(self):
+        """Return doctor's exit status and its findings that are not "ok", each as one line."""
+        done = self.call("condor-io-hook doctor --json")
+        assert done.stdout, done.stderr
+        findings = json.loads(done.stdout)["Findings"]
+        lines = [
+            f"{f['Topic']}: {f['Text']}. Fix: {f['Fix']}" for f in findings if f["Level"] != "ok"
+        ]
+        print(*lines, sep="\n")
+        return done.returncode, lines
 
     def hook_pid(self):
         found = self.call("pgrep -u condor -f 'io.hook run'").stdout.split()

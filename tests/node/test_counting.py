@@ -158,9 +158,12 @@ def test_each_job_on_its_own_volume(node, kind):
         "STARTD_ENFORCE_DISK_LIMITS = true\nLVM_USE_THIN_PROVISIONING = false\nRESERVED_DISK = 0\n"
     )
     node.install(config + VOLUMES[kind], restart=True)
+    node.submit("sleep 1000", extra="request_disk = 100M")  # a group shows with its first job
+    node.await_running(1)
+    wait_for(lambda: "slot1" in node.run("dmsetup ls"), 60, "a volume")
     watch(node)
-    node.submit("sleep 12", extra="request_disk = 100M")  # a thick group shows with its first job
-    node.await_empty_queue()
+    node.run("condor_rm alice")
+    wait_for(lambda: "slot1" not in node.run("dmsetup ls"), 60, "no volume")
     ad = count_a_job(node, extra="request_disk = 100M")
     assert ad["ExecuteIODevices"] == ("vdb" if kind == "loop-file" else "vdc")
 

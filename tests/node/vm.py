@@ -130,10 +130,10 @@ class VM:
             return reply["return"]
 
     def set_disk_speed(self, factor):
-        """Make the scratch disk `factor` times its usual speed; 0 takes the limit away."""
+        """Make the scratch disk `factor` times its usual speed. At 0 it hangs."""
         self.monitor(
             "block_set_io_throttle", device="scratch",
-            iops=int(DISK_IOPS * factor), bps=int(DISK_BYTES_PER_S * factor),
+            iops=int(DISK_IOPS * factor), bps=int(DISK_BYTES_PER_S * factor) or 1,
             iops_rd=0, iops_wr=0, bps_rd=0, bps_wr=0,
         )  # fmt: skip
 

@@ -1,0 +1,79 @@
+"""Run every check, and print the findings."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import textwrap
+from collections.abc import Iterator
+
+from condor_io_hook.cli.live import LiveNode, beats, hold_stop_signals
+from condor_io_hook.condor.startd import ask_startd
+from condor_io_hook.doctor import cpu, hook, kernel
+from condor_io_hook.doctor.finding import PROBLEM, Finding
+from condor_io_hook.errors import Problem
+from condor_io_hook.kernel.processes import Outsiders
+from condor_io_hook.model.monitor import Monitor
+from condor_io_hook.output.text import printable
+
+MEASURE_S = 2.0
+
+
+def examine(node: LiveNode) -> Iterator[Finding]:
+    outsiders, now = Outsiders(), Monitor()
+    for beat, _ in zip(range(2), beats(MEASURE_S, MEASURE_S)):
+        sample = node.sample(patience_s=beat * 2)
+        heaviest = outsiders.heaviest(sample.parents, 20)
+        report = now.step(sample, node.settings)
+    # The hook's longer view is the better one for the disk; this moment's for the CPU.
+    lasting = node.hooks_monitor(sample)
+    for directory in (lasting.step(sample, node.settings) if lasting.last else report).directories:
+        yield from kernel.device(directory)
+
+    slots, absent = [], None
+    try:
+        slots = ask_startd(node.config, hook.SLOT_ATTRIBUTES)
+    except Problem as error:
+        absent = Finding(
+            PROBLEM, "startd", str(error), "systemctl status condor, and read the StartLog"
+        )
+    running = sum("jobstart" in slot for slot in slots)
+    yield from kernel.cgroups(sample, node.site, node.sampler.cgroups.version, running)
+    yield from kernel.pressure(sample)
+    if not node.config.configured:
+        yield Finding(
+            PROBLEM,
+            "config",
+            "HTCondor has no configuration here",
+            "install HTCondor, or set CONDOR_CONFIG",
+        )
+    else:
+        yield from hook.configuration(node.config, node.settings)
+        yield from [absent] if absent else hook.publishing(slots)
+    busiest = sorted(heaviest, key=lambda process: -process.cpus)[:3]
+    yield from cpu.missing_cpu(report, busiest, os.cpu_count() or 1)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    hold_stop_signals()
+    findings = list(examine(LiveNode(arguments)))
+    if arguments.json:
+        keys = "Level", "Topic", "Text", "Fix"
+        print(json.dumps({"Findings": [dict(zip(keys, finding)) for finding in findings]}))
+    else:
+        for level, topic, text, fix in findings:
+            head = f"{level.upper() if level == PROBLEM else level:8}{topic:11}"
+            print(
+                _wrapped(head, text),
+                *([_wrapped(" " * 14 + "Fix: ", fix)] if fix else []),
+                sep="\n",
+            )
+    return int(any(finding.level == PROBLEM for finding in findings))
+
+
+def _wrapped(head: str, text: str) -> str:
+    return textwrap.fill(
+        printable(text), 80, initial_indent=head, subsequent_indent=" " * len(head),
+        break_long_words=False, break_on_hyphens=False,
+    )  # fmt: skip

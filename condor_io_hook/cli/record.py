@@ -1,0 +1,43 @@
+"""Save raw samples until stopped, or until there are enough."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import itertools
+import json
+import sys
+
+from condor_io_hook.cli.live import LiveNode, beats, hold_stop_signals
+from condor_io_hook.errors import BadInput, Problem
+from condor_io_hook.model.monitor import Monitor
+from condor_io_hook.output.text import printable
+from condor_io_hook.store.recording import Recorder
+
+
+def main(arguments: argparse.Namespace) -> int:
+    hold_stop_signals()
+    node, path = LiveNode(arguments), arguments.file
+    try:
+        file = open(path, "wb" if arguments.force else "xb")  # noqa: SIM115
+    except FileExistsError:
+        raise BadInput(f"{path} exists: give another name, or --force to overwrite it") from None
+    except OSError as error:
+        raise BadInput(f"cannot create {path}: {error.strerror}") from None
+    knobs = {name: value for name, value in node.knobs.items() if name.startswith("IO_HOOK_")}
+    monitor, count = Monitor(), 0  # the monitor says which jobs the hook would read in detail
+    progress = sys.stderr.isatty()
+    try:
+        with file, contextlib.closing(Recorder(file, knobs)) as recorder:
+            for _ in itertools.islice(beats(node.settings.interval), arguments.count):
+                sample = node.sample(monitor.spotlight.slots, patience_s=0 if count else 2)
+                monitor.step(sample, node.settings)
+                recorder.add(sample)
+                count += 1
+                if progress:
+                    print(f"{count} samples; Ctrl-C ends", end="\r", file=sys.stderr)
+    except OSError as error:
+        raise Problem(f"{path}: {error.strerror}; its first {count} samples are kept") from None
+    summary = f"Recorded {count} samples in {printable(path)}"
+    print(json.dumps({"File": path, "Samples": count}) if arguments.json else summary)
+    return 0

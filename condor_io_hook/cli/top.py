@@ -1,0 +1,71 @@
+"""A live view. Through a pipe it prints one view, or --count of them."""
+
+from __future__ import annotations
+
+import argparse
+import itertools
+import json
+import sys
+from collections.abc import Iterator
+
+from rich.console import RenderableType
+from rich.live import Live
+
+from condor_io_hook.cli.live import LiveNode, beats, hold_stop_signals
+from condor_io_hook.kernel.processes import Outsider, Outsiders
+from condor_io_hook.kernel.udev import Udev
+from condor_io_hook.model.report import Report
+from condor_io_hook.output import terminal, top_view
+from condor_io_hook.output.json_lines import as_document
+
+REFRESH_S = 2.0
+OUTSIDERS = 3
+
+
+def watch(node: LiveNode, interval_s: float) -> Iterator[tuple[Report, list[Outsider]]]:
+    """Start from the hook's own averages where it runs, so that both say the same."""
+    outsiders, monitor = Outsiders(), None
+    for _ in beats(interval_s, interval_s):
+        sample = node.sample(patience_s=0 if monitor else 2)
+        heaviest = outsiders.heaviest(sample.parents, OUTSIDERS)
+        if monitor:
+            yield monitor.step(sample, node.settings), heaviest
+        else:
+            monitor = node.hooks_monitor(sample)
+            monitor.step(sample, node.settings)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    hold_stop_signals()
+    node = LiveNode(arguments)
+    full_screen = sys.stdout.isatty() and not arguments.json and arguments.count != 1
+    count = arguments.count or (None if full_screen else 1)
+    frames = itertools.islice(watch(node, arguments.interval or REFRESH_S), count)
+    if arguments.json:
+        for report, outsiders in frames:
+            keys = "Pid", "User", "Command", "CpusUsed", "Bandwidth"
+            outside = [dict(zip(keys, process)) for process in outsiders]
+            print(json.dumps({**as_document(report), "Outside": outside}), flush=True)
+        return 0
+
+    console, udev = terminal.console(), Udev()
+
+    def draw(report: Report, outsiders: list[Outsider], most_jobs: int | None) -> RenderableType:
+        models = {disk: udev.model(disk) for disk in report.sample.disks}
+        absent = "" if node.config.startd_cgroup or report.jobs else "no startd is running here"
+        problem = node.claims.problem or absent
+        notes = [f"Owners are unknown: {problem}."] if problem else []
+        return top_view.view(
+            report, outsiders, models, notes, console.options.ascii_only, most_jobs
+        )
+
+    if not full_screen:
+        for frame in frames:
+            console.print(draw(*frame, None))
+        return 0
+    with Live("Measuring...", console=console, screen=True, auto_refresh=False) as screen:
+        screen.refresh()
+        for frame in frames:
+            without_jobs = len(console.render_lines(draw(*frame, 0)))
+            screen.update(draw(*frame, max(1, console.height - without_jobs - 1)), refresh=True)
+    return 0

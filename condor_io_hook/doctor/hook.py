@@ -1,0 +1,110 @@
+"""The effective configuration, and whether the startd really publishes fresh values."""
+
+from __future__ import annotations
+
+import contextlib
+import difflib
+import re
+import subprocess
+from collections.abc import Iterator
+from typing import Any
+
+import psutil
+
+from condor_io_hook import __version__
+from condor_io_hook.condor.config import Config
+from condor_io_hook.condor.startd import TIMEOUT_S, tool
+from condor_io_hook.doctor.finding import NOTE, OK, PROBLEM, Finding
+from condor_io_hook.model.settings import KNOBS, Settings
+
+SLOT_ATTRIBUTES = (
+    "Name", "JobStart", "MyCurrentTime", "ExecuteIOUpdateTime", "ExecuteIOStaleAfter",
+    "ExecuteIOHookVersion", "ExecuteIOProblem",
+)  # fmt: skip
+
+
+def origin(config: Config, knob: str) -> str:
+    """Return the file and line that last set a knob. The bindings cannot tell."""
+    command = [tool(config, "condor_config_val"), "-subsystem", "STARTD", "-verbose", knob]
+    command += ["-local-name", config.local_name] if config.local_name else []
+    with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+        done = subprocess.run(command, capture_output=True, timeout=TIMEOUT_S, errors="replace")
+        if place := re.search(r"# at: (/.*)", done.stdout):
+            return place[1]
+    return "a later file"
+
+
+def configuration(config: Config, settings: Settings) -> Iterator[Finding]:
+    knobs = config.knobs
+    listed = re.split(r"[\s,]+", knobs.get("STARTD_CRON_JOBLIST", "").upper())
+    if "STARTD_CRON_IOHOOK_EXECUTABLE" not in knobs:
+        fix = "as root: condor-io-hook install && condor_reconfig"
+        yield Finding(PROBLEM, "config", "the hook is not in HTCondor's configuration", fix)
+    elif not {"IOHOOK", "IOHISTORY"} <= set(listed):
+        text = f"{origin(config, 'STARTD_CRON_JOBLIST')} erases our jobs from STARTD_CRON_JOBLIST"
+        fix = (
+            "write STARTD_CRON_JOBLIST = $(STARTD_CRON_JOBLIST) ... there, and run condor_reconfig"
+        )
+        yield Finding(PROBLEM, "config", text, fix)
+    else:
+        yield Finding(OK, "config", "the hook is in STARTD_CRON_JOBLIST")
+    for suffix, harm in (
+        ("METRICS", "crashes the startd"),
+        ("PREFIX", "renames our attributes"),
+    ):
+        if knobs.get(knob := f"STARTD_CRON_IOHOOK_{suffix}"):
+            yield Finding(
+                PROBLEM, "config", f"{knob} {harm}", f"remove it from {origin(config, knob)}"
+            )
+    for problem in settings.problems:
+        fix = f"correct it in {origin(config, problem.split()[0])}, and run condor_reconfig"
+        yield Finding(PROBLEM, "config", problem, fix)
+    known = [knob.name for knob in KNOBS]
+    for name in knobs:
+        if name.startswith("IO_HOOK_") and name not in known:
+            like = difflib.get_close_matches(name, known, 1, 0.8)
+            fix = f"did you mean {like[0]}?" if like else f"remove it from {origin(config, name)}"
+            yield Finding(PROBLEM, "config", f"{name} is not a knob of ours", fix)
+
+
+def _hook_process() -> psutil.Process | None:
+    for process in psutil.process_iter(["cmdline", "status"]):
+        if re.search(r"condor[-_]io[-_]hook run\b", " ".join(process.info["cmdline"] or ())):
+            with contextlib.suppress(psutil.Error):
+                if (parent := process.parent()) and parent.name() == "condor_startd":
+                    return process
+    return None
+
+
+def publishing(slots: list[dict[str, Any]]) -> Iterator[Finding]:
+    slot, process = slots[0] if slots else {}, _hook_process()
+    sampled = slot.get("executeioupdatetime")
+    age_s = None if sampled is None else abs(slot.get("mycurrenttime", sampled) - sampled)
+    shown = "none of our values" if age_s is None else f"values that are {age_s} s old"
+    if process and process.info["status"] in (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP):
+        text = (
+            f"the hook, process {process.pid}, is stopped by a signal; the startd publishes {shown}"
+        )
+        yield Finding(PROBLEM, "startd", text, f"kill -CONT {process.pid}")
+    elif age_s is None or age_s > slot.get("executeiostaleafter", 60):
+        cause, fix = (
+            "is not running",
+            "run condor_reconfig; if that does not help, look for IOHOOK in the StartLog",
+        )
+        if process:
+            cause = f"(process {process.pid}) prints nothing"
+            fix = f"unless it has just started: kill -9 {process.pid}, and the startd restarts it"
+        yield Finding(PROBLEM, "startd", f"the startd publishes {shown}: the hook {cause}", fix)
+    else:
+        yield Finding(OK, "startd", f"the startd publishes {shown}")
+        if (running := slot.get("executeiohookversion")) != __version__:
+            yield Finding(
+                NOTE,
+                "startd",
+                f"it runs release {running}, not {__version__}",
+                "run condor_reconfig",
+            )
+        if "state" in (problem := slot.get("executeioproblem") or ""):
+            yield Finding(
+                NOTE, "startd", problem, "make that directory writable for condor, with room"
+            )

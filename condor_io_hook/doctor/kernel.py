@@ -1,0 +1,86 @@
+"""The device, the cgroups, the accounting and PSI."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+
+import psutil
+
+from condor_io_hook.doctor.finding import NOTE, OK, PROBLEM, Finding
+from condor_io_hook.kernel.files import read, read_line
+from condor_io_hook.model.report import DirectoryReport
+from condor_io_hook.model.sample import Sample
+from condor_io_hook.model.site import Site
+from condor_io_hook.model.verdict import OVERLOADED, STALLED
+from condor_io_hook.output.text import short
+
+_STATE_FIXES = {
+    OVERLOADED: "see who causes it with: condor-io-hook top",
+    STALLED: "read dmesg for the disk's or the filesystem's errors, and drain the node to mend it",
+}
+
+
+def device(directory: DirectoryReport) -> Iterator[Finding]:
+    storage, values = directory.storage, directory.values
+    if storage.stack:
+        stack = " > ".join((storage.filesystem, *storage.stack))
+        yield Finding(OK, "device", f"{storage.directory} is on {stack}")
+    if storage.problem:
+        fix = "put EXECUTE on a local ext4, xfs or btrfs filesystem to get every figure"
+        if not storage.filesystem:
+            fix = "check that the directory or volume group exists, and that condor may enter it"
+        yield Finding(
+            NOTE if storage.stack or storage.per_job else PROBLEM, "device", storage.problem, fix
+        )
+    state = str(values["ExecuteIOState"])
+    if storage.stack or storage.fault:
+        level = PROBLEM if state in _STATE_FIXES else OK
+        yield Finding(
+            level, "state", f"{state}: {values['ExecuteIOReason']}", _STATE_FIXES.get(state, "")
+        )
+    if storage.stack and state != STALLED:
+        space = psutil.disk_usage(storage.directory)
+        if space.percent >= 98:
+            text = f"{storage.directory} is full: {short(space.free, 'B')} are free"
+            yield Finding(PROBLEM, "space", text, "free space there, or set RESERVED_DISK")
+
+
+def cgroups(sample: Sample, site: Site, version: int, jobs_running: int) -> Iterator[Finding]:
+    found = sum(len(parent.jobs) for parent in sample.parents.values())
+    if not site.cgroup_bases:
+        fix = "set BASE_CGROUP = htcondor and run condor_reconfig; jobs that start after it count"
+        yield Finding(PROBLEM, "cgroups", sample.no_job_io, fix)
+    elif version == 1:
+        fix = "boot with systemd.unified_cgroup_hierarchy=1 to get figures for each job"
+        yield Finding(NOTE, "cgroups", sample.no_job_io, fix)
+    elif sample.no_job_io:
+        fix = "give the startd's systemd unit Delegate=true, and boot without cgroup_disable=io"
+        yield Finding(PROBLEM, "accounting", sample.no_job_io, fix)
+    elif jobs_running and not found:
+        text = f"{jobs_running} jobs run, but none has a cgroup in {' or '.join(sample.parents)}"
+        fix = "unless they are Docker jobs, look for cgroup errors in the StarterLog"
+        yield Finding(PROBLEM, "cgroups", text, fix)
+    elif paths := [path for path, parent in sample.parents.items() if parent.exists]:
+        yield Finding(OK, "cgroups", f"{found} jobs in {', '.join(paths)}, with I/O accounting")
+    else:
+        yield Finding(OK, "cgroups", "cgroup v2 has the io controller; no job has run yet")
+
+
+def pressure(sample: Sample) -> Iterator[Finding]:
+    if sample.stalled_us:
+        yield Finding(OK, "psi", "the kernel measures pressure")
+        return
+    build = read(f"/boot/config-{os.uname().release}")
+    fix = (
+        "add psi=1 to the kernel's command line and reboot (EL9: grubby --update-kernel=ALL "
+        "--args=psi=1; Debian: GRUB_CMDLINE_LINUX in /etc/default/grub, then update-grub)"
+    )
+    if switch := re.search(r"(?<!\S)psi=(0|n\w*|off)(?!\S)", read_line("/proc/cmdline")):
+        text, fix = f"the node was booted with {switch[0]}", f"remove {switch[0]}, {fix}"
+    elif build and "CONFIG_PSI=y" not in build:
+        text, fix = "this kernel is built without PSI", "use a kernel with CONFIG_PSI=y"
+    else:
+        text = "PSI is off, as it is by default on EL9"
+    yield Finding(PROBLEM, "psi", f"there are no pressure figures: {text}", fix)

@@ -1,0 +1,50 @@
+"""All that is known of one execute directory: its load, its jobs, and the verdict on them."""
+
+from dataclasses import dataclass, field
+from typing import Optional
+
+from condor_io_hook.model.jobs import JobLoads
+from condor_io_hook.model.load import Interval, Load
+from condor_io_hook.model.report import Point, Values, by_window
+from condor_io_hook.model.sample import Sample, Storage
+from condor_io_hook.model.verdict import Verdict
+
+HISTORY_S, HISTORY_STEP_S = 600, 5
+
+
+@dataclass
+class Directory:
+    disks: tuple[str, ...] = ()
+    load: Load = field(default_factory=Load)
+    jobs: JobLoads = field(default_factory=JobLoads)
+    verdict: Verdict = field(default_factory=Verdict)
+    history: list[Point] = field(default_factory=list)  # so that top has charts at once
+
+    def step(self, storage: Storage, before: Optional[Sample], sample: Sample) -> Values:
+        interval = self.load.measure(storage, before, sample)
+        series = self.load.average(interval)
+        live = any(parent.inode for parent in sample.parents.values())
+        now = int(sample.time) if live and sample.time else None
+        self.jobs.step(interval, storage.counted_copies, now)
+        self.jobs.compare_with(series, storage.disk_copies)
+        self.verdict.step(storage, interval, self.jobs, sample.clock)
+        self._remember(interval, sample.clock)
+        return {
+            **by_window(series),
+            "ExecuteIOSource": interval.source,
+            "ExecuteIODevices": ",".join(storage.disks) or None,
+            "ExecuteIOState": self.verdict.state,
+            "ExecuteIOReason": self.verdict.reason(storage, self.jobs, sample.claims),
+        }
+
+    def _remember(self, interval: Interval, clock: float) -> None:
+        rates = [rate for rate in interval.disks.values() if rate]
+        if rates and not (self.history and clock - self.history[-1][0] < HISTORY_STEP_S):
+            point = (
+                clock,
+                sum(rate.iops for rate in rates),
+                sum(rate.bandwidth for rate in rates),
+                max((rate.wait_ms / rate.iops for rate in rates if rate.iops), default=None),
+                max(rate.queue for rate in rates),
+            )
+            self.history = [p for p in self.history if clock - p[0] < HISTORY_S] + [point]

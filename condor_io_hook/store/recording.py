@@ -1,0 +1,104 @@
+"""Recordings: raw samples in one gzip stream of JSON lines.
+
+The first line is a header. Each further line has the fields of a Sample that differ from
+the sample before. The stream is flushed after every line, so a cut loses only the last.
+"""
+
+from __future__ import annotations
+
+import gzip
+import json
+import os
+import typing
+import zlib
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+from condor_io_hook import __version__
+from condor_io_hook.errors import BadInput
+from condor_io_hook.model.sample import Sample
+from condor_io_hook.store import codec
+
+KIND = "condor-io-hook recording"
+FORMAT = 1
+MAX_RECORD_BYTES = 16 << 20  # 20,000 jobs in full detail need half of this
+
+_FIELDS = typing.get_type_hints(Sample)
+
+
+class Recorder:
+    def __init__(self, file: BinaryIO, knobs: dict[str, str]) -> None:
+        self._stream = gzip.GzipFile("", "wb", fileobj=file, mtime=0)
+        self._last: dict[str, Any] = {}
+        self._write({"kind": KIND, "format": FORMAT, "release": __version__, "knobs": knobs})
+
+    def _write(self, record: dict[str, Any]) -> None:
+        self._stream.write(codec.encode(record) + b"\n")
+        self._stream.flush()
+
+    def add(self, sample: Sample) -> None:
+        rounded = sample.time and round(sample.time, 3)
+        fields = sample._replace(clock=round(sample.clock, 4), time=rounded)._asdict()
+        self._write({n: v for n, v in fields.items() if n not in self._last or v != self._last[n]})
+        self._last = fields
+
+    def close(self) -> None:
+        self._stream.close()
+
+
+class Recording:
+    """Opening checks the header; the samples are read one at a time."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.cut_off = False
+        self.bytes_read = 0
+        if not os.path.isfile(path):
+            raise BadInput(
+                f"{path} {'is no plain file' if os.path.exists(path) else 'does not exist'}"
+            )
+        try:
+            with gzip.open(path) as stream:
+                header = json.loads(stream.readline(1 << 16))
+            version = header["format"] if header["kind"] == KIND else None
+            if codec.build(int, version) > FORMAT:
+                raise BadInput(
+                    f"{path} has format {version}, and this release reads up to {FORMAT}: upgrade"
+                )
+            self.knobs = codec.build(dict[str, str], header["knobs"])
+        except PermissionError as error:
+            raise BadInput(f"{path}: {error.strerror}") from None
+        except (OSError, EOFError, zlib.error, ValueError, LookupError, TypeError, RecursionError):
+            raise BadInput(f"{path} is not a recording of condor-io-hook") from None
+
+    def samples(self) -> Iterator[Sample]:
+        fields: dict[str, Any] = {}
+        count = 0
+        try:
+            with open(self.path, "rb") as file, gzip.open(file) as stream:
+                while line := stream.readline(MAX_RECORD_BYTES + 1):
+                    if len(line) > MAX_RECORD_BYTES:
+                        raise ValueError(
+                            f"a record is over the limit of {MAX_RECORD_BYTES >> 20} MiB"
+                        )
+                    if not line.endswith(b"\n"):
+                        raise EOFError
+                    for name, value in json.loads(line).items():
+                        fields[name] = codec.build(_FIELDS[name], value)
+                    sample = Sample(**fields)
+                    if not sample.storages:
+                        raise ValueError("it has no directory")
+                    count, self.bytes_read = count + 1, file.tell()
+                    yield sample
+        except EOFError:
+            self.cut_off = True
+        except (
+            gzip.BadGzipFile,
+            zlib.error,
+            ValueError,
+            LookupError,
+            TypeError,
+            AttributeError,
+            RecursionError,
+        ) as error:
+            raise BadInput(f"{self.path} is damaged after {count} samples: {error}") from None

@@ -1,0 +1,65 @@
+"""doctor on nodes that we broke."""
+
+import time
+
+import pytest
+
+from tests.node.vm import wait_for
+
+
+def named(node, *words):
+    _, findings = node.doctor()
+    return any(all(word in finding for word in words) for finding in findings)
+
+
+@pytest.mark.slow
+def test_booted_without_psi(boot):
+    node = boot("psi=0")
+    node.install()
+    assert node.doctor()[0] == 1
+    assert named(node, "booted with psi=0", "add psi=1")
+    assert (node.value("ExecuteIOPressure1"), node.value("ExecuteIOPS1")) == (None, 0)
+
+
+def test_broken_configuration_and_a_stopped_hook(node):
+    node.install()
+    pid = node.hook_pid()
+    node.run(f"kill -STOP {pid}")
+    assert named(node, "stopped by a signal", f"kill -CONT {pid}")
+    node.run(f"kill -CONT {pid}")
+    wait_for(lambda: node.doctor() == (0, []), 60, "a clean bill")
+
+    node.configure("BASE_CGROUP =\nIO_HOOK_INTERVALL = 5")
+    assert named(node, "BASE_CGROUP is empty", "set BASE_CGROUP = htcondor")
+    assert named(node, "did you mean IO_HOOK_INTERVAL?")
+    assert node.value("ExecuteIOSource") == "device"
+
+    node.configure("STARTD_CRON_JOBLIST = MINE", hook=False)
+    assert named(node, "50-site.conf, line 1 erases", "$(STARTD_CRON_JOBLIST)")
+
+    node.run("systemctl stop condor")
+    assert named(node, "startd", "systemctl status condor")
+    assert "data-scratch" in node.run("condor-io-hook top")
+    done = node.call("condor-io-hook pool", timeout=30)
+    assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)
+
+
+@pytest.mark.slow
+def test_missing_cpu(node):
+    node.install("CGROUP_MEMORY_LIMIT_POLICY = custom\nCGROUP_HARD_MEMORY_LIMIT_EXPR = 100")
+    node.write("/usr/local/bin/two", "#!/bin/sh\nload spin 1000 & load spin 1000\n", "755")
+    node.submit("", extra="executable = /usr/local/bin/two")
+    node.await_running(1)
+    wait_for(lambda: named(node, "job 1.0 of alice", "and asked for 1"), 90, "overuse")
+
+    node.background("owner", "/usr/local/bin/two")
+    time.sleep(3)
+    assert named(node, "outside HTCondor squeeze", "load (pid")
+    node.run("systemctl stop owner; condor_rm alice; head -c 200M /dev/zero > /var/tmp/big")
+    node.run("sync; echo 1 > /proc/sys/vm/drop_caches")
+
+    node.write(
+        "/usr/local/bin/thrash", "#!/bin/sh\nwhile cat /var/tmp/big; do :; done >/dev/null\n", "755"
+    )
+    node.submit("", extra="executable = /usr/local/bin/thrash")
+    wait_for(lambda: named(node, "job 2.0", "at its memory limit"), 90, "the memory limit")

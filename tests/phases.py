@@ -1,0 +1,32 @@
+"""What the verdict must do in each phase of a run, on a live node and in its recording."""
+
+from condor_io_hook.model.verdict import STATES
+
+
+def check_phases(phases, changes):
+    """`phases` are (start, kind); `changes` are (time, state). Returns each phase's delay."""
+    delays = []
+    for (start, kind), (end, _) in zip(phases, phases[1:]):
+        entered = [(when - start, state) for when, state in changes if start <= when < end]
+        before = [state for when, state in changes if when < start][-1:]
+        seen = before + [state for _, state in entered]
+        ranks = [STATES.index(state) for state in seen]
+        what = f"{kind} at {start}: {before} then {entered}"
+        assert len(set(seen)) == len(seen), f"it flaps in {what}"
+        if kind == "starting":
+            continue
+        if kind == "one job":
+            assert "Overloaded" not in seen, what
+            assert seen[-1] == "Busy", what
+            continue
+        wanted, limit_s = {
+            "idle": ("Healthy", 180),
+            "readers": ("Overloaded", 60),
+            "writers": ("Overloaded", 60),
+            "hung": ("Stalled", 60),
+        }[kind]
+        assert seen[-1] == wanted, what
+        assert ranks == sorted(ranks, reverse=kind == "idle"), f"it flaps in {what}"
+        delays.append((kind, round(entered[-1][0]) if entered else 0))
+        assert delays[-1][1] <= limit_s, what
+    return delays
