@@ -12,6 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.common import conclude
 from condor_io_hook.cli.run import Hook
 from condor_io_hook.kernel.sampler import Sampler
 from condor_io_hook.model.settings import Settings
@@ -36,8 +37,9 @@ class Bench:
         self.files = [
             f"{tree.root}/sys/fs/cgroup/{PARENT}/{job_name(n)}/io.stat" for n in range(jobs)
         ]
-        self.sampler, self.writer = Sampler(Site(EXECUTE)), AdWriter(Settings())
-        self.hook = Hook(Settings(), StateFile(f"{home}/state", "benchmark"))
+        self.settings = Settings()
+        self.sampler, self.writer = Sampler(Site(EXECUTE)), AdWriter(self.settings)
+        self.hook = Hook(self.settings, StateFile(f"{home}/state", "benchmark"))
         self.ours, self.plain = [], []
 
     def round(self, step):
@@ -63,6 +65,7 @@ class Bench:
         self.ours.append(time.process_time() - between)
         self.plain.append(between - started)
         assert step < 2 or report.directories[0].values["ExecuteIOPS1"] > 100 * len(reads)
+        return report
 
 
 def _typical(seconds):
@@ -92,9 +95,9 @@ def here():
     bare = _resident_mib("-c", "import time; time.sleep(60)")
     hook = _resident_mib("-m", "condor_io_hook", "run", "--interval", "1")
     return [
-        ("sample / plain loop, 256 jobs", cost[256] / _typical(benches[256].plain), 2),
-        ("2560 jobs / 256 jobs", cost[2560] / cost[256], 11),
-        ("MiB above a bare interpreter", hook - bare, 10),
+        ("sample / plain loop, 256 jobs", cost[256] / _typical(benches[256].plain), "at most", 2),
+        ("2560 jobs / 256 jobs", cost[2560] / cost[256], "at most", 11),
+        ("MiB above a bare interpreter", hook - bare, "at most", 10),
     ]
 
 
@@ -135,13 +138,10 @@ def on_the_node(samples=20, interval=3):
         node.stop()
     ours, theirs = ours * 10 / (seconds / interval), theirs * 10 / rounds
     print(f"per sample: hook {ours:.0f} ms, systemd-cgtop {theirs:.0f} ms")
-    return [("hook / systemd-cgtop", ours / theirs, 0.5)]
+    return [("hook / systemd-cgtop", ours / theirs, "at most", 0.5)]
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--node", action="store_true", help="measure on the test node")
-    results = on_the_node() if parser.parse_args().node else here()
-    for name, value, target in results:
-        print(f"{name}: {value:.2f} (at most {target}: {'met' if value <= target else 'MISSED'})")
-    sys.exit(any(value > target for _, value, target in results))
+    conclude(on_the_node() if parser.parse_args().node else here())

@@ -76,6 +76,7 @@ class Recording:
         count = 0
         try:
             with open(self.path, "rb") as file, gzip.open(file) as stream:
+                stream.readline(1 << 16)  # the header
                 while line := stream.readline(MAX_RECORD_BYTES + 1):
                     if len(line) > MAX_RECORD_BYTES:
                         raise ValueError(

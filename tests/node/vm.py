@@ -49,6 +49,11 @@ def wait_for(condition, seconds, what, every=1.0):
     return result
 
 
+def build_image(home):
+    if not (home / "root.img").exists():
+        subprocess.run([HERE / "build-image", home.name, home], check=True)
+
+
 class VM:
     """One running guest. vda is its system disk, vdb is scratch, vdc to vdf are blank."""
 
@@ -60,8 +65,7 @@ class VM:
         HOME.mkdir(parents=True, exist_ok=True)
         with open(f"{self.home}.lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            if not (self.home / "root.img").exists():
-                subprocess.run([HERE / "build-image", self.home.name, self.home], check=True)
+            build_image(self.home)
             if not (self.saved / "memory").exists():
                 self._boot_and_save()
         self._start("snapshot=on", "-incoming", f"exec:cat {self.saved}/memory")

@@ -1,0 +1,99 @@
+"""top, pool and doctor where no daemon is needed."""
+
+import io
+import json
+import subprocess
+import sys
+
+import pytest
+from rich.console import Console
+
+from condor_io_hook.doctor.cpu import missing_cpu
+from condor_io_hook.kernel.processes import Outsider
+from condor_io_hook.model.pool import ATTRIBUTES, summarize
+from condor_io_hook.model.sample import Detail
+from condor_io_hook.output.top_view import view
+from tests.loads import Machine, readers
+
+NASTY = "[red]\x1b[2J\n:cat:"
+
+
+def program(*arguments):
+    command = [sys.executable, "-m", "condor_io_hook", *arguments]
+    return subprocess.run(command, capture_output=True, text=True, timeout=30)
+
+
+@pytest.mark.parametrize("ascii_only", [False, True])
+def test_top_fits_80_columns_and_keeps_text_as_text(ascii_only):
+    machine = Machine()
+    machine.start(1, user=NASTY)
+    machine.start(256, user="a-user-with-a-very-long-name@example.org")
+    machine.run(300, {**readers(3, 900_000)[0], 256: 123_456}, 2, size=10**4)
+    console = Console(file=io.StringIO(), width=80)
+    outsiders = [Outsider(4_000_000, "root", NASTY, 12.5, 10**9)]
+    console.print(view(machine.report, outsiders, {"sda": "Model"}, [], ascii_only))
+    text = console.file.getvalue()
+    assert "[red]?[2J?:cat:" in text
+    assert "\x1b" not in text
+    assert text.isascii() == ascii_only
+    assert any(line.startswith("slot1_256") and "123k" in line for line in text.splitlines())
+    assert max(map(len, text.splitlines())) <= 80
+
+
+def test_top_through_a_pipe_without_a_startd(condor_config):
+    done = program("top", "--interval=.1")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "no startd is running" in done.stdout
+    assert "Outside" in json.loads(program("top", "--json", "--interval=.1").stdout)
+
+
+def test_pool_without_a_collector_says_so_in_one_line(condor_config):
+    done = program("pool")
+    assert (done.returncode, done.stdout) == (1, "")
+    assert done.stderr == "condor-io-hook: no collector is configured here: give --pool\n"
+
+
+def test_doctor_gives_a_fix_for_every_fault(condor_config):
+    condor_config("IO_HOOK_INTERVAL = soon\nIO_HOOK_PUBLISHALL = 1\nBASE_CGROUP =")
+    done = program("doctor", "--json")
+    faults = [f for f in json.loads(done.stdout)["Findings"] if f["Level"] != "ok"]
+    assert done.returncode == 1
+    assert all(fault["Fix"] for fault in faults)
+    for cause in "= soon", "IO_HOOK_PUBLISH_ALL?", "BASE_CGROUP is", "no startd", "hook install":
+        assert cause in str(faults)
+
+
+def test_a_jobs_own_cpu_limit_is_not_contention():
+    machine = Machine()
+    for step in 0, 1:
+        detail = Detail(2, step * 500_000, {"cpu some": step * 8_800_000}, cpu_limit=0.05)
+        machine.extra = {"details": {"slot1_1@node": detail}}
+        machine.run(10, {1: 0}, 1)
+    summary, job = missing_cpu(machine.report, [], cores=8)
+    assert summary.level == "ok"
+    assert "its own cpu.max" in job.text
+
+
+def test_pool_ranks_machines_once_and_distrusts_stale_and_odd_ads():
+    def ad(machine, state, age_s=0, **more):
+        base = {"Machine": machine, "ExecuteIOState": state, "MyCurrentTime": 1000}
+        return {**dict.fromkeys(ATTRIBUTES), **base, "ExecuteIOUpdateTime": 1000 - age_s, **more}
+
+    job = {"RemoteUser": "alice", "JobIOPS1": 100.0, "JobIOBandwidth1": 5.0}
+    summary = summarize(
+        [
+            ad("calm", "Healthy", 60),
+            ad("bad", "Healthy"),
+            ad("bad", "Overloaded", **job),
+            ad("bad", "Overloaded", **job),
+            ad("odd", ["x"], ExecuteIOPS1="many"),
+            ad("old", "Stalled", 61, **job),
+            ad("bare", None, ExecuteIOUpdateTime=None),
+        ],
+        limit=2,
+    )
+    assert summary["Machines"] == 5
+    assert [node["Machine"] for node in summary["WorstNodes"]] == ["bad", "calm"]
+    assert summary["HeaviestUsers"] == [{"User": "alice", "Jobs": 2, "IOPS": 200, "Bandwidth": 10}]
+    assert summary["StaleHooks"] == [{"Machine": "old", "AgeSeconds": 61}]
+    assert summary["MissingHooks"] == ["bare"]
