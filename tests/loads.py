@@ -70,7 +70,8 @@ class Machine:
         )
         return Sample(
             self.clock, EPOCH + self.clock, "boot", (self.storage,), {"sda": disk},
-            {"htcondor": parent}, "", 0, {"io some": 0}, claims=dict(self.claims), **self.extra,
+            {"htcondor": parent}, "", 0, {"io some": 0}, claims=dict(self.claims),
+            claims_until=self.now - 1, **self.extra,
         )  # fmt: skip
 
     def observe(self):

@@ -67,7 +67,7 @@ def test_changing_jobs_use_eight_tags_and_a_displaced_job_is_cleared():
 
 def test_history_has_the_peak_and_the_average_of_the_whole_run():
     node = Node()
-    node.run(110, {1: 200}, 3)
+    node.run(100, {1: 200}, 3)
     node.run(900, {1: 0}, 3)
     ad = node.slot_ad(1)
     assert (ad["JobIOPSUsage"], ad["JobIOPSAverageUsage"]) == approx((200, 20))

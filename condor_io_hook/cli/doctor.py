@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import itertools
 import json
 import os
 import textwrap
@@ -10,7 +11,7 @@ from collections.abc import Iterator
 
 from condor_io_hook.cli.live import LiveNode, beats, hold_stop_signals
 from condor_io_hook.condor.startd import ask_startd
-from condor_io_hook.doctor import cpu, hook, kernel
+from condor_io_hook.doctor import cpu, hook, kernel, policy
 from condor_io_hook.doctor.finding import PROBLEM, Finding
 from condor_io_hook.errors import Problem
 from condor_io_hook.kernel.processes import Outsiders
@@ -22,18 +23,21 @@ MEASURE_S = 2.0
 
 def examine(node: LiveNode) -> Iterator[Finding]:
     outsiders, now = Outsiders(), Monitor()
-    for beat, _ in zip(range(2), beats(MEASURE_S, MEASURE_S)):
-        sample = node.sample(patience_s=beat * 2)
-        heaviest = outsiders.heaviest(sample.parents, 20)
+    # Our own start-up work comes first, to keep it out of the measurement.
+    outsiders.heaviest(node.sample().parents, 0)
+    for _ in itertools.islice(beats(MEASURE_S, MEASURE_S), 2):
+        sample = node.sample()
         report = now.step(sample, node.settings)
+    heaviest = outsiders.heaviest(sample.parents, 20)
     # The hook's longer view is the better one for the disk; this moment's for the CPU.
     lasting = node.hooks_monitor(sample)
     for directory in (lasting.step(sample, node.settings) if lasting.last else report).directories:
         yield from kernel.device(directory)
 
-    slots, absent = [], None
+    slots, snapshot, absent = [], [], None
     try:
         slots = ask_startd(node.config, hook.SLOT_ATTRIBUTES)
+        snapshot = ask_startd(node.config, policy.ATTRIBUTES, "-snapshot")
     except Problem as error:
         absent = Finding(
             PROBLEM, "startd", str(error), "systemctl status condor, and read the StartLog"
@@ -51,6 +55,7 @@ def examine(node: LiveNode) -> Iterator[Finding]:
     else:
         yield from hook.configuration(node.config, node.settings)
         yield from [absent] if absent else hook.publishing(slots)
+        yield from policy.slots(node.config, node.settings, snapshot) if snapshot else ()
     busiest = sorted(heaviest, key=lambda process: -process.cpus)[:3]
     yield from cpu.missing_cpu(report, busiest, os.cpu_count() or 1)
 

@@ -30,7 +30,7 @@ def _check_condor_can_run_us() -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    files = rendered()
+    files = rendered(arguments.role)
     if arguments.print:
         listing = "\n".join(f"# ---- {name}\n{text}" for name, text in files.items())
         print(json.dumps({"Files": files}) if arguments.json else listing)
@@ -40,7 +40,8 @@ def main(arguments: argparse.Namespace) -> int:
     for path in paths:
         if os.path.lexists(path) and not is_ours(path):
             raise BadInput(f"{path} exists and is not ours: move it away first")
-    _check_condor_can_run_us()
+    if arguments.role == "execute":
+        _check_condor_can_run_us()
     for path in paths:
         draft = path.with_name(f".{path.name}")  # HTCondor skips names with a leading dot
         draft.write_text(files[path.name])

@@ -30,18 +30,17 @@ class LiveNode:
         self.knobs = dict(self.config.knobs)
         if arguments.interval:
             self.knobs["IO_HOOK_INTERVAL"] = str(arguments.interval)
-        self.settings = parse_settings(self.knobs)
+        self.settings = parse_settings(self.knobs, self.config.unparsable)
         self.sampler = Sampler(self.site)
-        self.claims = ClaimReader(self.config)
+        self.claims = ClaimReader(self.config, self.settings)
         if arguments.execute and not under_startd():
             refusal = self.sampler.missing_directory()
             if refusal:
                 raise BadInput(f"--execute {refusal}")
 
-    def sample(self, detailed: Container[str] | None = None, patience_s: float = 0) -> Sample:
+    def sample(self, detailed: Container[str] | None = None, patience_s: float = 1) -> Sample:
         """Wait at most `patience_s` for the startd to say whose the jobs are."""
-        sample = self.sampler.live(detailed)
-        return sample._replace(claims=self.claims.of(sample, patience_s))
+        return self.claims.add_to(self.sampler.live(detailed), patience_s)
 
     def state_file(self, uid: int) -> StateFile:
         directory = state_directory(self.config.knobs.get("RUN", ""), uid)

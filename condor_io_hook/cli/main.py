@@ -116,7 +116,11 @@ def build_parser() -> argparse.ArgumentParser:
     install = command("install", "put the hook into HTCondor's configuration")
     install.add_argument("--print", action="store_true", help="only show the files")
     uninstall = command("uninstall", "take the hook out of HTCondor's configuration")
-    for sub in install, uninstall:
+    for sub, role in (install, "execute"), (uninstall, None):
+        sub.add_argument(
+            "--role", choices=("execute", "schedd", "manager"), default=role,
+            help=f"which part of the pool this machine is (default: {role or 'all'})",
+        )  # fmt: skip
         sub.add_argument(
             "--config-dir", metavar="DIR", type=_checked(_directory),
             help="in place of the last of LOCAL_CONFIG_DIR",

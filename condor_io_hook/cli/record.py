@@ -30,7 +30,7 @@ def main(arguments: argparse.Namespace) -> int:
     try:
         with file, contextlib.closing(Recorder(file, knobs)) as recorder:
             for _ in itertools.islice(beats(node.settings.interval), arguments.count):
-                sample = node.sample(monitor.spotlight.slots, patience_s=0 if count else 2)
+                sample = node.sample(monitor.spotlight.slots)
                 monitor.step(sample, node.settings)
                 recorder.add(sample)
                 count += 1

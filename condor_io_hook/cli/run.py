@@ -12,7 +12,7 @@ from collections.abc import Callable
 from condor_io_hook.cli.live import FIRST_INTERVAL_S, LiveNode, beats, hold_stop_signals
 from condor_io_hook.condor.config import under_startd
 from condor_io_hook.model.monitor import Monitor
-from condor_io_hook.model.report import Report
+from condor_io_hook.model.report import Report, Value
 from condor_io_hook.model.sample import Sample
 from condor_io_hook.model.settings import Settings
 from condor_io_hook.output.ads import AdWriter
@@ -41,6 +41,7 @@ class Hook:
         self._state = state
         self._monitor = state.load()
         self._saved_at = float("-inf")
+        self._victims: list[Value] = []
 
     @property
     def detailed(self) -> list[str]:
@@ -52,8 +53,10 @@ class Hook:
         if self._state.problem:
             sample = sample._replace(problems=(*sample.problems, self._state.problem))
         report = self._monitor.step(sample, self._settings)
-        if report.has_rates and sample.clock - self._saved_at >= SAVE_EVERY_S:
-            self._saved_at = sample.clock
+        victims = [directory.values["ExecuteIOVictim"] for directory in report.directories]
+        due = sample.clock - self._saved_at >= SAVE_EVERY_S
+        if report.has_rates and (due or victims != self._victims):  # the hourly limit must hold
+            self._saved_at, self._victims = sample.clock, victims
             self.save()
         return report
 

@@ -26,7 +26,7 @@ def watch(node: LiveNode, interval_s: float) -> Iterator[tuple[Report, list[Outs
     """Start from the hook's own averages where it runs, so that both say the same."""
     outsiders, monitor = Outsiders(), None
     for _ in beats(interval_s, interval_s):
-        sample = node.sample(patience_s=0 if monitor else 2)
+        sample = node.sample(patience_s=0)
         heaviest = outsiders.heaviest(sample.parents, OUTSIDERS)
         if monitor:
             yield monitor.step(sample, node.settings), heaviest

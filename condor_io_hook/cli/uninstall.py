@@ -5,12 +5,15 @@ from __future__ import annotations
 import argparse
 import json
 
-from condor_io_hook.condor.config_files import NODE_FILES, config_directory, is_ours
+from condor_io_hook.condor.config_files import ROLES, config_directory, is_ours
 
 
 def main(arguments: argparse.Namespace) -> int:
     directory = config_directory(arguments.config_dir)
-    paths = [directory / name for name in NODE_FILES if is_ours(directory / name)]
+    names = [
+        name for role, files in ROLES.items() if arguments.role in (None, role) for name in files
+    ]
+    paths = [directory / name for name in names if is_ours(directory / name)]
     for path in paths:
         path.unlink()
     if arguments.json:

@@ -5,69 +5,101 @@ from __future__ import annotations
 import math
 import os
 import threading
-from typing import Any
+from typing import Any, NamedTuple
 
-from condor_io_hook.condor.config import Config
+from condor_io_hook.condor.config import Config, run_helper
 from condor_io_hook.condor.startd import ask_startd
 from condor_io_hook.errors import Problem
+from condor_io_hook.kernel.files import read
 from condor_io_hook.model.sample import Claim, Sample
+from condor_io_hook.model.settings import Settings, names_in
 
-ATTRIBUTES = ("MyType", "Name", "JobStart", "JobId", "Cpus", "GlobalJobId", "User", "Cmd")
-RETRY_S = 60  # for jobs of which the startd said nothing
+ATTRIBUTES = (
+    "MyType", "Name", "JobStart", "JobId", "Cpus", "GlobalJobId",
+    "User", "Cmd", "UsingLotsOfDiskIOPS", "WantDocker",
+)  # fmt: skip
+RETRY_S = 30
+FIRST_PATIENCE_S = 3  # without an answer, the first ad would hold no job back
+BLIND_S = 30  # between questions, where we cannot see starters come and go
+
+Ad = dict[str, Any]
 
 
-def read_claims(config: Config) -> dict[str, Claim]:
+def read_claims(config: Config, settings: Settings) -> dict[str, Claim]:
     """With -snapshot, the startd also gives each running job's own ad."""
-    ads = ask_startd(config, ATTRIBUTES, "-snapshot")
-    jobs = {ad.get("globaljobid"): ad for ad in ads if ad.get("mytype") == "Slot.Claim"}
-    slots = [ad for ad in ads if ad.get("mytype") in ("Machine", "Slot") and "jobstart" in ad]
-    return {slot["name"]: _claim(slot, jobs.get(slot.get("globaljobid"), {})) for slot in slots}
+    conditions = {field: text for field, text in settings.conditions().items() if text != "false"}
+    named = {name for text in conditions.values() for name in names_in(text)}
+    ads = ask_startd(config, sorted({*ATTRIBUTES, *named}), "-snapshot")
+    jobs = {str(ad.get("globaljobid")): ad for ad in ads if ad.get("mytype") == "Slot.Claim"}
+    pairs = [
+        (slot, jobs[str(slot.get("globaljobid"))])
+        for slot in ads
+        if slot.get("mytype") in ("Machine", "Slot")
+        and type(slot.get("jobstart")) is int
+        and str(slot.get("globaljobid")) in jobs
+    ]
+    answers: list[dict[str, bool]] = [{}] * len(pairs)
+    if conditions and pairs:
+        answers = run_helper("evaluator", {"conditions": conditions, "pairs": pairs})
+    return {slot["name"]: _claim(slot, job, true) for (slot, job), true in zip(pairs, answers)}
 
 
-def _claim(slot: dict[str, Any], job: dict[str, Any]) -> Claim:
-    started, cpus = slot.get("jobstart"), slot.get("cpus")
+def _claim(slot: Ad, job: Ad, conditions: dict[str, bool]) -> Claim:
+    cpus = slot.get("cpus")
     return Claim(
         user=str(job.get("user", ""))[:200],
         job_id=str(slot.get("jobid", "")),
-        started=started if type(started) is int else None,
+        started=slot["jobstart"],
         cpus=cpus if type(cpus) in (int, float) else None,
         command=os.path.basename(str(job.get("cmd", "")))[:100],
+        tagged=job.get("usinglotsofdiskiops") in (True, 1),
+        in_container=job.get("wantdocker") is True,
+        **conditions,
     )
 
 
+class _Answer(NamedTuple):
+    jobs: dict[str, int]  # the inodes of the job cgroups when we asked
+    starters: object
+    time: int
+    claims: dict[str, Claim]
+
+
 class ClaimReader:
-    def __init__(self, config: Config) -> None:
-        self._config = config
+    def __init__(self, config: Config, settings: Settings) -> None:
+        self._config, self._settings = config, settings
         self._thread: threading.Thread | None = None
-        self._asked: dict[str, int] = {}
-        self._asked_at = -math.inf
-        self._known: dict[str, tuple[int, Claim]] = {}  # with the inode of the job's cgroup
+        self._answer: _Answer | None = None
+        self._failed_at = -math.inf
         self.problem = ""
 
-    def of(self, sample: Sample, patience_s: float = 0) -> dict[str, Claim]:
-        """Return what is known of the sample's jobs, and ask about the rest."""
+    def add_to(self, sample: Sample, patience_s: float = 0) -> Sample:
+        """Add what is known of the jobs, and ask again if they have changed."""
         jobs = {slot: job.inode for p in sample.parents.values() for slot, job in p.jobs.items()}
-        if not (self._thread and self._thread.is_alive()):
-            due = sample.clock - self._asked_at >= RETRY_S and len(self._current(jobs)) < len(jobs)
-            if due or not jobs.items() <= self._asked.items():
-                self._asked, self._asked_at = jobs, sample.clock
-                self._thread = threading.Thread(target=self._ask, args=(jobs,), daemon=True)
-                self._thread.start()
-        if self._thread:
-            self._thread.join(patience_s)
-        return self._current(jobs)
+        pid, now = self._config.startd_pid, int(sample.time or 0)
+        # A job that is fetching its input has a starter, but no cgroup yet.
+        starters = read(f"/proc/{pid}/task/{pid}/children") or sample.clock // BLIND_S
 
-    def _current(self, jobs: dict[str, int]) -> dict[str, Claim]:
-        known = self._known.items()
-        return {slot: claim for slot, (inode, claim) in known if jobs.get(slot) == inode}
+        def current(answer: _Answer | None) -> bool:
+            return answer is not None and (answer.jobs, answer.starters) == (jobs, starters)
 
-    def _ask(self, jobs: dict[str, int]) -> None:
+        asking = self._thread is not None and self._thread.is_alive()
+        if not (asking or current(self._answer) or sample.clock - self._failed_at < RETRY_S):
+            question = _Answer(jobs, starters, now, {}), sample.clock
+            self._thread = threading.Thread(target=self._ask, args=question, daemon=True)
+            self._thread.start()
+        if self._thread and not asking:
+            self._thread.join(patience_s if self._answer else FIRST_PATIENCE_S)
+        answer = self._answer
+        if answer is None:
+            return sample
+        # More jobs may have started in the very second of which we have word.
+        until = (now if current(answer) else answer.time) - 1
+        return sample._replace(claims=answer.claims, claims_until=until)
+
+    def _ask(self, question: _Answer, clock: float) -> None:
         try:
-            claims = read_claims(self._config)
+            self._answer = question._replace(claims=read_claims(self._config, self._settings))
+            self.problem = ""
         except Problem as error:
-            self.problem = str(error)
-            return
-        self.problem = ""
-        self._known = {
-            slot: (inode, claims[slot]) for slot, inode in jobs.items() if slot in claims
-        }
+            self.problem, self._failed_at = str(error), clock

@@ -7,7 +7,7 @@ import os
 import re
 import subprocess
 import sys
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import condor_io_hook
 from condor_io_hook.errors import BadInput
@@ -21,6 +21,8 @@ class Config(NamedTuple):
     configured: bool  # false on a machine without HTCondor
     local_name: str
     startd_cgroup: str | None  # None when no startd runs
+    startd_pid: int | None
+    unparsable: list[str]  # knobs that should be ClassAd expressions, and are not
 
 
 def under_startd() -> bool:
@@ -28,24 +30,29 @@ def under_startd() -> bool:
     return os.environ.get("CONDOR_INHERIT", "").startswith(f"{os.getppid()} <")
 
 
-def read_config(local_name: str = "") -> Config:
-    startd = str(os.getppid()) if under_startd() else ""
-    # Started in our package's own folder, so that no file of the caller's can be imported.
+def run_helper(module: str, question: object) -> Any:
+    """Have a child process, which may import the bindings, answer a question in JSON."""
+    # It starts in our package's own folder, so that no file of the caller's can be imported.
     home = os.path.dirname(os.path.dirname(os.path.abspath(condor_io_hook.__file__)))
     environment = dict(os.environ)
     if os.path.exists(environment.get("CONDOR_CONFIG", "")):
         environment["CONDOR_CONFIG"] = os.path.abspath(environment["CONDOR_CONFIG"])
-    command = [sys.executable, "-m", "condor_io_hook.condor.config_reader", startd, local_name]
     try:
         done = subprocess.run(
-            command, cwd=home, env=environment, capture_output=True, timeout=TIMEOUT_S
-        )
-    except subprocess.TimeoutExpired:
-        raise BadInput(f"HTCondor's configuration took over {TIMEOUT_S} s to read") from None
-    if done.returncode or not done.stdout.startswith(b"{"):
+            [sys.executable, "-m", f"condor_io_hook.condor.{module}"], cwd=home, env=environment,
+            input=json.dumps(question).encode(), capture_output=True, timeout=TIMEOUT_S,
+        )  # fmt: skip
+        return json.loads(done.stdout)
+    except (subprocess.TimeoutExpired, OSError) as error:
+        raise BadInput(f"cannot read HTCondor's configuration: {error}") from None
+    except ValueError:
         lines = (done.stdout + done.stderr).decode(errors="replace").strip().splitlines()
-        raise BadInput("cannot read HTCondor's configuration: " + " ".join(lines[-3:]))
-    return Config(**json.loads(done.stdout))
+        raise BadInput("cannot read HTCondor's configuration: " + " ".join(lines[-3:])) from None
+
+
+def read_config(local_name: str = "") -> Config:
+    startd = str(os.getppid()) if under_startd() else ""
+    return Config(**run_helper("config_reader", {"pid": startd, "local_name": local_name}))
 
 
 def _numbered(knobs: dict[str, str], pattern: str) -> dict[int, str]:

@@ -11,17 +11,21 @@ from condor_io_hook.condor.config import read_config
 from condor_io_hook.errors import BadInput
 
 SHIPPED = Path(__file__).parent.parent / "config.d"
-NODE_FILES = ("05-io-hook.conf",)
+ROLES = {
+    "execute": ("05-io-hook.conf", "99-io-hook-policy.conf"),
+    "schedd": ("60-io-hook-schedd.conf",),
+    "manager": ("60-io-hook-manager.conf",),
+}
 MARK = "# Installed by condor-io-hook."  # only files that begin so are ever replaced or removed
 HOOK_COMMAND = (sys.executable, "-I", "-m", "condor_io_hook")
 
 
-def rendered() -> dict[str, str]:
+def rendered(role: str) -> dict[str, str]:
     """Return each file's text, with the hook's command pointing at this installation."""
     if re.search(r"[\n$='\"]", sys.executable):
         raise BadInput(f"HTCondor's configuration cannot name the path {sys.executable}")
     files = {}
-    for name in NODE_FILES:
+    for name in ROLES[role]:
         text = (SHIPPED / name).read_text()
         # The startd puts the job's name in argv[0], by which Python could not find its venv.
         text = text.replace("/usr/bin/condor-io-hook", "/usr/bin/env")

@@ -1,11 +1,11 @@
 """A short-lived child that prints the startd's view of the configuration as JSON.
 
 It is a process of its own because the bindings are large, and exit on a syntax error.
-Arguments: the startd's process id and its local name, each of which may be empty.
 """
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import re
@@ -14,11 +14,13 @@ import sys
 import psutil
 
 from condor_io_hook.condor.bindings import htcondor
+from condor_io_hook.condor.evaluator import parse_condition
 from condor_io_hook.kernel.cgroups import cgroup_of
+from condor_io_hook.model import settings
 
 WANTED = re.compile(
     r"IO_HOOK_.*|LVM_.*|THINPOOL_.*|STARTD_.*|(SLOT\d+_)?EXECUTE|SLOT_TYPE_\d+_.*"
-    r"|BASE_CGROUP|LOCAL_CONFIG_DIR|RUN|BIN|SBIN|CGROUP_MEMORY_LIMIT_POLICY"
+    r"|BASE_CGROUP|LOCAL_CONFIG_DIR|RUN|BIN|SBIN|START|IOHOOKREFUSES|ADVERTISE_PSLOT_.*"
 )
 
 
@@ -55,11 +57,24 @@ def read_knobs(local_name: str) -> dict[str, str]:
     return {name: str(param.get(name, "")) for name in names if WANTED.fullmatch(name)}
 
 
+def unparsable(knobs: dict[str, str]) -> list[str]:
+    found = []
+    for knob in settings.KNOBS:
+        if knob.parse is settings.condition and knobs.get(knob.name, "").strip():
+            with contextlib.suppress(ValueError):  # that is reported in its own words
+                if parse_condition(settings.condition(knobs[knob.name])) is None:
+                    found.append(knob.name)
+    return found
+
+
 def main(pid: str, local_name: str) -> None:
     startd, local_name = find_startd(pid, local_name)
     configured = os.environ.get("CONDOR_CONFIG") != os.devnull  # the bindings' mark for none
+    knobs = read_knobs(local_name)
     answer = {
-        "knobs": read_knobs(local_name),
+        "knobs": knobs,
+        "unparsable": unparsable(knobs),
+        "startd_pid": startd,
         "configured": configured,
         "local_name": local_name,
         "startd_cgroup": startd and cgroup_of("", "self" if pid else str(startd)),
@@ -68,4 +83,4 @@ def main(pid: str, local_name: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(**json.load(sys.stdin))

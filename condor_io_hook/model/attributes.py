@@ -73,6 +73,28 @@ NODE = (
     Attribute("ExecuteIOState", "string", "", '"Healthy", "Busy", "Overloaded", "Stalled" or '
               '"Unknown".'),
     Attribute("ExecuteIOReason", "string", "", "Why, in one sentence for a person."),
+    Attribute("ExecuteIOEnforcing", "list", "", 'The defences that are on: "admit", "evict", '
+              '"hold", "drain". The values below are published whether they are on or not.'),
+    Attribute("ExecuteIOExempt", "expression", "", "IO_HOOK_EXEMPT, once it is known to parse."),
+    Attribute("ExecuteIOExemptJobs", "integer", "jobs", "Running jobs for which it is true."),
+    Attribute("ExecuteIOJobCeiling", "integer", "jobs", "How many heavy jobs the node should "
+              "hold now."),
+    Attribute("ExecuteIOHeavyJobs", "integer", "jobs", "How many it has, with those that are "
+              "expected to be heavy and have not proved light."),
+    Attribute("ExecuteIOStartLimit", "integer", "jobs", "How many untried jobs may be starting "
+              "at once."),
+    Attribute("ExecuteIOUntriedJobs", "integer", "jobs", "How many are."),
+    Attribute("ExecuteIOFirstWave", "integer", "jobs", "The same limit for users that are not "
+              "known to be light."),
+    Attribute("ExecuteIOFirstWaveJobs", "integer", "jobs", "Untried jobs of such users."),
+    Attribute("ExecuteIOCountedUntil", "integer", "Unix time", "Jobs that started later are in "
+              "none of these counts."),
+    Attribute("ExecuteIOHeavyUsers", "list", "", "Users with a heavy job here in the last ten "
+              "minutes. Their jobs are treated as tagged."),
+    Attribute("ExecuteIOLightUsers", "list", "", "Users with only light jobs in that time."),
+    Attribute("ExecuteIOEvictedUsers", "list", "", "Users of jobs evicted in the last half hour."),
+    Attribute("ExecuteIOVictim", "string", "", "The one job that should go, as its slot's Name, "
+              "a space and its JobStart; undefined if there is none."),
 )
 
 JOB = (
@@ -90,5 +112,6 @@ HISTORY = (
     Attribute("JobIOPSAverageUsage", "real", "1/s", "Its reads and writes, over its whole run."),
     Attribute("JobIOBandwidthUsage", "real", "bytes/s", "Its highest JobIOBandwidth1."),
     Attribute("JobIOBandwidthAverageUsage", "real", "bytes/s", "Its bytes, over its whole run."),
+    Attribute("JobIOEvictionUsage", "string", "", "Why it was chosen for eviction, if it was."),
 )
 # fmt: on

@@ -1,12 +1,15 @@
 """All that is known of one execute directory: its load, its jobs, and the verdict on them."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Optional
 
+from condor_io_hook.model.defences import Defences
 from condor_io_hook.model.jobs import JobLoads
 from condor_io_hook.model.load import Interval, Load
 from condor_io_hook.model.report import Point, Values, by_window
-from condor_io_hook.model.sample import Sample, Storage
+from condor_io_hook.model.sample import Claim, Sample, Storage
+from condor_io_hook.model.settings import Settings
 from condor_io_hook.model.verdict import Verdict
 
 HISTORY_S, HISTORY_STEP_S = 600, 5
@@ -18,9 +21,12 @@ class Directory:
     load: Load = field(default_factory=Load)
     jobs: JobLoads = field(default_factory=JobLoads)
     verdict: Verdict = field(default_factory=Verdict)
+    defences: Defences = field(default_factory=Defences)
     history: list[Point] = field(default_factory=list)  # so that top has charts at once
 
-    def step(self, storage: Storage, before: Optional[Sample], sample: Sample) -> Values:
+    def step(
+        self, storage: Storage, before: Optional[Sample], sample: Sample, settings: Settings
+    ) -> Values:
         interval = self.load.measure(storage, before, sample)
         series = self.load.average(interval)
         live = any(parent.inode for parent in sample.parents.values())
@@ -31,6 +37,9 @@ class Directory:
         self._remember(interval, sample.clock)
         return {
             **by_window(series),
+            **self.defences.step(
+                sample, _claims_on(storage, sample), interval, self.jobs, self.verdict, settings
+            ),
             "ExecuteIOSource": interval.source,
             "ExecuteIODevices": ",".join(storage.disks) or None,
             "ExecuteIOState": self.verdict.state,
@@ -48,3 +57,15 @@ class Directory:
                 max(rate.queue for rate in rates),
             )
             self.history = [p for p in self.history if clock - p[0] < HISTORY_S] + [point]
+
+
+def _claims_on(storage: Storage, sample: Sample) -> dict[str, Claim]:
+    """Return the jobs whose slots have their execute directory on this storage."""
+    if len(sample.storages) == 1:
+        return sample.claims
+    homes = {str(slot): other for other in sample.storages for slot in other.slots}
+    return {
+        slot: claim
+        for slot, claim in sample.claims.items()
+        if homes.get(re.sub(r".*?(\d+)(_\d+)?@.*", r"\1", slot), sample.storages[0]) is storage
+    }

@@ -8,7 +8,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Optional
 
-from condor_io_hook.model.rates import DiskRate
+from condor_io_hook.model.rates import DiskRate, work
 
 SMOOTHING_S = 15
 LIGHT_QUEUE = 1.5  # with about one request at a time, none waits for another
@@ -30,16 +30,20 @@ class DiskLoad:
     busy: float = 0.0
     weight: float = 0.0
     hung_s: float = 0.0
+    recovering: int = 0  # samples still to be left out after a hang
     baselines: dict[str, tuple[float, float]] = field(default_factory=dict)  # requests, ms
 
     def add(self, rate: DiskRate, elapsed_s: float) -> None:
         if rate.hung:  # reads like an idle disk, so it must not enter the averages
             self.hung_s += elapsed_s
             return
-        if self.hung_s >= SMOOTHING_S:  # the whole wait of a hang lands in the sample after it
-            self.hung_s = self.weight = self.queue = self.wait_ms = self.busy = 0.0
-            return
+        if self.hung_s >= SMOOTHING_S:
+            self.recovering = 2  # the whole wait of a hang lands in the samples at its end
+            self.weight = self.queue = self.wait_ms = self.busy = 0.0
         self.hung_s = 0.0
+        if self.recovering:
+            self.recovering -= 1
+            return
         self._learn(rate, elapsed_s)
         gain = -math.expm1(-elapsed_s / SMOOTHING_S)
         self.weight += gain * (1 - self.weight)
@@ -60,6 +64,10 @@ class DiskLoad:
             seen = min(seen, BASELINE_REQUESTS)
             new = rate.iops * elapsed_s
             self.baselines[kind] = seen + new, (seen * known_ms + new * latency_ms) / (seen + new)
+
+    @property
+    def work(self) -> float:
+        return work(self.iops, self.bandwidth)
 
     @property
     def latency_ms(self) -> float:

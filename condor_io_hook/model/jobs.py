@@ -7,6 +7,7 @@ from condor_io_hook.model.averages import UNKNOWN, Means, gains
 from condor_io_hook.model.load import Interval
 from condor_io_hook.model.rates import REQUEST_BYTES, work
 from condor_io_hook.model.report import Values, by_window
+from condor_io_hook.model.sample import Claim
 
 
 @dataclass
@@ -23,7 +24,6 @@ class JobLoad:
     totals: tuple[float, float] = (0, 0)
     peaks: tuple[float, float] = (0, 0)
     work: float = 0.0  # over a minute
-    latest_work: float = 0.0
 
     def values(self) -> Values:
         def means(sums: tuple[float, ...]) -> Means:
@@ -60,11 +60,12 @@ class JobLoads:
             job.known = growth is not None and elapsed_s > 0
             if growth is None or not elapsed_s:
                 continue
-            if job.partial:  # we do not know when it began, so those rates were too low
-                job = by_slot[slot] = JobLoad(job.first_seen, job.age_s, known=True)
-            job.partial = slot in new
             requests, size = growth[0] + growth[1] / copies, growth[2] + growth[3] / copies
             iops, bandwidth = requests / elapsed_s, size / elapsed_s
+            if job.partial and job.work < iops + bandwidth / REQUEST_BYTES:
+                # It began late in its first interval, so those rates were too low.
+                job = by_slot[slot] = JobLoad(job.first_seen, job.age_s, known=True)
+            job.partial = slot in new
             i1, i5, i15, b1, b5, b15 = job.sums
             i1 += g1 * (iops - i1)
             b1 += g1 * (bandwidth - b1)
@@ -77,7 +78,6 @@ class JobLoads:
             job.totals = job.totals[0] + requests, job.totals[1] + size
             job.peaks = max(job.peaks[0], i1 / weight), max(job.peaks[1], b1 / weight)
             job.work = (i1 + b1 / REQUEST_BYTES) / weight
-            job.latest_work = iops + bandwidth / REQUEST_BYTES
 
     def compare_with(self, series: dict[str, Means], copies: int) -> None:
         """Take the storage's own 1-minute averages, of which the jobs' shares are parts."""
@@ -91,6 +91,16 @@ class JobLoads:
         mirrored = work(minute["ExecuteIOPSWrite"], minute["ExecuteIOBandwidthWrite"])
         self.disks_work = max(self.jobs_work, disks - (copies - 1) * mirrored)
         self.disks_busy = minute["ExecuteDeviceBusy"] / 100
+
+    def of(self, slot: str, claim: Claim) -> Optional[JobLoad]:
+        """A cgroup can outlast its job: one that we saw before this job started is not its own."""
+        job = self.by_slot.get(slot)
+        older = job and job.first_seen and claim.started and job.first_seen < claim.started
+        return None if older else job
+
+    def claim(self, slot: str, claims: dict[str, Claim]) -> Claim:
+        claim = claims.get(slot, Claim())
+        return claim if self.of(slot, claim) or slot not in self.by_slot else Claim()
 
     def heaviest(self) -> Optional[str]:
         return max(self.by_slot, key=lambda slot: self.by_slot[slot].work, default=None)

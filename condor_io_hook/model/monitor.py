@@ -8,7 +8,7 @@ from condor_io_hook.model import rates
 from condor_io_hook.model.attributes import PRESSURES
 from condor_io_hook.model.averages import Averages
 from condor_io_hook.model.directory import Directory
-from condor_io_hook.model.report import DirectoryReport, Report, Values, by_window
+from condor_io_hook.model.report import DirectoryReport, Expression, Report, Values, by_window
 from condor_io_hook.model.sample import Sample, Storage
 from condor_io_hook.model.settings import Settings
 from condor_io_hook.model.spotlight import Spotlight
@@ -42,17 +42,26 @@ class Monitor:
         for storage, directory in zip(sample.storages, self.directories.values()):
             values: Values = {
                 **node,
-                **directory.step(storage, before, sample),
+                **directory.step(storage, before, sample, settings),
                 "ExecuteIOStaleAfter": settings.stale_after_s,
+                "ExecuteIOEnforcing": settings.enforcing,
+                "ExecuteIOExempt": Expression(settings.exempt),
                 "ExecuteIOProblem": "; ".join(_problems(sample, storage, settings)),
             }
             reports.append(DirectoryReport(storage, values, directory.history))
         loads = [directory.jobs for directory in self.directories.values()]
-        jobs = self.spotlight.step(loads, before, sample)
+        jobs = self.spotlight.step(
+            loads, self.evictions() if settings.evict else {}, before, sample
+        )
         # The ledgers hold what is needed of each job.
         parents = {path: parent._replace(jobs={}) for path, parent in sample.parents.items()}
         self.last = sample._replace(parents=parents, claims={})
         return Report(sample, reports, jobs, has_rates=before is not None)
+
+    def evictions(self) -> dict[str, str]:
+        """Return the reason for each job that is chosen to go, by slot."""
+        chosen = (directory.defences.eviction for directory in self.directories.values())
+        return {eviction.slot: eviction.reason for eviction in chosen if eviction.slot}
 
     def _directory(self, storage: Storage) -> Directory:
         """The past of one disk says nothing of the disk that has replaced it."""

@@ -7,7 +7,12 @@ from typing import NamedTuple, Optional, Union
 from condor_io_hook.model.averages import WINDOWS, Means
 from condor_io_hook.model.sample import Claim, Detail, Sample, Storage
 
-Value = Union[bool, int, float, str, None]
+
+class Expression(str):
+    """A ClassAd expression, to be printed without quotes."""
+
+
+Value = Union[bool, int, float, str, tuple[str, ...], None]
 Values = dict[str, Value]  # by attribute name
 # The clock, and the disks' IOPS, bandwidth, latency and queue in one interval.
 Point = tuple[float, Optional[float], Optional[float], Optional[float], Optional[float]]

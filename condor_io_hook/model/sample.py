@@ -70,6 +70,9 @@ class Claim(NamedTuple):
     started: Optional[int] = None  # the slot's JobStart
     cpus: Optional[float] = None
     command: str = ""
+    tagged: bool = False  # +UsingLotsOfDiskIOPS
+    in_container: bool = False  # run by Docker, outside the job cgroups
+    exempt: bool = False
 
 
 class Detail(NamedTuple):
@@ -96,3 +99,4 @@ class Sample(NamedTuple):
     problems: tuple[str, ...] = ()
     details: dict[str, Detail] = {}  # by slot name  # noqa: RUF012
     claims: dict[str, Claim] = {}  # by slot name  # noqa: RUF012
+    claims_until: Optional[int] = None  # every job that started by this Unix time is in `claims`

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from typing import Any, NamedTuple
 
 MIN_INTERVAL_S, MAX_INTERVAL_S = 0.1, 3600.0
+MAX_CONDITION = 2000
 
+_UNIQUE_TO_A_JOB = {"globaljobid", "clusterid", "procid", "qdate"}
+_STRING = re.compile(r'"(?:\\.|[^"\\])*"')
 _QUANTITY = re.compile(r"(\+?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]{1,2})?)\s*(.*)")
 _SECONDS = {
     **dict.fromkeys(("", "s", "sec", "secs", "second", "seconds"), 1.0),
@@ -42,12 +46,70 @@ def interval(text: str) -> float:
     return seconds
 
 
+def duration(text: str) -> float:
+    seconds = _quantity(text, _SECONDS, "a time such as 90 or 5m")
+    if not 1 <= seconds <= 86400:
+        raise ValueError("is not between a second and a day")
+    return seconds
+
+
+def count(text: str) -> int:
+    number = _quantity(text, {"": 1}, "a whole number above 0")
+    if not (1 <= number <= 1e6 and number.is_integer()):
+        raise ValueError("is not a whole number from 1 to a million")
+    return int(number)
+
+
+def names_in(expression: str) -> set[str]:
+    """Return every word that could be an attribute's name, in lower case."""
+    return set(re.findall(r"[a-z_]\w*", _STRING.sub("", expression).lower(), re.ASCII))
+
+
+def condition(text: str) -> str:
+    """Return a ClassAd expression on one line. Its syntax is HTCondor's to check."""
+    with contextlib.suppress(ValueError):
+        return str(boolean(text)).lower()
+    text = " ".join(text.splitlines()).strip()
+    if len(text) > MAX_CONDITION or not text.isprintable():
+        raise ValueError(f"is not plain text of at most {MAX_CONDITION} characters")
+    if _STRING.fullmatch(text):
+        raise ValueError("is a string: write the condition without quotes around it")
+    if unique := names_in(text) & _UNIQUE_TO_A_JOB:
+        raise ValueError(f"names {min(unique)}, which would give each job its own autocluster")
+    return text
+
+
 class Settings(NamedTuple):
     """Each field but `problems` is the knob IO_HOOK_<FIELD>."""
 
     interval: float = 10.0
     publish_all: bool = False
+    admit: bool = False
+    min_heavy_jobs: int = 1
+    max_heavy_jobs: int | None = None
+    trial: float = 20.0
+    evict: bool = False
+    evict_after: float = 180.0
+    evict_pause: float = 60.0
+    evict_per_hour: int = 20
+    evict_hold: bool = False
+    drain: bool = False
+    exempt: str = "false"
     problems: tuple[str, ...] = ()  # one for each knob that could not be used
+
+    @property
+    def enforcing(self) -> tuple[str, ...]:
+        on = {
+            "admit": self.admit,
+            "evict": self.evict,
+            "hold": self.evict and self.evict_hold,
+            "drain": self.drain,
+        }
+        return tuple(defence for defence in on if on[defence])
+
+    def conditions(self) -> dict[str, str]:
+        """Return the expressions that are asked of each job, by their field in a Claim."""
+        return {"exempt": self.exempt}
 
     @property
     def stale_after_s(self) -> int:
@@ -67,18 +129,57 @@ class Knob(NamedTuple):
 KNOBS = (
     Knob("interval", interval, "Seconds between samples, from 0.1 to 3600."),
     Knob("publish_all", boolean, "Put every attribute of the JSON into the ad."),
+    Knob("admit", boolean, "Hold back heavy jobs, and start untried ones in waves."),
+    Knob("min_heavy_jobs", count, "The lowest ExecuteIOJobCeiling."),
+    Knob("max_heavy_jobs", count, "The highest ExecuteIOJobCeiling."),
+    Knob("trial", duration, "Seconds for which a new job is watched before it counts as light."),
+    Knob("evict", boolean, "Evict one culprit at a time."),
+    Knob("evict_after", duration, "Seconds of overload before the first is chosen."),
+    Knob("evict_pause", duration, "Seconds from one's going to the choice of the next."),
+    Knob("evict_per_hour", count, "The most evictions in any hour."),
+    Knob("evict_hold", boolean, "Put an evicted job on hold instead of back in the queue."),
+    Knob("drain", boolean, "Start nothing while the disk is stalled or broken."),
+    Knob("exempt", condition, "An expression of slot and job: no defence touches these jobs."),
 )
 
 
-def parse_settings(config: Mapping[str, str]) -> Settings:
-    """Read the knobs by upper-case name. A bad one keeps its default and is named."""
+def parse_settings(config: Mapping[str, str], unparsable: Container[str] = ()) -> Settings:
+    """Read the knobs by upper-case name. A bad one keeps its default and is named.
+
+    `unparsable` are the conditions in which HTCondor found a syntax error.
+    """
     fields: dict[str, Any] = {}
     problems = []
     for knob in KNOBS:
         text = config.get(knob.name, "").strip()
         try:
+            if knob.name in unparsable:
+                raise ValueError("is not a ClassAd expression")
             if text:
                 fields[knob.field] = knob.parse(text)
         except ValueError as error:
             problems.append(f"{knob.name} = {text[:40]} {error}")
-    return Settings(**fields, problems=tuple(problems))
+    settings = Settings(**fields)
+    if config.get("IO_HOOK_EXEMPT", "").strip() and "exempt" not in fields and settings.enforcing:
+        # Going on without it would touch the very jobs that the admin wants left alone.
+        problems.append("IO_HOOK_EXEMPT cannot be honoured, so every defence only watches")
+        settings = settings._replace(admit=False, evict=False, drain=False)
+    return settings._replace(problems=(*problems, *_contradictions(settings, config)))
+
+
+def _contradictions(settings: Settings, config: Mapping[str, str]) -> list[str]:
+    rollup = config.get("ADVERTISE_PSLOT_ROLLUP_INFORMATION", "")
+    erased = "START" in config and "IOHookRefuses" not in config["START"]
+    found = {
+        "IO_HOOK_MIN_HEAVY_JOBS is above IO_HOOK_MAX_HEAVY_JOBS, which wins":
+            settings.min_heavy_jobs > (settings.max_heavy_jobs or settings.min_heavy_jobs),
+        "IO_HOOK_EVICT_HOLD does nothing without IO_HOOK_EVICT":
+            settings.evict_hold and not settings.evict,
+        "IO_HOOK_EXEMPT is true for every job, so no defence can act":
+            settings.exempt == "true" and bool(settings.enforcing),
+        "ADVERTISE_PSLOT_ROLLUP_INFORMATION is off, so IO_HOOK_ADMIT cannot count new jobs":
+            settings.admit and rollup.lower() == "false",
+        "START lacks our policy, so no job is held back: see condor-io-hook doctor":
+            erased and bool(settings.enforcing),
+    }  # fmt: skip
+    return [problem for problem, holds in found.items() if holds]

@@ -9,7 +9,7 @@ from condor_io_hook.model import rates
 from condor_io_hook.model.averages import Averages
 from condor_io_hook.model.jobs import JobLoad, JobLoads
 from condor_io_hook.model.report import JobReport
-from condor_io_hook.model.sample import Claim, Detail, Sample
+from condor_io_hook.model.sample import Detail, Sample
 
 MAX_STANDING_OUT = 8  # the startd's cost grows steeply with the number of tagged ads
 STANDS_OUT_WORK = 10.0  # or a twentieth of a disk that is fully used
@@ -24,8 +24,13 @@ class Spotlight:
     averages: dict[str, Averages] = field(default_factory=dict)  # of the jobs read in detail
 
     def step(
-        self, loads: list[JobLoads], before: Optional[Sample], after: Sample
+        self,
+        loads: list[JobLoads],
+        evictions: dict[str, str],
+        before: Optional[Sample],
+        after: Sample,
     ) -> list[JobReport]:
+        """`evictions` has the reason for each job that is to go. Its ad must carry that."""
         homes: dict[str, tuple[JobLoad, JobLoads]] = {}  # each job where it does most
         ranks: dict[str, float] = {}
         elapsed_s = after.clock - before.clock if before else 0.0
@@ -38,6 +43,7 @@ class Spotlight:
                         ranks[slot] = job.work * INCUMBENT_BONUS
                     elif job.work >= bar:
                         ranks[slot] = job.work
+        ranks.update((slot, math.inf) for slot in evictions if slot in homes)
         self.slots = heapq.nlargest(MAX_STANDING_OUT, ranks, key=ranks.__getitem__)
 
         averages, self.averages = self.averages, {}
@@ -48,8 +54,8 @@ class Spotlight:
             values["JobIOShare1"] = 100 * job.work / load.disks_work if job.known else None
             minute = self._detail_averages(slot, averages.get(slot), before, after)
             cpus_used = minute.pop("cpus")
-            values.update(minute)
-            claim, detail = after.claims.get(slot, Claim()), after.details.get(slot)
+            values.update(minute, JobIOEvictionUsage=evictions.get(slot))
+            claim, detail = load.claim(slot, after.claims), after.details.get(slot)
             report = JobReport(
                 slot, values, slot in self.slots, job.first_seen, claim, detail, cpus_used
             )

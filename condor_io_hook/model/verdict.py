@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Optional
 
-from condor_io_hook.model.disk_load import OVERLOAD_QUEUE, SMOOTHING_S, DiskLoad
+from condor_io_hook.model.disk_load import OVERLOAD_QUEUE, DiskLoad
 from condor_io_hook.model.jobs import JobLoads
 from condor_io_hook.model.load import Interval
 from condor_io_hook.model.rates import work
@@ -16,8 +16,9 @@ UNKNOWN, HEALTHY, BUSY, OVERLOADED, STALLED = STATES = (
 STALL_S = 30  # a disk that spins up or resets is quiet for less
 RISE_S, FALL_S = 15, 30  # how long the evidence must last before the state follows it
 BUSY_PERCENT = 70
-LEAVING_MARGIN = 0.7  # thresholds are this much lower for staying in a state
+LEAVING_MARGIN = 0.85  # thresholds are this much lower for staying in a state
 LONE_SHARE = 0.8
+SHARE_S = 60  # cgroups count a request at its start and disks at its end, which can be far apart
 
 
 @dataclass
@@ -28,9 +29,10 @@ class Verdict:
     contrary_s: float = 0.0  # how long the evidence has differed from the state
     stack_hung_s: float = 0.0
     disks: dict[str, DiskLoad] = field(default_factory=dict)
-    jobs_work: float = 0.0  # smoothed, like all_work
+    jobs_work: float = 0.0  # over SHARE_S, like all_work
     all_work: float = 0.0
     jobs_known: bool = False
+    lone_at: Optional[float] = None  # when one job last made nearly all of the load
 
     def step(self, storage: Storage, interval: Interval, jobs: JobLoads, clock: float) -> None:
         rates = {name: rate for name, rate in interval.disks.items() if rate}
@@ -50,7 +52,9 @@ class Verdict:
         elif not hung_s or self.state == UNKNOWN:  # else it may be a stall: wait and see
             self._add_shares(storage, interval)
             queue_now = max(max(rate.queue, rate.in_flight) for rate in rates.values())
-            self._follow(self._evidence(jobs, queue_now), interval.elapsed_s, clock)
+            self._follow(
+                self._evidence(self._lone_job(jobs, clock), queue_now), interval.elapsed_s, clock
+            )
 
     def _enter(self, state: str, clock: float) -> None:
         if state != self.state:
@@ -65,19 +69,19 @@ class Verdict:
             if r
         )
         total = interval.total if interval.source == "cgroup" else None
-        gain = -math.expm1(-interval.elapsed_s / SMOOTHING_S) if self.jobs_known else 1.0
+        gain = -math.expm1(-interval.elapsed_s / SHARE_S) if self.jobs_known else 1.0
         self.jobs_known = total is not None
         jobs = work(total[0] + total[1], total[2] + total[3]) if total else 0.0
         self.jobs_work += gain * (jobs - self.jobs_work)
         self.all_work += gain * (everything - self.all_work)
 
-    def _evidence(self, jobs: JobLoads, queue_now: float) -> str:
+    def _evidence(self, lone_job: bool, queue_now: float) -> str:
         staying = self.state == OVERLOADED
         overloaded = any(
             d.overloaded(LEAVING_MARGIN if staying else 1) for d in self.disks.values()
         )
         # A queue that is already gone does not count; nor one that a job makes for itself.
-        if overloaded and (staying or queue_now >= OVERLOAD_QUEUE) and not self.lone_job(jobs):
+        if overloaded and (staying or queue_now >= OVERLOAD_QUEUE) and not lone_job:
             return OVERLOADED
         margin = LEAVING_MARGIN if self.state in (BUSY, OVERLOADED) else 1
         busy = any(disk.busy >= BUSY_PERCENT * margin for disk in self.disks.values())
@@ -112,8 +116,15 @@ class Verdict:
         share = self.jobs_share or 0.0
         return share >= 0.5 or (share >= 0.25 and share * self.worst[1].queue >= OVERLOAD_QUEUE)
 
-    def lone_job(self, jobs: JobLoads) -> bool:
-        return (self.jobs_share or 0.0) >= LEAVING_MARGIN and jobs.top_part() >= LONE_SHARE
+    def _lone_job(self, jobs: JobLoads, clock: float) -> bool:
+        if (
+            self.jobs_share or 0.0
+        ) >= LONE_SHARE * LEAVING_MARGIN and jobs.top_part() >= LONE_SHARE:
+            self.lone_at = clock
+            return True
+        # Its writes can outlast it.
+        ended = sum(job.work for job in jobs.by_slot.values()) < jobs.jobs_work / 2
+        return ended and self.lone_at is not None and clock - self.lone_at < SHARE_S
 
     def reason(self, storage: Storage, jobs: JobLoads, claims: dict[str, Claim]) -> str:
         if storage.fault:
@@ -143,7 +154,7 @@ class Verdict:
         cause = f"jobs cause {self.jobs_share:.0%} of the load"
         if slot is None or jobs.top_part() < 0.001:
             return cause
-        claim = claims.get(slot, Claim())
+        claim = jobs.claim(slot, claims)
         whose = f" (job {claim.job_id} of {claim.user})" if claim.user else ""
         return f"{cause}, most of all {slot.partition('@')[0]}{whose}"
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from condor_io_hook.model.attributes import HISTORY, JOB, NODE
-from condor_io_hook.model.report import JobReport, Report, Value
+from condor_io_hook.model.report import Expression, JobReport, Report, Value
 from condor_io_hook.model.settings import Settings
 from condor_io_hook.model.spotlight import MAX_STANDING_OUT
+from condor_io_hook.output.prompt import PromptUpdates
 from condor_io_hook.output.text import printable
 
 MAX_STRING_BYTES = 400  # every dynamic slot carries a copy to the collector
@@ -14,6 +15,10 @@ MAX_STRING_BYTES = 400  # every dynamic slot carries a copy to the collector
 def literal(value: Value) -> str:
     if value is None:
         return "undefined"  # leaving it out would keep the old value in the startd
+    if isinstance(value, Expression):
+        return str(value)
+    if isinstance(value, tuple):
+        return "{" + ",".join(map(literal, value)) + "}"
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, float):
@@ -38,12 +43,16 @@ class AdWriter:
     def __init__(self, settings: Settings, inherits_tags: bool = False) -> None:
         """`inherits_tags` says that an earlier hook may have left tags with this startd."""
         self._names = [name for row in NODE for name in row.names(settings.publish_all)]
+        self._prompt = PromptUpdates()
         self._directory_tags = 0
         self._slots: list[str | None] = [None] * MAX_STANDING_OUT  # by tag
         self._in_use = [inherits_tags] * MAX_STANDING_OUT
 
     def format(self, report: Report) -> str:
-        return "\n".join(self._directories(report) + self._jobs(report)) + "\n"
+        lines = self._directories(report) + self._jobs(report)
+        if self._prompt.is_due(report):
+            lines[-1] += " update:true"
+        return "\n".join(lines) + "\n"
 
     def _directories(self, report: Report) -> list[str]:
         """An untagged ad for every slot, then one for the slots of each other directory."""
@@ -87,7 +96,8 @@ def _slot_name(slot: str) -> str:
 def _job_ad(job: JobReport) -> list[str]:
     """Tie the values to the job by JobStart, so that the slot's next job never has them."""
     values = {name: literal(value) for name, value in job.values.items()}
-    history = [f"{row.name} = {values[row.name]}" for row in HISTORY]
+    # An undefined one would erase what an earlier run of the job has left in its ad.
+    history = [f"{a.name} = {values[a.name]}" for a in HISTORY if job.values[a.name] is not None]
     if job.first_seen is None:
         return [_slot_name(job.slot), *(f"{n} = {values[n]}" for n in _JOB_NAMES), *history]
     # Without the startd's word: a later job in the slot started after we first saw this one.

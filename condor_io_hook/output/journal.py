@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from condor_io_hook.model.report import Report
+from condor_io_hook.model.report import Report, Values
 from condor_io_hook.output.text import printable
 
 
@@ -17,9 +17,32 @@ class Journal:
             topics = {
                 "problem": (problem or None, problem or "no problem remains"),
                 "state": (state, f"{state}: {values['ExecuteIOReason']}"),
+                **_defences(values),
             }
             for topic, (value, line) in topics.items():
                 if value != self._said.get((storage.directory, topic)):
                     self._said[storage.directory, topic] = value
                     lines.append(printable(f"{storage.directory}: {line}"))
         return lines
+
+
+def _defences(values: Values) -> dict[str, tuple[object, str]]:
+    """Return for each defence what must change for a new line, and that line."""
+    on = values["ExecuteIOEnforcing"]
+
+    def verb(defence: str, does: str, would: str) -> str:
+        return does if isinstance(on, tuple) and defence in on else f"would {would}"
+
+    heavy, ceiling, victim = (
+        values[f"ExecuteIO{name}"] for name in ("HeavyJobs", "JobCeiling", "Victim")
+    )
+    full = isinstance(heavy, int) and isinstance(ceiling, int) and heavy >= ceiling
+    hold = f"{verb('admit', 'holds', 'hold')} back heavy jobs: {heavy} run, of {ceiling} allowed"
+    evict = f"{verb('evict', 'evicts', 'evict')} {victim}: {values['ExecuteIOReason']}"
+    stalled = values["ExecuteIOState"] == "Stalled"
+    drain = f"{verb('drain', 'starts', 'start')} no job until the disk works again"
+    return {
+        "admit": (ceiling, hold) if full else (None, "has room for heavy jobs"),
+        "evict": (victim, evict if victim else "has no job to evict"),
+        "drain": (True, drain) if stalled else (None, "takes jobs again"),
+    }

@@ -78,6 +78,11 @@ def count(writes, reads):
         os.preadv(file, [buffer], offset)
 
 
+def await_file():
+    while not os.path.exists("/run/go"):
+        time.sleep(2)
+
+
 def spin(seconds):
     end = time.monotonic() + seconds
     while time.monotonic() < end:

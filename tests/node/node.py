@@ -5,10 +5,13 @@ import json
 import re
 import shlex
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
+from typing import NamedTuple
 
 from tests.node.vm import VM, wait_for
 
@@ -32,6 +35,12 @@ def wheel():
         subprocess.run([*pip, "-w", work, source], check=True, capture_output=True)
         path = next(Path(work).glob("*.whl"))
         return path.name, path.read_bytes()
+
+
+class Measured(NamedTuple):
+    wait_ms: float
+    iops: float
+    bandwidth: float
 
 
 class Node(VM):
@@ -62,8 +71,7 @@ class Node(VM):
         self.write(f"/etc/condor/config.d/{name}", config + "\n")
         self.run("systemctl restart condor" if restart else "condor_reconfig")
         if hook:
-            since = self.now()
-            wait_for(lambda: (self.value("ExecuteIOUpdateTime") or 0) > since + 5, 150, "an ad", 3)
+            self.await_ad()
         elif restart:
             wait_for(self.slots, 150, "the startd", 3)
 
@@ -151,6 +159,50 @@ class Node(VM):
         ]
         print(*lines, sep="\n")
         return done.returncode, lines
+
+    def start_probe(self):
+        """A reader outside HTCondor, ten times a second."""
+        self.background("probe", "load probe 100000")
+
+    def measure(self, seconds):
+        """Return the probe's median wait in ms, and the scratch disk's IOPS and bytes a second."""
+
+        def counters():
+            now, *stat = self.run("date +%s.%N; cat /sys/block/vdb/stat").split()
+            return float(now), int(stat[0]) + int(stat[4]), 512 * (int(stat[2]) + int(stat[6]))
+
+        start, *before = counters()
+        time.sleep(seconds)
+        end, *after = counters()
+        waits = [ms for when, ms in self.json_lines("probe") if start <= when <= end]
+        rates = ((b - a) / (end - start) for a, b in zip(before, after))
+        return Measured(statistics.median(waits), *rates)
+
+    def evicted(self):
+        """Return the jobs in the queue that have lost a slot."""
+        lost = "NumShadowStarts > 1 || (NumShadowStarts > 0 && JobStatus != 2) || JobStatus == 5"
+        return self.queue(
+            "Owner",
+            "ClusterId",
+            "ProcId",
+            constraint=f"JobCurrentStartExecutingDate > 0 && ({lost})",
+        )
+
+    def clear(self):
+        """Remove every job, and wait for their slots to go."""
+        self.call("condor_rm -all")
+        wait_for(
+            lambda: not self.slots(constraint="JobStart > 0 || DynamicSlot"), 120, "no jobs", 3
+        )
+
+    def forget(self):
+        """Make the hook start afresh, as after a reboot."""
+        self.run(f"kill -9 {self.hook_pid()}; rm /run/condor/io-hook/state-*")
+        self.await_ad()
+
+    def await_ad(self):
+        since = self.now()
+        wait_for(lambda: (self.value("ExecuteIOUpdateTime") or 0) > since + 5, 150, "an ad", 3)
 
     def hook_pid(self):
         found = self.call("pgrep -u condor -f 'io.hook run'").stdout.split()

@@ -1,0 +1,69 @@
+"""Whether each slot really has the policy that the knobs ask for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from condor_io_hook.condor.config import Config
+from condor_io_hook.doctor.finding import NOTE, OK, PROBLEM, Finding
+from condor_io_hook.doctor.hook import origin
+from condor_io_hook.model.settings import Settings
+
+# The slot's attribute, and the name of ours that it must mention.
+_STARTING = {"START": "IOHookRefuses"}
+_EVICTING = dict.fromkeys(
+    ("PREEMPT", "PREEMPT_VANILLA", "WANT_SUSPEND", "WANT_SUSPEND_VANILLA", "MAXJOBRETIREMENTTIME"),
+    "IOHookEvicts",
+)
+_HOLDING = {"WANT_HOLD": "IOHookHolds"}
+ATTRIBUTES = (
+    "MyType",
+    "Name",
+    "SlotTypeID",
+    "DynamicSlot",
+    "IOHookRefuses",
+    *_STARTING,
+    *_EVICTING,
+    *_HOLDING,
+)
+
+
+def slots(config: Config, settings: Settings, ads: list[dict[str, Any]]) -> Iterator[Finding]:
+    """`ads` are the startd's snapshot, whose Slot.Config ads have each slot's whole policy."""
+    needed = {
+        **_STARTING,
+        **(_EVICTING if settings.evict else {}),
+        **(_HOLDING if settings.evict_hold else {}),
+    }
+    erased: dict[str, list[str]] = {}
+    for ad in ads:
+        if ad.get("mytype") != "Slot.Config" or ad.get("dynamicslot"):
+            continue
+        name = ad["name"].partition("@")[0]
+        if "iohookrefuses" not in ad:
+            erased.setdefault("STARTD_ATTRS", []).append(name)
+        for knob, ours in needed.items():
+            if knob.lower() in ad and ours not in str(ad[knob.lower()]):
+                by_type = f"SLOT_TYPE_{ad.get('slottypeid')}_{knob}"
+                erased.setdefault(by_type if by_type in config.knobs else knob, []).append(name)
+
+    level = PROBLEM if settings.enforcing else NOTE
+    if "IOHOOKREFUSES" not in config.knobs:
+        yield Finding(
+            level,
+            "policy",
+            "our policy file is not installed",
+            "as root: condor-io-hook install && condor_reconfig",
+        )
+        return
+    for knob, names in erased.items():
+        where = ", ".join(names[:3]) + (" and others" if names[3:] else "")
+        text = f"{knob} of {where} lacks our part: {origin(config, knob)} erases it"
+        fix = f"move that before 99-io-hook-policy.conf, or keep $({knob}) in it; then reconfig"
+        yield Finding(level, "policy", text, fix)
+    if not erased:
+        doing = (
+            f"enforces {', '.join(settings.enforcing)}" if settings.enforcing else "only watches"
+        )
+        yield Finding(OK, "policy", f"every slot has our policy, and {doing}")
