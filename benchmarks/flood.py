@@ -13,7 +13,7 @@ from tests.node.node import Node
 TAG = "+UsingLotsOfDiskIOPS = true"
 
 
-def flood(node, name, extra="", settle_s=100):
+def flood(node, name, extra="", settle_s=80):
     node.submit("read 9000", 40, extra=extra)
     time.sleep(60)
     node.submit("sleep 9000", 8, user="bob")

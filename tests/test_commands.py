@@ -167,7 +167,7 @@ class TestState:
 class TestInstall:
     @pytest.fixture(autouse=True)
     def no_condor_user(self, monkeypatch):
-        monkeypatch.setattr(install.pwd, "getpwall", list)
+        monkeypatch.setattr(install, "as_condor", dict)
 
     def test_it_adds_our_job_to_the_sites_and_goes_away_again(self, condor_config):
         directory = condor_config("STARTD_CRON_JOBLIST = SITE")

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 from condor_io_hook.cli.live import LiveNode, beats, hold_stop_signals
 from condor_io_hook.condor.startd import ask_startd
-from condor_io_hook.doctor import cpu, hook, kernel, policy
+from condor_io_hook.doctor import cpu, governor, hook, kernel, policy
 from condor_io_hook.doctor.finding import PROBLEM, Finding
 from condor_io_hook.errors import Problem
 from condor_io_hook.kernel.processes import Outsiders
@@ -56,6 +56,7 @@ def examine(node: LiveNode) -> Iterator[Finding]:
         yield from hook.configuration(node.config, node.settings)
         yield from [absent] if absent else hook.publishing(slots)
         yield from policy.slots(node.config, node.settings, snapshot) if snapshot else ()
+    yield from governor.limits(sample.governed, node.settings, node.config.local_name)
     busiest = sorted(heaviest, key=lambda process: -process.cpus)[:3]
     yield from cpu.missing_cpu(report, busiest, os.cpu_count() or 1)
 

@@ -5,23 +5,21 @@ from __future__ import annotations
 import argparse
 import json
 import os
-import pwd
 import subprocess
 
+from condor_io_hook.condor import units
+from condor_io_hook.condor.config import as_condor
 from condor_io_hook.condor.config_files import HOOK_COMMAND, config_directory, is_ours, rendered
 from condor_io_hook.errors import BadInput, Problem
+from condor_io_hook.store.atomic import replace_file
 
 
 def _check_condor_can_run_us() -> None:
     """The startd runs hooks as condor, who cannot enter a private home such as /root."""
-    condor = next((user for user in pwd.getpwall() if user.pw_name == "condor"), None)
-    if condor is None or os.geteuid() != 0:
-        return
     try:
         subprocess.run(
-            [*HOOK_COMMAND, "--version"], user=condor.pw_uid, group=condor.pw_gid,
-            extra_groups=[], cwd="/", capture_output=True, check=True,
-        )  # fmt: skip
+            [*HOOK_COMMAND, "--version"], cwd="/", capture_output=True, check=True, **as_condor()
+        )
     except (OSError, subprocess.CalledProcessError):
         raise Problem(
             f"user condor cannot run {' '.join(HOOK_COMMAND)}: "
@@ -36,17 +34,20 @@ def main(arguments: argparse.Namespace) -> int:
         print(json.dumps({"Files": files}) if arguments.json else listing)
         return 0
     directory = config_directory(arguments.config_dir)
-    paths = [directory / name for name in files]
+    paths = {directory / name: text for name, text in files.items()}
+    with_units = arguments.role == "execute" and units.belong_with(directory)
+    if with_units:
+        paths.update((units.DIRECTORY / name, text) for name, text in units.rendered().items())
     for path in paths:
         if os.path.lexists(path) and not is_ours(path):
             raise BadInput(f"{path} exists and is not ours: move it away first")
     if arguments.role == "execute":
         _check_condor_can_run_us()
-    for path in paths:
-        draft = path.with_name(f".{path.name}")  # HTCondor skips names with a leading dot
-        draft.write_text(files[path.name])
-        draft.chmod(0o644)
-        draft.replace(path)
+    for path, text in paths.items():
+        replace_file(str(path), text.encode())
+    if with_units:  # an upgrade restarts a governor that runs, and starts none
+        units.systemctl("daemon-reload")
+        units.systemctl("try-restart", *units.PATTERNS)
     if arguments.json:
         print(json.dumps({"Installed": list(map(str, paths))}))
     else:

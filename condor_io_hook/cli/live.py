@@ -15,6 +15,7 @@ from condor_io_hook.kernel.sampler import Sampler
 from condor_io_hook.model.monitor import Monitor
 from condor_io_hook.model.sample import Sample
 from condor_io_hook.model.settings import parse_settings
+from condor_io_hook.store.governor_status import governor_file, read_status
 from condor_io_hook.store.state import StateFile, state_directory
 
 FIRST_INTERVAL_S = 1.0  # nobody should wait a whole interval for the first figures
@@ -32,6 +33,7 @@ class LiveNode:
             self.knobs["IO_HOOK_INTERVAL"] = str(arguments.interval)
         self.settings = parse_settings(self.knobs, self.config.unparsable)
         self.sampler = Sampler(self.site)
+        self.status_path = governor_file(self.config.local_name, self.site.execute, "status")
         self.claims = ClaimReader(self.config, self.settings)
         if arguments.execute and not under_startd():
             refusal = self.sampler.missing_directory()
@@ -40,11 +42,12 @@ class LiveNode:
 
     def sample(self, detailed: Container[str] | None = None, patience_s: float = 1) -> Sample:
         """Wait at most `patience_s` for the startd to say whose the jobs are."""
-        return self.claims.add_to(self.sampler.live(detailed), patience_s)
+        sample = self.claims.add_to(self.sampler.live(detailed), patience_s)
+        return sample._replace(governed=read_status(self.status_path, sample.clock))
 
     def state_file(self, uid: int) -> StateFile:
         directory = state_directory(self.config.knobs.get("RUN", ""), uid)
-        return StateFile(directory, f"{self.config.local_name} {self.site.execute}")
+        return StateFile(directory, f"{self.config.local_name.upper()} {self.site.execute}")
 
     def hooks_monitor(self, first: Sample) -> Monitor:
         """Return a copy of what the running hook knows, or a blank monitor."""

@@ -113,6 +113,13 @@ def build_parser() -> argparse.ArgumentParser:
         help="print the path of our layout for condor_status -print-format",
     )
 
+    govern = command(
+        "govern", "be the governor: limit jobs as the knobs say", "execute", "interval", "startd"
+    )
+    govern.add_argument("--once", action="store_true", help="set the limits once, and leave them")
+    govern.add_argument("--dry-run", action="store_true", help="only say what it would do")
+    govern.add_argument("--release", action="store_true", help="lift what a stopped governor left")
+
     install = command("install", "put the hook into HTCondor's configuration")
     install.add_argument("--print", action="store_true", help="only show the files")
     uninstall = command("uninstall", "take the hook out of HTCondor's configuration")

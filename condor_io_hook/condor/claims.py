@@ -7,7 +7,7 @@ import os
 import threading
 from typing import Any, NamedTuple
 
-from condor_io_hook.condor.config import Config, run_helper
+from condor_io_hook.condor.config import Config, as_condor, run_helper
 from condor_io_hook.condor.startd import ask_startd
 from condor_io_hook.errors import Problem
 from condor_io_hook.kernel.files import read
@@ -40,7 +40,7 @@ def read_claims(config: Config, settings: Settings) -> dict[str, Claim]:
     ]
     answers: list[dict[str, bool]] = [{}] * len(pairs)
     if conditions and pairs:
-        answers = run_helper("evaluator", {"conditions": conditions, "pairs": pairs})
+        answers = run_helper("evaluator", {"conditions": conditions, "pairs": pairs}, **as_condor())
     return {slot["name"]: _claim(slot, job, true) for (slot, job), true in zip(pairs, answers)}
 
 
@@ -70,6 +70,7 @@ class ClaimReader:
         self._config, self._settings = config, settings
         self._thread: threading.Thread | None = None
         self._answer: _Answer | None = None
+        self._true_at = 0  # the last time at which the answer was known to be complete
         self._failed_at = -math.inf
         self.problem = ""
 
@@ -91,11 +92,13 @@ class ClaimReader:
         if self._thread and not asking:
             self._thread.join(patience_s if self._answer else FIRST_PATIENCE_S)
         answer = self._answer
+        if self.problem and pid:
+            sample = sample._replace(problems=(*sample.problems, self.problem))
         if answer is None:
             return sample
+        self._true_at = now if current(answer) else min(now, max(self._true_at, answer.time))
         # More jobs may have started in the very second of which we have word.
-        until = (now if current(answer) else answer.time) - 1
-        return sample._replace(claims=answer.claims, claims_until=until)
+        return sample._replace(claims=answer.claims, claims_until=self._true_at - 1)
 
     def _ask(self, question: _Answer, clock: float) -> None:
         try:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import pwd
 import re
 import subprocess
 import sys
@@ -30,7 +31,18 @@ def under_startd() -> bool:
     return os.environ.get("CONDOR_INHERIT", "").startswith(f"{os.getppid()} <")
 
 
-def run_helper(module: str, question: object) -> Any:
+def as_condor() -> dict[str, Any]:
+    """Return subprocess's arguments that keep root away from what condor or a job can write."""
+    try:
+        user = pwd.getpwnam("condor")
+    except KeyError:
+        return {}
+    return (
+        {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []} if os.geteuid() == 0 else {}
+    )
+
+
+def run_helper(module: str, question: object, **identity: Any) -> Any:
     """Have a child process, which may import the bindings, answer a question in JSON."""
     # It starts in our package's own folder, so that no file of the caller's can be imported.
     home = os.path.dirname(os.path.dirname(os.path.abspath(condor_io_hook.__file__)))
@@ -40,7 +52,7 @@ def run_helper(module: str, question: object) -> Any:
     try:
         done = subprocess.run(
             [sys.executable, "-m", f"condor_io_hook.condor.{module}"], cwd=home, env=environment,
-            input=json.dumps(question).encode(), capture_output=True, timeout=TIMEOUT_S,
+            input=json.dumps(question).encode(), capture_output=True, timeout=TIMEOUT_S, **identity,
         )  # fmt: skip
         return json.loads(done.stdout)
     except (subprocess.TimeoutExpired, OSError) as error:

@@ -20,7 +20,7 @@ from condor_io_hook.model import settings
 
 WANTED = re.compile(
     r"IO_HOOK_.*|LVM_.*|THINPOOL_.*|STARTD_.*|(SLOT\d+_)?EXECUTE|SLOT_TYPE_\d+_.*"
-    r"|BASE_CGROUP|LOCAL_CONFIG_DIR|RUN|BIN|SBIN|START|IOHOOKREFUSES|ADVERTISE_PSLOT_.*"
+    r"|BASE_CGROUP|LOCAL_CONFIG_(DIR|FILE)|RUN|BIN|SBIN|START|IOHOOKREFUSES|ADVERTISE_PSLOT_.*"
 )
 
 
@@ -30,7 +30,7 @@ def _local_name(command: list[str]) -> str:
 
 
 def find_startd(pid: str, local_name: str) -> tuple[int | None, str]:
-    """Return the startd's process id and local name."""
+    """Return the startd's process id and local name; no id if it is not clear which it is."""
     startds = {
         process.pid: _local_name(process.info["cmdline"] or [])
         for process in psutil.process_iter(["name", "cmdline"])
@@ -39,7 +39,7 @@ def find_startd(pid: str, local_name: str) -> tuple[int | None, str]:
     if pid:
         return int(pid), startds.get(int(pid), local_name)
     named = [p for p, name in startds.items() if name.upper() == local_name.upper()]
-    return (named[0] if named else None), local_name
+    return (named[0] if len(named) == 1 else None), local_name
 
 
 def read_knobs(local_name: str) -> dict[str, str]:

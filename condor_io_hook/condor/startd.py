@@ -8,7 +8,7 @@ import subprocess
 from collections.abc import Iterable
 from typing import Any
 
-from condor_io_hook.condor.config import Config
+from condor_io_hook.condor.config import Config, as_condor
 from condor_io_hook.errors import Problem
 from condor_io_hook.kernel.files import read_line
 
@@ -28,7 +28,9 @@ def ask_startd(config: Config, attributes: Iterable[str], *flags: str) -> list[d
     command = [tool(config, "condor_status"), "-direct", address, *flags, "-json"]
     command += ["-attributes", ",".join(attributes)]
     try:
-        done = subprocess.run(command, capture_output=True, timeout=TIMEOUT_S, cwd="/")
+        done = subprocess.run(
+            command, capture_output=True, timeout=TIMEOUT_S, cwd="/", **as_condor()
+        )
         if done.returncode:
             raise Problem(
                 "the startd does not answer: "

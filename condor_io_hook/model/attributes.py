@@ -95,6 +95,8 @@ NODE = (
     Attribute("ExecuteIOEvictedUsers", "list", "", "Users of jobs evicted in the last half hour."),
     Attribute("ExecuteIOVictim", "string", "", "The one job that should go, as its slot's Name, "
               "a space and its JobStart; undefined if there is none."),
+    Attribute("ExecuteIOThrottled", "boolean", "", "Whether the governor is holding jobs back, "
+              "by its automatic limit or by a fixed one that they have reached."),
 )
 
 JOB = (

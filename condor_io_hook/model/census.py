@@ -27,6 +27,16 @@ class Count(NamedTuple):
     strangers: int  # the untried jobs of users that are not known to be light
 
 
+def heavy_work(disk: DiskLoad, loads: JobLoads, throttled: bool) -> float:
+    """Return the least work with which a job is heavy, by Little's law."""
+    demand = max(disk.busy / 100 / HEAVY_BUSY, disk.queue / HEAVY_QUEUE)
+    least = disk.work / demand if demand else math.inf
+    if throttled and loads.by_slot:  # jobs now wait before the disk, where it cannot show them
+        shares = sum(load.work**2 for load in loads.by_slot.values()) / loads.jobs_work
+        least = min(least, shares / 2) or least
+    return least
+
+
 @dataclass
 class Census:
     jobs: dict[str, tuple[int, str, float]] = field(
@@ -41,7 +51,7 @@ class Census:
         self,
         claims: dict[str, Claim],
         loads: JobLoads,
-        disk: DiskLoad,
+        heavy_work: float,
         troubled: bool,
         trial_s: float,
         clock: float,
@@ -49,9 +59,6 @@ class Census:
     ) -> None:
         self.proven *= math.exp(-elapsed_s / EVIDENCE_S)
         self.cleared *= math.exp(-elapsed_s / (SUSPECT_TRIALS * trial_s))
-        # The least work with which a job is heavy, by Little's law.
-        demand = max(disk.busy / 100 / HEAVY_BUSY, disk.queue / HEAVY_QUEUE)
-        heavy_work = disk.work / demand if demand else math.inf
         old, self.jobs = self.jobs, {}
         for slot, claim in claims.items():
             started, kind, since = old.pop(slot, (-1, "", 0.0))

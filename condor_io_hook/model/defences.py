@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Optional
 
 from condor_io_hook.model.admission import Admission
-from condor_io_hook.model.census import Census
+from condor_io_hook.model.census import Census, heavy_work
 from condor_io_hook.model.eviction import Eviction
 from condor_io_hook.model.jobs import JobLoads
 from condor_io_hook.model.load import Interval
@@ -12,6 +12,8 @@ from condor_io_hook.model.report import Values
 from condor_io_hook.model.sample import Claim, Sample
 from condor_io_hook.model.settings import Settings
 from condor_io_hook.model.verdict import OVERLOADED, STALLED, UNKNOWN, Verdict
+
+THROTTLE_CHANCE_S = 120  # an overload that outlasts this is one that throttling has failed to end
 
 
 @dataclass
@@ -28,11 +30,12 @@ class Defences:
         interval: Interval,
         jobs: JobLoads,
         verdict: Verdict,
+        throttled: bool,
         settings: Settings,
     ) -> Values:
         clock, disk = sample.clock, verdict.worst[1]
         overloaded, stalled = verdict.state == OVERLOADED, verdict.state == STALLED
-        troubled = overloaded or stalled
+        troubled = overloaded or stalled or throttled
         if not overloaded or not verdict.jobs_cause_it:
             self.jobs_overload_since = None
         elif self.jobs_overload_since is None:
@@ -42,7 +45,13 @@ class Defences:
         informed = until is not None and (sample.time or until) - until <= settings.stale_after_s
         if informed:
             self.census.step(
-                claims, jobs, disk, troubled, settings.trial, clock, interval.elapsed_s
+                claims,
+                jobs,
+                heavy_work(disk, jobs, throttled),
+                troubled,
+                settings.trial,
+                clock,
+                interval.elapsed_s,
             )
         else:
             claims = {}
@@ -54,7 +63,7 @@ class Defences:
                 if not 0 < (claim.started or 0) - (until or 0) <= settings.stale_after_s
             }
         )
-        self.admission.step(count, disk, overloaded, stalled, interval.elapsed_s)
+        self.admission.step(count, disk, overloaded, stalled or throttled, interval.elapsed_s)
         limits = self.admission.limits(
             count, self.census.proven, self.census.cleared, troubled, settings
         )
@@ -62,6 +71,8 @@ class Defences:
         lasting_s = None
         if self.jobs_overload_since is not None and not verdict.contrary_s:  # not fading
             lasting_s = clock - self.jobs_overload_since
+            if settings.throttle and sample.governed:
+                lasting_s -= THROTTLE_CHANCE_S
         self.eviction.step(lasting_s, claims, jobs, self.census, settings, clock)
 
         known = informed and verdict.state != UNKNOWN

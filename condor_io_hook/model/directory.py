@@ -26,7 +26,7 @@ class Directory:
 
     def step(
         self, storage: Storage, before: Optional[Sample], sample: Sample, settings: Settings
-    ) -> Values:
+    ) -> tuple[Values, Interval]:
         interval = self.load.measure(storage, before, sample)
         series = self.load.average(interval)
         live = any(parent.inode for parent in sample.parents.values())
@@ -35,16 +35,28 @@ class Directory:
         self.jobs.compare_with(series, storage.disk_copies)
         self.verdict.step(storage, interval, self.jobs, sample.clock)
         self._remember(interval, sample.clock)
-        return {
+        throttled = sample.governed is not None and storage.directory in sample.governed.throttled
+        reason = self.verdict.reason(storage, self.jobs, sample.claims)
+        values: Values = {
             **by_window(series),
             **self.defences.step(
-                sample, _claims_on(storage, sample), interval, self.jobs, self.verdict, settings
+                sample,
+                _claims_on(storage, sample),
+                interval,
+                self.jobs,
+                self.verdict,
+                throttled,
+                settings,
             ),
             "ExecuteIOSource": interval.source,
             "ExecuteIODevices": ",".join(storage.disks) or None,
             "ExecuteIOState": self.verdict.state,
-            "ExecuteIOReason": self.verdict.reason(storage, self.jobs, sample.claims),
+            "ExecuteIOReason": reason[:-1] + "; the governor is limiting jobs."
+            if throttled
+            else reason,
+            "ExecuteIOThrottled": throttled,
         }
+        return values, interval
 
     def _remember(self, interval: Interval, clock: float) -> None:
         rates = [rate for rate in interval.disks.values() if rate]

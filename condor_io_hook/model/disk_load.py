@@ -93,6 +93,18 @@ class DiskLoad:
     def overloaded(self, margin: float = 1.0) -> bool:
         return self.queue >= OVERLOAD_QUEUE * margin and self.stretch >= OVERLOAD_STRETCH * margin
 
+    def queueing(self, rate: DiskRate, margin: float) -> bool:
+        """Judge one interval alone, for a controller that cannot wait for an average."""
+        now = DiskLoad(
+            rate.iops,
+            rate.reads,
+            rate.bandwidth,
+            rate.wait_ms,
+            rate.queue,
+            baselines=self.baselines,
+        )
+        return now.overloaded(margin)
+
 
 def _kind(iops: float, reads: float, bandwidth: float) -> str:
     """Latencies compare only between requests of like direction and size."""

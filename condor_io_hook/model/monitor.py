@@ -40,22 +40,23 @@ class Monitor:
         }
         reports = []
         for storage, directory in zip(sample.storages, self.directories.values()):
+            own, interval = directory.step(storage, before, sample, settings)
             values: Values = {
                 **node,
-                **directory.step(storage, before, sample, settings),
+                **own,
                 "ExecuteIOStaleAfter": settings.stale_after_s,
                 "ExecuteIOEnforcing": settings.enforcing,
                 "ExecuteIOExempt": Expression(settings.exempt),
                 "ExecuteIOProblem": "; ".join(_problems(sample, storage, settings)),
             }
-            reports.append(DirectoryReport(storage, values, directory.history))
+            reports.append(DirectoryReport(storage, values, directory.history, interval))
         loads = [directory.jobs for directory in self.directories.values()]
         jobs = self.spotlight.step(
             loads, self.evictions() if settings.evict else {}, before, sample
         )
         # The ledgers hold what is needed of each job.
         parents = {path: parent._replace(jobs={}) for path, parent in sample.parents.items()}
-        self.last = sample._replace(parents=parents, claims={})
+        self.last = sample._replace(parents=parents, claims={}, governed=None)
         return Report(sample, reports, jobs, has_rates=before is not None)
 
     def evictions(self) -> dict[str, str]:
@@ -94,6 +95,8 @@ class Monitor:
 
 def _problems(sample: Sample, storage: Storage, settings: Settings) -> list[str]:
     problems = [*settings.problems, *sample.problems, storage.problem]
+    if sample.governed and sample.governed.problem:
+        problems.append(f"governor: {sample.governed.problem}")
     if storage.fault:
         problems.append(f"{storage.directory} {storage.fault}")
     if storage.per_job and sample.no_job_io:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple, Optional, Union
 
 from condor_io_hook.model.averages import WINDOWS, Means
+from condor_io_hook.model.load import Interval
 from condor_io_hook.model.sample import Claim, Detail, Sample, Storage
 
 
@@ -22,6 +23,7 @@ class DirectoryReport(NamedTuple):
     storage: Storage
     values: Values
     history: list[Point]
+    interval: Interval
 
 
 class JobReport(NamedTuple):

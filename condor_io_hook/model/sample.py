@@ -73,6 +73,7 @@ class Claim(NamedTuple):
     tagged: bool = False  # +UsingLotsOfDiskIOPS
     in_container: bool = False  # run by Docker, outside the job cgroups
     exempt: bool = False
+    background: bool = False
 
 
 class Detail(NamedTuple):
@@ -84,6 +85,26 @@ class Detail(NamedTuple):
     memory_bytes: Optional[int] = None
     memory_limit: Optional[int] = None  # the lower of memory.high and memory.max
     cpu_limit: Optional[float] = None  # cores, from cpu.max
+
+
+class Limit(NamedTuple):
+    """One setting of the governor's."""
+
+    kind: str  # "fixed", "automatic" or "background"
+    target: str  # a slot's name, or a parent's path
+    file: str
+    device: str
+    value: str
+    reason: str
+
+
+class Governed(NamedTuple):
+    """What a running governor last said."""
+
+    clock: float
+    limits: tuple[Limit, ...]
+    throttled: tuple[str, ...]  # the directories whose jobs are held back by one of them
+    problem: str
 
 
 class Sample(NamedTuple):
@@ -100,3 +121,4 @@ class Sample(NamedTuple):
     details: dict[str, Detail] = {}  # by slot name  # noqa: RUF012
     claims: dict[str, Claim] = {}  # by slot name  # noqa: RUF012
     claims_until: Optional[int] = None  # every job that started by this Unix time is in `claims`
+    governed: Optional[Governed] = None

@@ -60,6 +60,34 @@ def count(text: str) -> int:
     return int(number)
 
 
+def _limit(text: str, units: Mapping[str, float], example: str, least: int) -> float | None:
+    if _bare(text) in ("none", "max", "unlimited", "off", "false"):
+        return None
+    number = _quantity(re.sub(r"(?i)\s*/\s*s(ec|econd)?\b", "", text), units, example)
+    if not least <= number < 4e12:
+        raise ValueError(
+            f"is not a limit of {least} or more a second, such as {example.split()[-1]}"
+        )
+    return number
+
+
+def iops(text: str) -> float | None:
+    units = {"": 1, "iops": 1, "k": 1e3, "k iops": 1e3, "kiops": 1e3, "m": 1e6}
+    limit = _limit(text, units, "a positive rate such as 500", 10)
+    if limit and limit > 1e9:
+        raise ValueError("is more than the kernel can count")
+    return limit
+
+
+def bandwidth(text: str) -> float | None:
+    """MB is decimal and MiB binary. A bare M is binary, as elsewhere in HTCondor."""
+    units = {"": 1.0, "b": 1.0}
+    for power, letter in enumerate("kmgt", 1):
+        units.update(dict.fromkeys((letter, f"{letter}i", f"{letter}ib"), 1024.0**power))
+        units[f"{letter}b"] = 1000.0**power
+    return _limit(text, units, "a positive number of bytes such as 50MB", 100_000)
+
+
 def names_in(expression: str) -> set[str]:
     """Return every word that could be an attribute's name, in lower case."""
     return set(re.findall(r"[a-z_]\w*", _STRING.sub("", expression).lower(), re.ASCII))
@@ -94,6 +122,10 @@ class Settings(NamedTuple):
     evict_per_hour: int = 20
     evict_hold: bool = False
     drain: bool = False
+    throttle: bool = False
+    max_iops: float | None = None
+    max_bandwidth: float | None = None
+    background: str = "false"
     exempt: str = "false"
     problems: tuple[str, ...] = ()  # one for each knob that could not be used
 
@@ -109,7 +141,7 @@ class Settings(NamedTuple):
 
     def conditions(self) -> dict[str, str]:
         """Return the expressions that are asked of each job, by their field in a Claim."""
-        return {"exempt": self.exempt}
+        return {"exempt": self.exempt, "background": self.background}
 
     @property
     def stale_after_s(self) -> int:
@@ -139,6 +171,12 @@ KNOBS = (
     Knob("evict_per_hour", count, "The most evictions in any hour."),
     Knob("evict_hold", boolean, "Put an evicted job on hold instead of back in the queue."),
     Knob("drain", boolean, "Start nothing while the disk is stalled or broken."),
+    Knob("throttle", boolean, "Let the governor find and set limits on heavy jobs."),
+    Knob("max_iops", iops, "The governor's fixed limit for all jobs together: 500, 2k."),
+    Knob("max_bandwidth", bandwidth, "The same in bytes a second: 50MB, 50 MiB/s, 50M (binary)."),
+    Knob(
+        "background", condition, "An expression: the governor gives these jobs only what is spare."
+    ),
     Knob("exempt", condition, "An expression of slot and job: no defence touches these jobs."),
 )
 

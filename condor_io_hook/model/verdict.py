@@ -62,12 +62,7 @@ class Verdict:
         self.contrary_s = 0.0
 
     def _add_shares(self, storage: Storage, interval: Interval) -> None:
-        copies = storage.disk_copies
-        everything = sum(
-            work(r.reads + r.writes / copies, r.read_bytes + r.write_bytes / copies)
-            for r in interval.disks.values()
-            if r
-        )
+        everything = interval.disks_work(storage.disk_copies)
         total = interval.total if interval.source == "cgroup" else None
         gain = -math.expm1(-interval.elapsed_s / SHARE_S) if self.jobs_known else 1.0
         self.jobs_known = total is not None

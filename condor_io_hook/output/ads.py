@@ -57,7 +57,7 @@ class AdWriter:
     def _directories(self, report: Report) -> list[str]:
         """An untagged ad for every slot, then one for the slots of each other directory."""
         lines = []
-        for index, (storage, values, _) in enumerate(report.directories):
+        for index, (storage, values, *_) in enumerate(report.directories):
             if index:
                 slots = ", ".join(map(str, storage.slots))
                 lines.append(f"SlotMergeConstraint = member(TARGET.SlotID, {{{slots}}})")

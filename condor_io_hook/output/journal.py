@@ -12,7 +12,7 @@ class Journal:
 
     def news(self, report: Report) -> list[str]:
         lines = []
-        for storage, values, _ in report.directories:
+        for storage, values, *_ in report.directories:
             problem, state = values["ExecuteIOProblem"], values["ExecuteIOState"]
             topics = {
                 "problem": (problem or None, problem or "no problem remains"),

@@ -6,6 +6,7 @@ import json
 
 from condor_io_hook.model.attributes import NODE
 from condor_io_hook.model.report import DirectoryReport, JobReport, Report
+from condor_io_hook.output.limits import as_json
 
 _NAMES = [name for row in NODE for name in row.names(everything=True)]
 
@@ -37,11 +38,13 @@ def _job(job: JobReport) -> dict[str, object]:
 
 def as_document(report: Report) -> dict[str, object]:
     default, *others = report.directories
+    governed = report.sample.governed
     return {
         **_directory(default),
         "SecondsSinceBoot": report.sample.clock,
         "OtherDirectories": [{**_directory(d), "SlotIDs": d.storage.slots} for d in others],
         "Jobs": [_job(job) for job in report.jobs],
+        "Limits": [as_json(limit) for limit in (governed.limits if governed else ())],
     }
 
 

@@ -8,6 +8,7 @@ from rich.text import Text
 from condor_io_hook.kernel.processes import Outsider
 from condor_io_hook.model.directory import HISTORY_S
 from condor_io_hook.model.report import DirectoryReport, JobReport, Point, Report
+from condor_io_hook.output.limits import describe
 from condor_io_hook.output.terminal import STATE_STYLES, plain, table
 from condor_io_hook.output.text import short
 
@@ -104,6 +105,8 @@ def view(
     parts: list[RenderableType] = []
     for directory in report.directories:
         parts += _directory(directory, report.sample.clock, models, ascii_only)
+    governed = report.sample.governed
+    parts += [plain(f"Governor: {line}.") for line in describe(governed.limits if governed else ())]
     parts += [*(plain(note, "yellow") for note in notes), Text()]
     shown = report.jobs[:most_jobs]
     columns = "SLOT<11|OWNER<10|JOB<9|IOPS|B/S|DISK%|CPU|MEMORY|WAIT% IO/CPU/MEM"

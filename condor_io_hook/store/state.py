@@ -15,6 +15,7 @@ from condor_io_hook.kernel.files import read
 from condor_io_hook.kernel.mounts import mount_of, parse_mountinfo
 from condor_io_hook.model.monitor import Monitor
 from condor_io_hook.store import codec
+from condor_io_hook.store.atomic import replace_file
 
 FORMAT = 1
 MAX_BYTES = 64 << 20
@@ -79,9 +80,7 @@ class StateFile:
         body = codec.encode(monitor)
         try:
             self._check_directory()
-            with open(self.path + ".new", "wb") as file:
-                file.write(_header(body) + b"\n" + body)
-            os.replace(self.path + ".new", self.path)
+            replace_file(self.path, _header(body) + b"\n" + body)
             self.problem = ""
         except OSError as error:
             self.problem = f"cannot keep state in {self._directory}: {error.strerror}"

@@ -41,10 +41,15 @@ def read(seconds, per_second=0):
         pass
 
 
-def probe(seconds):
-    """Read ten times a second, and print when, and how many milliseconds it took."""
-    for took in _reads(seconds, 10):
-        print(f"[{time.time():.2f}, {took * 1000:.3f}]", flush=True)
+def _note(took):
+    """Log when, and how many milliseconds something took, where the test can read it."""
+    with open(f"/dev/shm/timings-{os.getuid()}", "a") as log:
+        print(f"[{time.time():.2f}, {took * 1000:.3f}]", file=log)
+
+
+def probe(seconds, per_second=10):
+    for took in _reads(seconds, per_second):
+        _note(took)
 
 
 def write(seconds):
@@ -59,13 +64,13 @@ def write(seconds):
 
 
 def fsync(seconds):
-    """Write and sync one block each second, and print when, and how long it took."""
+    """Write and sync one block each second."""
     file = os.open(f"synced-{os.getpid()}", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     end = time.monotonic() + seconds
     while (started := time.monotonic()) < end:
         os.write(file, bytes(BLOCK))
         os.fsync(file)
-        print(f"[{time.time():.2f}, {(time.monotonic() - started) * 1000:.3f}]", flush=True)
+        _note(time.monotonic() - started)
         time.sleep(1)
 
 

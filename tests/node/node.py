@@ -164,6 +164,12 @@ class Node(VM):
         """A reader outside HTCondor, ten times a second."""
         self.background("probe", "load probe 100000")
 
+    def timings(self, user):
+        """Return (Unix time, ms) for each operation that the user's probe or fsync load did."""
+        # A job has a /dev/shm of its own, so look through its process.
+        file = f"/proc/$(pgrep -n -u {user} -x load)/root/dev/shm/timings-$(id -u {user})"
+        return [json.loads(line) for line in self.run(f"cat {file}").split("\n")[:-1]]
+
     def measure(self, seconds):
         """Return the probe's median wait in ms, and the scratch disk's IOPS and bytes a second."""
 
@@ -174,7 +180,7 @@ class Node(VM):
         start, *before = counters()
         time.sleep(seconds)
         end, *after = counters()
-        waits = [ms for when, ms in self.json_lines("probe") if start <= when <= end]
+        waits = [ms for when, ms in self.timings("root") if start <= when <= end]
         rates = ((b - a) / (end - start) for a, b in zip(before, after))
         return Measured(statistics.median(waits), *rates)
 

@@ -26,9 +26,9 @@ def test_jobs_that_turn_heavy_are_evicted_until_the_overload_ends(node):
     startd = node.startd_pid()
     node.install("IO_HOOK_ADMIT = true\nIO_HOOK_MIN_HEAVY_JOBS = 2\n" + QUICK_EVICTION)
     node.submit("await_file then read 9000", 1, extra="+Precious = true")
-    culprits = node.submit("await_file then read 9000", 4)
+    culprits = node.submit("await_file then read 9000", 5)
     node.submit("read 9000 1", 2, user="bob")
-    node.await_running(7, seconds=300)
+    node.await_running(8, seconds=300)
     node.run("touch /run/go")
     node.await_state("Overloaded", 90)
     node.await_state("Busy", 400)
@@ -38,7 +38,7 @@ def test_jobs_that_turn_heavy_are_evicted_until_the_overload_ends(node):
     print(*node.syslog(), *reasons, sep="\n")
     assert node.states()[-1][1] == "Busy"
     assert {job["ClusterId"] for job in evicted} == {culprits}
-    assert len(evicted) == len(reasons) in (1, 2)  # and none has come back
+    assert len(evicted) == len(reasons) in (2, 3)  # and none has come back
     assert all("overloaded its scratch disk" in job["JobIOEvictionUsage"] for job in reasons)
     assert node.startd_pid() == startd
 

@@ -33,18 +33,18 @@ def test_every_phase_with_no_setting_changed(node, speed):
     def end_load():
         node.run("condor_rm alice")
         phase("idle", 0)
+        node.set_disk_speed(speed)
         node.await_state("Healthy", 200)
         time.sleep(15)
 
     try:
         phase("idle", 25)
-        start("write 1000", 8, 8, "writers", 90)
+        start("write 1000", 8, 8, "writers", 80)
         end_load()
         start("read 1000", 1, 1, "one job", 60)
         start("read 1000", 11, 12, "readers", 80)
         node.set_disk_speed(0)
         phase("hung", 70)
-        node.set_disk_speed(speed)
         end_load()
         start("write 1000", 1, 1, "one job", 60)
         end_load()

@@ -1,0 +1,141 @@
+"""The governor's loop: sample, plan, apply, tell. A dry run differs only in the last two."""
+
+from __future__ import annotations
+
+import argparse
+import itertools
+import json
+import os
+import sys
+
+from condor_io_hook.cli.live import LiveNode, beats, hold_stop_signals
+from condor_io_hook.condor.config_watch import fingerprint
+from condor_io_hook.errors import BadInput, Problem
+from condor_io_hook.governor.cleanup import locked, release, release_abandoned
+from condor_io_hook.governor.plan import Planner
+from condor_io_hook.governor.writer import Place, Writer
+from condor_io_hook.model.monitor import Monitor
+from condor_io_hook.model.sample import Governed, Limit, Sample
+from condor_io_hook.output import limits as words
+from condor_io_hook.output.text import printable
+from condor_io_hook.store.governor_status import write_status
+
+STEP_S = 4.0
+OWN_KNOBS = (
+    "IO_HOOK_MAX_IOPS",
+    "IO_HOOK_MAX_BANDWIDTH",
+    "IO_HOOK_THROTTLE",
+    "IO_HOOK_BACKGROUND",
+    "IO_HOOK_EXEMPT =",
+)
+
+
+def _load(arguments: argparse.Namespace) -> LiveNode:
+    node = LiveNode(arguments)
+    if bad := [problem for problem in node.settings.problems if problem.startswith(OWN_KNOBS)]:
+        raise BadInput("; ".join(bad))
+    return node
+
+
+class Governor:
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        self._arguments = arguments
+        self.node = _load(arguments)
+        self._marks: list[object] | None = None
+        self._monitor, self._planner = Monitor(), Planner()
+        self._bad_config = ""
+        self._status: Governed | None = None
+
+    def _notice_changes(self, clock: float) -> None:
+        marks = fingerprint(self.node.config, clock)
+        if self._marks not in (None, marks):
+            try:
+                node, self._bad_config = _load(self._arguments), ""
+                if node.config != self.node.config:
+                    node.status_path = self.node.status_path
+                    self.node = node
+            except BadInput as error:
+                self._bad_config = f"{error}: the last good settings still hold"
+        self._marks = marks
+
+    def step(self, writer: Writer | None) -> Governed:
+        node = self.node
+        sample = node.sample(detailed=())._replace(governed=self._status)
+        report = self._monitor.step(sample, node.settings)
+        limits = self._planner.plan(report, self._monitor, node.settings)
+        places = {self._place(limit, sample): limit for limit in limits}
+        failures = (
+            writer.apply({place: limit.value for place, limit in places.items()}) if writer else {}
+        )
+        problems = [
+            self._bad_config,
+            *(f"{p.directory}: {why}" for p, why in sorted(failures.items())[:1]),
+        ]
+        if sample.no_job_io or not all(storage.per_job for storage in sample.storages):
+            causes = (storage.problem for storage in sample.storages)
+            problems.append(
+                f"disk limits may not hold: {sample.no_job_io or '; '.join(filter(None, causes))}"
+            )
+        made = tuple(limit for place, limit in places.items() if place not in failures)
+        throttled = tuple(sorted(set(self._planner.throttled))) if made else ()
+        self._status = Governed(sample.clock, made, throttled, "; ".join(filter(None, problems)))
+        if writer:
+            write_status(node.status_path, self._status)
+        self._notice_changes(sample.clock)
+        return self._status
+
+    def _place(self, limit: Limit, sample: Sample) -> Place:
+        cgroups = self.node.sampler.cgroups
+        if limit.target in sample.parents:
+            directory, inode = f"{cgroups.mount}/{limit.target}", sample.parents[limit.target].inode
+        else:
+            directory = cgroups.directories[limit.target]
+            inode = next(
+                p.jobs[limit.target].inode
+                for p in sample.parents.values()
+                if limit.target in p.jobs
+            )
+        return Place(directory, inode, limit.file, limit.device)
+
+
+def _govern(governor: Governor, writer: Writer | None, arguments: argparse.Namespace) -> int:
+    said: object = None
+    status = None
+    steps = enumerate(
+        itertools.islice(beats(arguments.interval or STEP_S), 2 if arguments.once else None)
+    )
+    for number, _ in steps:
+        status = governor.step(writer)
+        # Amounts are tuned all the time; who is limited, and why, is the news.
+        news = status.problem, [limit._replace(value="") for limit in status.limits]
+        if news == said or (arguments.once and not number):
+            continue
+        said = news
+        if arguments.json:
+            limits = list(map(words.as_json, status.limits))
+            print(json.dumps({"DryRun": not writer, "Limits": limits, "Problem": status.problem}))
+        else:
+            lines = words.describe(status.limits) or ["no limit"]
+            lines = [f"{'holds' if writer else 'would hold'} {line}" for line in lines]
+            print(*map(printable, filter(None, (*lines, status.problem))), sep="\n")
+        sys.stdout.flush()
+    return int(bool(arguments.once and status and status.problem))
+
+
+def main(arguments: argparse.Namespace) -> int:
+    if arguments.release:
+        if failures := release_abandoned():
+            raise Problem("cannot lift a limit: " + "; ".join(failures))
+        return 0
+    hold_stop_signals()
+    os.umask(0o022)
+    governor = Governor(arguments)
+    if arguments.dry_run:
+        return _govern(governor, None, arguments)
+    journal = governor.node.status_path.removesuffix("status") + "journal"
+    with locked(journal) as writer:
+        try:
+            return _govern(governor, writer, arguments)
+        finally:
+            if not arguments.once:
+                release(writer, journal)

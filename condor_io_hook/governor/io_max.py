@@ -1,0 +1,31 @@
+"""Turning allowances of work into io.max settings."""
+
+from __future__ import annotations
+
+from condor_io_hook.model.rates import REQUEST_BYTES
+
+FLOOR = 2  # work a second that every job keeps; older kernels refuse a limit of 1
+SLICES_PER_S = 10  # the kernel admits whole requests in each slice, and drops the remainder
+KEYS = ("rbps", "wbps", "riops", "wiops")  # in the order in which the kernel prints them
+
+
+def setting(*values: float | None) -> str:
+    """Return the text for the values of KEYS. None is no limit."""
+    words = ("max" if value is None else str(max(FLOOR, round(value))) for value in values)
+    return " ".join(f"{key}={word}" for key, word in zip(KEYS, words))
+
+
+def share_out(total: float, slots: list[str], turn: int) -> dict[str, str]:
+    """Divide `total` work a second among jobs.
+
+    A limit of 17 IOPS yields 10, so equal shares would waste much of a slow disk. Each job
+    gets a multiple of ten instead, and they take turns at the larger ones.
+    """
+    each = max(FLOOR, total / len(slots))
+    tens, extra = divmod(round(total / SLICES_PER_S), len(slots))
+    settings = {}
+    for index, slot in enumerate(sorted(slots)):
+        larger = (index + turn * extra) % len(slots) < extra
+        iops = (tens + larger) * SLICES_PER_S if tens else each
+        settings[slot] = setting(each * REQUEST_BYTES, each * REQUEST_BYTES, iops, iops)
+    return settings

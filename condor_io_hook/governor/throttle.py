@@ -1,0 +1,96 @@
+"""Finding the limit that removes a disk's queue and keeps its throughput.
+
+An overloaded disk shows its capacity. The heavy jobs are then held to what is left of a little
+less than that. A limit hides whether it is still needed, so now and then it is raised until a
+queue returns, which shows the capacity anew, or until the jobs no longer use it.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from condor_io_hook.governor.io_max import FLOOR
+
+BEST_DUTY, LEAST_DUTY = 0.92, 0.75  # the part of the capacity that is used
+LEAST_JOBS_PART = 0.25  # of the capacity, however much others want
+PROBE_EVERY_S, PROBE_GAIN = 60, 1.3
+JOINS_AT, LEAVES_AT = 0.6, 0.3  # a job's use of an equal share
+DEAD_BAND = 0.02  # every write restarts the kernel's accounting
+
+
+class Reading(NamedTuple):
+    """All in work a second."""
+
+    disk: float  # in the latest interval
+    queueing: bool  # in the latest interval
+    latest: dict[str, float]  # of each job that may be limited
+    recent: dict[str, float]  # the same over a minute
+
+
+@dataclass
+class Throttle:
+    slots: set[str] = field(default_factory=set)  # the jobs that bear the limit
+    capacity: float = 0.0
+    allowance: float = 0.0  # of those jobs together
+    wanted: float = 0.0  # what that should yield
+    yields: float = 1.0  # how much of an allowance turns into work
+    duty: float = BEST_DUTY
+    boost: float = 1.0  # above 1 while probing
+    probe_at: float = 0.0
+    settling: bool = False
+
+    def engage(self, heavy: set[str], capacity: float, reading: Reading, clock: float) -> None:
+        self.slots, self.capacity = heavy, capacity
+        self.allowance, self.yields, self.duty, self.boost = 0.0, 1.0, BEST_DUTY, 1.0
+        self.probe_at, self.settling = clock + PROBE_EVERY_S, True
+        self._allow(reading)
+
+    def step(self, reading: Reading, clock: float) -> None:
+        share = self.allowance / len(self.slots)
+        self.slots = {
+            slot
+            for slot, work in reading.recent.items()
+            if work >= share * (LEAVES_AT if slot in self.slots else JOINS_AT)
+        }
+        if len(self.slots) < 2:  # one job cannot overload a disk
+            self.slots = set()
+            return
+        used = sum(reading.latest[slot] for slot in self.slots)
+        if self.settling:  # the queue that we have just cut off is still draining
+            self.settling = False
+        elif self.boost > 1:
+            self._probe(reading, clock)
+        else:
+            self._cruise(reading, used)
+            if clock >= self.probe_at:
+                self.boost = PROBE_GAIN
+        self._allow(reading)
+
+    def _probe(self, reading: Reading, clock: float) -> None:
+        if reading.queueing:
+            self.capacity = max(reading.disk, 0.9 * self.capacity)
+            self.boost, self.probe_at, self.settling = 1.0, clock + PROBE_EVERY_S, True
+        else:
+            self.boost *= PROBE_GAIN
+
+    def _cruise(self, reading: Reading, used: float) -> None:
+        if not reading.queueing:
+            self.duty = min(BEST_DUTY, self.duty + 0.01)
+        elif reading.disk < 0.9 * self.duty * self.capacity:  # the disk has become slower
+            self.capacity += (reading.disk - self.capacity) / 2
+            return
+        else:
+            self.duty = max(LEAST_DUTY, self.duty - 0.02)
+        # Jobs want unequal shares, and one that both reads and writes gets more than its own.
+        floored = self.allowance <= FLOOR * len(self.slots)
+        if used > self.wanted / 2 and not floored:
+            self.yields += (min(3.0, max(0.3, used / self.allowance)) - self.yields) / 3
+
+    def _allow(self, reading: Reading) -> None:
+        others = max(0.0, reading.disk - sum(reading.latest[slot] for slot in self.slots))
+        if self.boost == 1:
+            self.wanted = max(LEAST_JOBS_PART * self.capacity, self.duty * self.capacity - others)
+        allowance = max(FLOOR * len(self.slots), self.wanted * self.boost / self.yields)
+        if abs(allowance - self.allowance) > DEAD_BAND * allowance:
+            self.allowance = allowance

@@ -1,0 +1,141 @@
+"""The only code that writes cgroup files.
+
+Every setting goes into a journal before it is made, so that whoever comes after a crash can
+take it back. A setting that we did not make, or that someone has changed, is left alone.
+"""
+
+from __future__ import annotations
+
+import errno
+import json
+import os
+import stat
+from typing import NamedTuple
+
+from condor_io_hook.governor import io_max
+from condor_io_hook.kernel.files import read
+from condor_io_hook.store import codec
+from condor_io_hook.store.atomic import replace_file
+
+_GONE = (errno.ENOENT, errno.ENODEV)
+
+
+class Place(NamedTuple):
+    directory: str
+    inode: int  # a new job under the old name is another place
+    file: str  # "io.max" or "cpu.idle"
+    device: str
+
+
+class Entry(NamedTuple):
+    place: Place
+    values: tuple[str, ...]  # what we may have written there: the last, and the one before
+    weight: str  # cpu.weight, which clearing cpu.idle resets
+
+
+def _open(place: Place, file: str, mode: int) -> int:
+    """Open a control file of exactly this cgroup. Its directory may belong to the job's user."""
+    directory = os.open(place.directory, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        if os.fstat(directory).st_ino != place.inode:
+            raise FileNotFoundError(errno.ENOENT, "another job has the name")
+        descriptor = os.open(file, mode | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=directory)
+    finally:
+        os.close(directory)
+    status = os.fstat(descriptor)
+    if not stat.S_ISREG(status.st_mode) or status.st_uid != os.geteuid():
+        os.close(descriptor)
+        raise PermissionError(errno.EPERM, f"{file} is not the kernel's own file")
+    return descriptor
+
+
+def _read(place: Place, file: str) -> str:
+    with open(_open(place, file, os.O_RDONLY)) as stream:
+        return stream.read()
+
+
+def _write(place: Place, file: str, text: str) -> None:
+    with open(_open(place, file, os.O_WRONLY | os.O_TRUNC), "wb", buffering=0) as stream:
+        stream.write(text.encode())
+
+
+def _current(place: Place) -> str:
+    """Return the setting, or "" where there is none."""
+    text = _read(place, place.file)
+    if place.file == "cpu.idle":
+        return "1" if text.strip() == "1" else ""
+    lines = dict(line.partition(" ")[::2] for line in text.splitlines())
+    return lines.get(place.device, "").strip().replace(_UNLIMITED, "")
+
+
+_UNLIMITED = io_max.setting(None, None, None, None)
+
+
+class Writer:
+    def __init__(self, journal: str) -> None:
+        self._journal = journal
+        try:
+            entries = codec.build(list[Entry], json.loads(read(journal) or "[]"))
+        except ValueError:
+            entries = []
+        self._entries = {entry.place: entry for entry in entries}
+
+    def apply(self, wanted: dict[Place, str]) -> dict[Place, str]:
+        """Make these settings and take back our others. Return why any could not be made."""
+        failures: dict[Place, str] = {}
+        changes: dict[Place, str] = {}
+        entries = {}
+        for place in {*self._entries, *wanted}:
+            entry, value = self._entries.get(place), wanted.get(place, "")
+            try:
+                current = _current(place)
+                if current and (entry is None or current not in entry.values):
+                    failures[place] = "it has a limit that is not ours"
+                elif current or value:
+                    idle = place.file == "cpu.idle"
+                    weight = (
+                        entry.weight
+                        if entry and current
+                        else _read(place, "cpu.weight").strip()
+                        if idle
+                        else ""
+                    )
+                    entries[place] = Entry(place, (value, current), weight)
+                    if value != current:
+                        changes[place] = value
+            except OSError as error:
+                if os.path.isdir(place.directory) or error.errno not in _GONE:
+                    failures[place] = f"{place.file}: {error.strerror}"
+                if entry and error.errno not in _GONE:
+                    entries[place] = entry
+
+        if any(changes.values()):  # lifting needs no journal, and must work without one
+            self._save(entries)
+        for place, value in changes.items():
+            try:
+                self._set(entries[place], value)
+                if not value:
+                    del entries[place]
+            except OSError as error:
+                failures[place] = f"{place.file}: {error.strerror}"
+        if entries.keys() != self._entries.keys():
+            self._save(entries)
+        self._entries = entries
+        return {
+            place: why for place, why in failures.items() if place in wanted or place in entries
+        }
+
+    def _save(self, entries: dict[Place, Entry]) -> None:
+        replace_file(self._journal, codec.encode(list(entries.values())))
+
+    @staticmethod
+    def _set(entry: Entry, value: str) -> None:
+        place = entry.place
+        if place.file == "io.max":
+            _write(place, place.file, f"{place.device} {value or _UNLIMITED}")
+        else:
+            _write(place, place.file, value or "0")
+            if not value:
+                _write(place, "cpu.weight", entry.weight)
+        if _current(place) != value:
+            raise OSError(errno.EINVAL, "the kernel did not keep the setting")
