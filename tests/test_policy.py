@@ -1,5 +1,8 @@
 """The shipped policy with the real controllers, evaluated by HTCondor's own library."""
 
+import re
+import textwrap
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -251,3 +254,20 @@ def test_conditions_see_both_the_slot_and_the_job():
     ]
     answers = run_helper("evaluator", {"conditions": conditions, "pairs": pairs})
     assert [answer["exempt"] for answer in answers] == [True, True, True, False]
+
+
+def test_the_guides_own_examples(flooded):
+    guide = (SHIPPED.resolve().parent / "docs/policy.rst").read_text()
+    block = guide[guide.index("    # Start no tagged job") : guide.index("A job can prefer")]
+    knobs = effective(textwrap.dedent(block))
+    ad = flooded.child(slot(1))
+    ad.update({"JobIOShare1": 60.0, "ExecuteIOEnforcing": []})
+    guest = job(UsingLotsOfDiskIOPS=True, AcctGroup="guest")
+
+    def answers(wanted):
+        return [evaluate(knobs[knob], ad, wanted) for knob in ("START", "PREEMPT", "RANK")]
+
+    assert (answers(guest), answers(job())) == ([False, True, -1], [True, False, 0])
+    assert evaluate(re.search("``rank = (.*?)``", guide)[1], job(), ad) < -7
+    ad["MyCurrentTime"] += 100
+    assert answers(guest) == [True, False, 0]

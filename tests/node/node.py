@@ -194,6 +194,12 @@ class Node(VM):
             constraint=f"JobCurrentStartExecutingDate > 0 && ({lost})",
         )
 
+    def limits(self):
+        """Return every line of every io.max on the node."""
+        return (
+            self.call("find /sys/fs/cgroup -name io.max | xargs cat").stdout.decode().splitlines()
+        )
+
     def clear(self):
         """Remove every job, and wait for their slots to go."""
         self.call("condor_rm -all")
