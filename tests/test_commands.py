@@ -9,6 +9,8 @@ import sys
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from pytest import approx
 
 from condor_io_hook import __version__
@@ -16,7 +18,7 @@ from condor_io_hook.cli import install
 from condor_io_hook.cli.run import Hook
 from condor_io_hook.condor.config import read_config, site_of
 from condor_io_hook.kernel.sampler import Sampler
-from condor_io_hook.model.settings import Settings, parse_settings
+from condor_io_hook.model.settings import KNOBS, Settings, parse_settings
 from condor_io_hook.model.site import Site
 from condor_io_hook.store.state import StateFile, state_directory
 from tests.trees import EXECUTE, cli, io_line
@@ -192,3 +194,11 @@ class TestInstall:
         theirs.write_text("MINE = 1\n")
         assert (cli("install")[0], cli("uninstall")[0]) == (2, 0)
         assert theirs.read_text() == "MINE = 1\n"
+
+
+@given(st.sampled_from(KNOBS), st.text(st.sampled_from("019.e-+ kMiB/s\"'\\\r\n²∞x"), max_size=12))
+def test_no_knob_text_does_worse_than_a_problem_that_names_it(knob, text):
+    settings = parse_settings({knob.name: text})
+    changed = [name for name, a, b in zip(Settings._fields, settings, Settings()) if a != b]
+    assert set(changed) <= {knob.field, "problems"}
+    assert knob.field in changed or all(knob.name in problem for problem in settings.problems)

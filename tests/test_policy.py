@@ -14,7 +14,7 @@ from condor_io_hook.condor.config import read_config, run_helper
 from condor_io_hook.condor.config_files import SHIPPED
 from condor_io_hook.model.settings import Settings, parse_settings
 from condor_io_hook.output.journal import Journal
-from tests.loads import readers, slot
+from tests.loads import Machine, readers, slot
 from tests.policy import Startd, effective, job
 from tests.startd import evaluate
 
@@ -271,3 +271,23 @@ def test_the_guides_own_examples(flooded):
     assert evaluate(re.search("``rank = (.*?)``", guide)[1], job(), ad) < -7
     ad["MyCurrentTime"] += 100
     assert answers(guest) == [True, False, 0]
+
+
+LOADS = st.tuples(st.integers(0, 12), st.floats(0, 10**5), st.floats(0.01, 10**4), st.booleans())
+
+
+@given(st.lists(st.tuples(LOADS, st.integers(1, 12)), max_size=8))
+def test_whatever_the_load_the_controllers_keep_their_bounds(steps):
+    settings = ALL_ON._replace(min_heavy_jobs=2, max_heavy_jobs=9, evict_after=1, evict_per_hour=2)
+    node, victims = Machine(settings), set()
+    node.start(0, exempt=True)
+    for (jobs, iops, latency_ms, writes), samples in steps:
+        for _ in range(samples):
+            values = node.run(10, dict.fromkeys(range(jobs), iops), latency_ms, writes=writes)
+            assert values["ExecuteIOJobCeiling"] in (None, *range(2, 10))
+            assert (values["ExecuteIOStartLimit"] or 1) >= (values["ExecuteIOFirstWave"] or 1) >= 1
+            if values["ExecuteIOVictim"]:
+                assert values["ExecuteIOState"] == "Overloaded"
+                victims.add(values["ExecuteIOVictim"].partition("@")[0])
+    assert len(victims) <= 2
+    assert "slot1_0" not in victims

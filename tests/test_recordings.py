@@ -65,7 +65,7 @@ HEADER = b'{"kind":"condor-io-hook recording","format":%d,"knobs":{}}\n'
         (gzip.compress(HEADER % 1), "not one whole sample"),
         (gzip.compress(HEADER % 1 + b'{"clock":NaN}\n'), "damaged after 0"),
         (gzip.compress(HEADER % 1 + b"[" * 10**5 + b"\n"), "damaged after 0"),
-        (gzip.compress(HEADER % 1 + b" " * (MAX_RECORD_BYTES + 9)), "limit of 16 MiB"),
+        (gzip.compress(HEADER % 1 + b" " * (MAX_RECORD_BYTES + 9)), "limit of 8 MiB"),
     ],
     ids=range(8),
 )

@@ -86,10 +86,23 @@ def build_parser() -> argparse.ArgumentParser:
     replay.add_argument(
         "sources", metavar="SOURCE", nargs="+", help="recordings or copied trees, in time order"
     )
-    replay.add_argument(
-        "--set", metavar="KNOB=VALUE", type=_checked(_knob), action="append", default=[],
-        help="in place of the recorded setting",
-    )  # fmt: skip
+
+    report = command("report", "draw a recording as one HTML page", "execute")
+    report.add_argument("file", metavar="FILE")
+    report.add_argument("--output", metavar="PAGE.html", help="in place of FILE's name with .html")
+    report.add_argument("--force", action="store_true", help="overwrite the page")
+    for sub in replay, report:
+        sub.add_argument(
+            "--set",
+            metavar="KNOB=VALUE",
+            type=_checked(_knob),
+            action="append",
+            default=[],
+            help="in place of the recorded setting",
+        )
+
+    metrics = command("metrics", "print the hook's figures for Prometheus", "execute", "startd")
+    metrics.add_argument("--output", metavar="FILE.prom", help="replace this file at one stroke")
 
     record = command("record", "save raw samples for replay", "execute", "interval", "startd")
     record.add_argument("file", metavar="FILE")

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import argparse
 import json
-from pathlib import Path
 from typing import Any
 
 from condor_io_hook.condor.collector import query_slots
+from condor_io_hook.condor.config_files import SHARE
 from condor_io_hook.model.pool import summarize
 from condor_io_hook.model.verdict import OVERLOADED, STALLED
 from condor_io_hook.output.terminal import STATE_STYLES, console, plain, table
 from condor_io_hook.output.text import short
 
-LAYOUT = Path(__file__).parent.parent / "share" / "io-hook.cpf"
+LAYOUT = SHARE / "io-hook.cpf"
 
 
 def _some(names: list[str], limit: int) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import errno
 import itertools
 import json
 import sys
@@ -12,7 +13,7 @@ from condor_io_hook.cli.live import LiveNode, beats, hold_stop_signals
 from condor_io_hook.errors import BadInput, Problem
 from condor_io_hook.model.monitor import Monitor
 from condor_io_hook.output.text import printable
-from condor_io_hook.store.recording import Recorder
+from condor_io_hook.store.recording import MAX_FILE_BYTES, MAX_RECORD_BYTES, Recorder
 
 
 def main(arguments: argparse.Namespace) -> int:
@@ -34,6 +35,8 @@ def main(arguments: argparse.Namespace) -> int:
                 monitor.step(sample, node.settings)
                 recorder.add(sample)
                 count += 1
+                if file.seekable() and file.tell() > MAX_FILE_BYTES - MAX_RECORD_BYTES:
+                    raise OSError(errno.EFBIG, "it has reached the limit for a recording")
                 if progress:
                     print(f"{count} samples; Ctrl-C ends", end="\r", file=sys.stderr)
     except OSError as error:

@@ -30,6 +30,10 @@ class Replay:
             {**(recorded[0] if recorded else {}), **dict(knobs)}
         )
 
+    @property
+    def bytes_read(self) -> int:
+        return sum(s.bytes_read for s in self._sources if isinstance(s, Recording))
+
     def _samples(self) -> Iterator[tuple[str, Sample]]:
         sampler = Sampler(Site(self._execute) if self._execute else Site())
         for source in self._sources:

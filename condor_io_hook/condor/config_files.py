@@ -11,6 +11,7 @@ from condor_io_hook.condor.config import read_config
 from condor_io_hook.errors import BadInput
 
 SHIPPED = Path(__file__).parent.parent / "config.d"
+SHARE = Path(__file__).parent.parent / "share"
 ROLES = {
     "execute": ("05-io-hook.conf", "99-io-hook-policy.conf"),
     "schedd": ("60-io-hook-schedd.conf",),

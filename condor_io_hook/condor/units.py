@@ -7,7 +7,7 @@ import shlex
 import subprocess
 from pathlib import Path
 
-from condor_io_hook.condor.config_files import HOOK_COMMAND, MARK
+from condor_io_hook.condor.config_files import HOOK_COMMAND, MARK, SHARE
 
 DIRECTORY = Path("/etc/systemd/system")
 NAMES = ("condor-io-governor.service", "condor-io-governor@.service")
@@ -21,7 +21,7 @@ def belong_with(config_directory: Path) -> bool:
 
 def texts(command: str) -> dict[str, str]:
     """Return the unit, and its template for a startd with a local name."""
-    unit = (Path(__file__).parent.parent / "share" / NAMES[0]).read_text()
+    unit = (SHARE / NAMES[0]).read_text()
     unit = unit.replace("/usr/bin/condor-io-hook", command)
     return dict(zip(NAMES, (unit, unit.replace(" govern\n", " govern --local-name %i\n"))))
 

@@ -12,10 +12,9 @@ from collections.abc import Container
 from condor_io_hook.kernel import counters
 from condor_io_hook.kernel.files import read, read_line, subdirectories
 from condor_io_hook.kernel.mounts import Mount
-from condor_io_hook.model.sample import Cgroup, Detail, Parent
+from condor_io_hook.model.sample import MAX_JOBS, Cgroup, Detail, Parent
 from condor_io_hook.model.site import Site
 
-MAX_JOBS = 20_000
 SEARCH_DEPTH = 4
 _ANY_JOB = re.compile(r"(condor)?_.*\d@")
 _NOT_YET = Parent(0, {}, 0, {}, {}, {}, exists=False)
@@ -57,6 +56,7 @@ class JobCgroups:
     def __init__(self, root: str, site: Site, mounts: list[Mount], directories: list[str]) -> None:
         self._root = root
         self._site = site
+        self._too_many = False
         self._pattern = job_pattern(site, directories)
         self.mount = f"{root}/sys/fs/cgroup"
         old = [m for m in mounts if m.type == "cgroup" and m.point.startswith("/sys/fs/cgroup/")]
@@ -71,7 +71,7 @@ class JobCgroups:
         """Return the parents by path. `known` are those of the sample before."""
         if not self._site.cgroup_bases or not os.path.isdir(self.mount):
             return {}
-        self.directories = {}
+        self.directories, self._too_many = {}, False
         expected = self._expected()
         parents = {path: self._parent(path, wanted) for path in expected}
         if self._site.startd_cgroup is None and not any(p and p.jobs for p in parents.values()):
@@ -84,6 +84,8 @@ class JobCgroups:
             return "BASE_CGROUP is empty, so jobs have no cgroups"
         if self.version == 1:
             return "cgroup v1 does not count the I/O of jobs"
+        if self._too_many:
+            return f"there are over {MAX_JOBS} job cgroups, which is our limit"
         if not parents:
             return "the jobs' cgroups cannot be read"
         controllers = read(f"{self.mount}/cgroup.controllers")
@@ -140,6 +142,7 @@ class JobCgroups:
         if children is None:
             return None if os.path.lexists(directory) else _NOT_YET
         if len(children) > MAX_JOBS:
+            self._too_many = True
             return None
         jobs: dict[str, Cgroup] = {}
         others: dict[str, Cgroup] = {}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import os
 import threading
+import time
 from typing import NamedTuple
 
 PATIENCE_S = 0.5
@@ -24,14 +25,26 @@ class DirectoryProbe:
         self._answer = Answer(os.path.normpath(directory))
         self._thread: threading.Thread | None = None
 
-    def look(self) -> Answer:
-        """Return the latest answer. Only a wait that outlasts a whole sample is a fault."""
+    def _begin(self) -> bool:
+        """Return whether the look before has ended, so that a new one could begin."""
         if self._thread is not None and self._thread.is_alive():
-            return Answer(self._answer.real_path, fault="does not answer")
+            return False
         self._thread = threading.Thread(target=self._touch, daemon=True)
         self._thread.start()
-        self._thread.join(PATIENCE_S)
-        return self._answer
+        return True
+
+    @staticmethod
+    def look(probes: list[DirectoryProbe]) -> list[Answer]:
+        """Return the latest answers. Only a wait that outlasts a whole sample is a fault."""
+        begun = [probe._begin() for probe in probes]
+        deadline = time.monotonic() + PATIENCE_S
+        for probe, fresh in zip(probes, begun):
+            if fresh and probe._thread:
+                probe._thread.join(max(0, deadline - time.monotonic()))
+        return [
+            probe._answer if fresh else Answer(probe._answer.real_path, fault="does not answer")
+            for probe, fresh in zip(probes, begun)
+        ]
 
     def _touch(self) -> None:
         path = self._answer.real_path

@@ -15,7 +15,7 @@ from condor_io_hook.kernel.mounts import parse_mountinfo
 from condor_io_hook.kernel.probe import Answer, DirectoryProbe
 from condor_io_hook.kernel.storage import StorageFinder
 from condor_io_hook.kernel.udev import Udev
-from condor_io_hook.model.sample import Sample, Storage
+from condor_io_hook.model.sample import MAX_DIRECTORIES, Sample, Storage
 from condor_io_hook.model.site import Site
 
 RESOLVE_EVERY_S = 120  # catches a reloaded device-mapper table where udev tells us nothing
@@ -41,14 +41,14 @@ class Sampler:
 
     def missing_directory(self) -> str:
         """Return why the default directory cannot be watched, or ""."""
-        return self._probes[0].look().problem
+        return DirectoryProbe.look(self._probes[:1])[0].problem
 
     def live(self, detailed: Container[str] | None = None) -> Sample:
         """`detailed` are the slots whose jobs are read in detail; None is all of them."""
         self._udev = self._udev or Udev()
         if self._udev.changed():
             self._seen = None
-        answers = [probe.look() for probe in self._probes]
+        answers = DirectoryProbe.look(self._probes)
         return self._sample("", time.clock_gettime(time.CLOCK_BOOTTIME), answers, detailed)
 
     def tree(self, root: str, detailed: Container[str] | None = None) -> Sample:
@@ -127,6 +127,12 @@ class Sampler:
                 storage = Storage(directory, problem=answer.problem)
             storage = storage._replace(slots=tuple(slots), fault=answer.fault or storage.fault)
             _add(storages, storage)
+        if rest := storages[MAX_DIRECTORIES - 1 :] if len(storages) > MAX_DIRECTORIES else []:
+            problem = (
+                f"execute directories are on over {MAX_DIRECTORIES} filesystems, which is our limit"
+            )
+            beyond = tuple(slot for storage in rest for slot in storage.slots)
+            storages[MAX_DIRECTORIES - 1 :] = [Storage(rest[0].directory, beyond, problem=problem)]
         self._storages = tuple(storages)
 
 

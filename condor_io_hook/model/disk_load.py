@@ -14,6 +14,7 @@ SMOOTHING_S = 15
 LIGHT_QUEUE = 1.5  # with about one request at a time, none waits for another
 MIN_REQUESTS = 20  # before a light-load latency is believed
 BASELINE_REQUESTS = 2000  # how many requests it takes to forget the past
+SLOW_WEIGHT = 0.25
 OVERLOAD_QUEUE = 4.0
 OVERLOAD_STRETCH = 3.0  # two thirds of a request's time is waiting
 
@@ -62,7 +63,8 @@ class DiskLoad:
             kind = _kind(rate.iops, rate.reads, rate.bandwidth)
             seen, known_ms = self.baselines.get(kind, (0.0, 0.0))
             seen = min(seen, BASELINE_REQUESTS)
-            new = rate.iops * elapsed_s
+            # Disturbances such as a starved CPU only ever add latency, so slow spells count less.
+            new = rate.iops * elapsed_s * (SLOW_WEIGHT if seen and latency_ms > known_ms else 1)
             self.baselines[kind] = seen + new, (seen * known_ms + new * latency_ms) / (seen + new)
 
     @property

@@ -89,7 +89,7 @@ class Eviction:
         self.chosen_at, self.named = clock, False
         self.reason = (
             f"Chosen for eviction from {self.slot}: jobs had overloaded its scratch disk for "
-            f"{overloaded_s / 60:.0f} min, and this one did "
+            f"{overloaded_s:.0f} s, and this one did "
             f"{candidates[self.slot].work / loads.disks_work:.0%} of the I/O."
         )
 

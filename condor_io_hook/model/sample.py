@@ -6,6 +6,9 @@ order. A new field goes last and has a default, so that older files still open.
 
 from typing import NamedTuple, Optional
 
+MAX_JOBS = 20_000
+MAX_DIRECTORIES = 32  # on different filesystems; each but the first takes a tagged ad
+
 Counts = tuple[int, int, int, int]  # reads, writes, bytes read, bytes written
 IOStat = dict[str, Counts]  # by device number, such as "253:0"
 

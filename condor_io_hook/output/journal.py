@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from condor_io_hook.model.report import Report, Values
+from condor_io_hook.model.report import DirectoryReport, Report, Values
+from condor_io_hook.output.limits import describe
 from condor_io_hook.output.text import printable
 
 
@@ -11,18 +12,30 @@ class Journal:
         self._said: dict[tuple[str, str], object] = {}
 
     def news(self, report: Report) -> list[str]:
+        return [
+            printable(f"{directory.storage.directory}: {line}")
+            for directory in report.directories
+            for line in self.news_of(report, directory)
+        ]
+
+    def news_of(self, report: Report, directory: DirectoryReport) -> list[str]:
+        values, governed = directory.values, report.sample.governed
+        problem, state = values["ExecuteIOProblem"], values["ExecuteIOState"]
+        throttled = values["ExecuteIOThrottled"] or None
+        limits = (
+            "; ".join(describe(governed.limits)) if governed and throttled else "no limit is felt"
+        )
+        topics = {
+            "problem": (problem or None, str(problem or "no problem remains")),
+            "state": (state, f"{state}: {values['ExecuteIOReason']}"),
+            "throttle": (throttled, f"the governor: {limits}"),
+            **_defences(values),
+        }
         lines = []
-        for storage, values, *_ in report.directories:
-            problem, state = values["ExecuteIOProblem"], values["ExecuteIOState"]
-            topics = {
-                "problem": (problem or None, problem or "no problem remains"),
-                "state": (state, f"{state}: {values['ExecuteIOReason']}"),
-                **_defences(values),
-            }
-            for topic, (value, line) in topics.items():
-                if value != self._said.get((storage.directory, topic)):
-                    self._said[storage.directory, topic] = value
-                    lines.append(printable(f"{storage.directory}: {line}"))
+        for topic, (value, line) in topics.items():
+            if value != self._said.get((directory.storage.directory, topic)):
+                self._said[directory.storage.directory, topic] = value
+                lines.append(line)
         return lines
 
 

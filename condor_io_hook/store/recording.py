@@ -16,12 +16,13 @@ from typing import Any, BinaryIO
 
 from condor_io_hook import __version__
 from condor_io_hook.errors import BadInput
-from condor_io_hook.model.sample import Sample
+from condor_io_hook.model.sample import MAX_DIRECTORIES, MAX_JOBS, Sample
 from condor_io_hook.store import codec
 
 KIND = "condor-io-hook recording"
 FORMAT = 1
-MAX_RECORD_BYTES = 16 << 20  # 20,000 jobs in full detail need half of this
+MAX_RECORD_BYTES = 8 << 20  # 20,000 jobs need about half of this
+MAX_FILE_BYTES = 4 << 30
 
 _FIELDS = typing.get_type_hints(Sample)
 
@@ -46,6 +47,20 @@ class Recorder:
         self._stream.close()
 
 
+def _check(sample: Sample) -> None:
+    if (
+        not 1
+        <= len({storage.directory for storage in sample.storages})
+        == len(sample.storages)
+        <= MAX_DIRECTORIES
+    ):
+        raise ValueError(f"a sample must have 1 to {MAX_DIRECTORIES} different directories")
+    if sum(len(parent.jobs) for parent in sample.parents.values()) > MAX_JOBS:
+        raise ValueError(f"a sample is over the limit of {MAX_JOBS} jobs")
+    if any(min(s.counted_copies, s.disk_copies) < 1 for s in sample.storages):
+        raise ValueError("a storage keeps no copy of its data")
+
+
 class Recording:
     """Opening checks the header; the samples are read one at a time."""
 
@@ -56,6 +71,10 @@ class Recording:
         if not os.path.isfile(path):
             raise BadInput(
                 f"{path} {'is no plain file' if os.path.exists(path) else 'does not exist'}"
+            )
+        if os.path.getsize(path) > MAX_FILE_BYTES:
+            raise BadInput(
+                f"{path} is over the limit of {MAX_FILE_BYTES >> 30} GiB for a recording"
             )
         try:
             with gzip.open(path) as stream:
@@ -87,8 +106,7 @@ class Recording:
                     for name, value in json.loads(line).items():
                         fields[name] = codec.build(_FIELDS[name], value)
                     sample = Sample(**fields)
-                    if not sample.storages:
-                        raise ValueError("it has no directory")
+                    _check(sample)
                     count, self.bytes_read = count + 1, file.tell()
                     yield sample
         except EOFError:

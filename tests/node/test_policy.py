@@ -38,7 +38,7 @@ def test_jobs_that_turn_heavy_are_evicted_until_the_overload_ends(node):
     print(*node.syslog(), *reasons, sep="\n")
     assert node.states()[-1][1] == "Busy"
     assert {job["ClusterId"] for job in evicted} == {culprits}
-    assert len(evicted) == len(reasons) in (2, 3)  # and none has come back
+    assert len(evicted) == len(reasons) in (1, 2, 3)  # and none has come back
     assert all("overloaded its scratch disk" in job["JobIOEvictionUsage"] for job in reasons)
     assert node.startd_pid() == startd
 

@@ -1,0 +1,64 @@
+"""Draw a recording."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import sys
+
+from rich.console import Console
+from rich.progress import Progress
+
+from condor_io_hook.cli.replay import Replay
+from condor_io_hook.errors import BadInput, needing_extra
+from condor_io_hook.model.sample import MAX_DIRECTORIES
+from condor_io_hook.model.timeline import Timeline
+from condor_io_hook.output.journal import Journal
+from condor_io_hook.output.text import printable
+from condor_io_hook.store.atomic import replace_file
+
+
+def _check_output(path: str, force: bool) -> None:
+    if not os.path.isdir(os.path.dirname(path) or ".") or os.path.isdir(path):
+        raise BadInput(f"cannot write a page at {path}")
+    if os.path.lexists(path) and not (force and os.path.isfile(path)):
+        raise BadInput(f"{path} exists: give another --output, or --force to overwrite it")
+
+
+def main(arguments: argparse.Namespace) -> int:
+    source = arguments.file
+    output = arguments.output or os.path.splitext(source)[0] + ".html"
+    replay = Replay([source], arguments.execute, arguments.set)
+    if os.path.exists(output) and os.path.samefile(source, output):
+        raise BadInput(f"{output} is the recording itself: give another --output")
+    _check_output(output, arguments.force)
+    with needing_extra("report"):
+        from condor_io_hook.output.page import page
+
+    timelines: dict[str, Timeline] = {}
+    journal = Journal()
+    with Progress(
+        console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
+    ) as progress:
+        task = progress.add_task("Reading", total=os.path.getsize(source))
+        for report in replay.reports():
+            for directory in report.directories:
+                timeline = timelines.get(directory.storage.directory) or Timeline()
+                timelines[directory.storage.directory] = timeline
+                timeline.add(report, directory, journal.news_of(report, directory))
+            if len(timelines) > MAX_DIRECTORIES:
+                raise BadInput(
+                    f"{source} has over {MAX_DIRECTORIES} directories: choose with --execute"
+                )
+            progress.update(task, completed=replay.bytes_read)
+    if not any(timeline.buckets for timeline in timelines.values()):
+        raise BadInput(f"{source} has only one sample, and a rate takes two")
+    replace_file(output, page(os.path.basename(source), timelines).encode())
+    states = {directory: dict(timeline.state_s) for directory, timeline in timelines.items()}
+    print(
+        json.dumps({"Page": output, "SecondsInState": states})
+        if arguments.json
+        else f"Wrote {printable(output)}"
+    )
+    return 0

@@ -1,0 +1,8 @@
+# The running hook exits on a reconfig, and comes back with the new code or not at all.
+if [ -d /run/systemd/system ]; then
+    systemctl daemon-reload || :
+    systemctl try-restart condor-io-governor.service 'condor-io-governor@*.service' 2>/dev/null || :
+    if systemctl --quiet is-active condor.service; then
+        systemctl reload condor.service || :
+    fi
+fi

@@ -1,0 +1,5 @@
+if [ -d /run/systemd/system ]; then
+    systemctl stop condor-io-governor.service 'condor-io-governor@*.service' || :
+    systemctl --quiet disable condor-io-governor.service condor-io-governor@.service || :
+fi
+/usr/bin/condor-io-hook govern --release || :
