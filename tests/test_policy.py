@@ -291,3 +291,10 @@ def test_whatever_the_load_the_controllers_keep_their_bounds(steps):
                 victims.add(values["ExecuteIOVictim"].partition("@")[0])
     assert len(victims) <= 2
     assert "slot1_0" not in victims
+
+
+def test_a_job_that_is_barely_heavy_does_not_hold_the_ceiling_down():
+    node = Startd(Settings(admit=True))
+    node.run(20, {1: 150}, 1)
+    assert node.run(200, {1: 70}, 1)["ExecuteIOHeavyJobs"] == 1
+    assert node.values["ExecuteIOJobCeiling"] == 2

@@ -54,7 +54,7 @@ def examine(node: LiveNode) -> Iterator[Finding]:
         )
     else:
         yield from hook.configuration(node.config, node.settings)
-        yield from [absent] if absent else hook.publishing(slots)
+        yield from [absent] if absent else hook.publishing(node.config, slots)
         yield from policy.slots(node.config, node.settings, snapshot) if snapshot else ()
     yield from governor.limits(sample.governed, node.settings, node.config.local_name)
     busiest = sorted(heaviest, key=lambda process: -process.cpus)[:3]

@@ -150,6 +150,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         module = importlib.import_module(f"condor_io_hook.cli.{arguments.command}")
         status = int(module.main(arguments))

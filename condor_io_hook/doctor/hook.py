@@ -67,17 +67,16 @@ def configuration(config: Config, settings: Settings) -> Iterator[Finding]:
             yield Finding(PROBLEM, "config", f"{name} is not a knob of ours", fix)
 
 
-def _hook_process() -> psutil.Process | None:
-    for process in psutil.process_iter(["cmdline", "status"]):
-        if re.search(r"condor[-_]io[-_]hook run\b", " ".join(process.info["cmdline"] or ())):
-            with contextlib.suppress(psutil.Error):
-                if (parent := process.parent()) and parent.name() == "condor_startd":
-                    return process
+def _hook_process(startd_pid: int | None) -> psutil.Process | None:
+    for process in psutil.process_iter(["cmdline", "status", "ppid"]):
+        command = " ".join(process.info["cmdline"] or ())
+        if process.info["ppid"] == startd_pid and re.search(r"condor[-_]io[-_]hook run\b", command):
+            return process
     return None
 
 
-def publishing(slots: list[dict[str, Any]]) -> Iterator[Finding]:
-    slot, process = slots[0] if slots else {}, _hook_process()
+def publishing(config: Config, slots: list[dict[str, Any]]) -> Iterator[Finding]:
+    slot, process = slots[0] if slots else {}, _hook_process(config.startd_pid)
     sampled = slot.get("executeioupdatetime")
     age_s = None if sampled is None else abs(slot.get("mycurrenttime", sampled) - sampled)
     shown = "none of our values" if age_s is None else f"values that are {age_s} s old"

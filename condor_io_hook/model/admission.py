@@ -67,7 +67,8 @@ class Admission:
         elif held_down:
             self.ceiling = min(self.ceiling, max(1, heavy - 1))
         elif heavy >= self.ceiling and self.steady_s >= SETTLE_S:
-            if room > 1 and disk.busy >= IN_USE_PERCENT:
+            in_use = heavy > count.suspects or disk.busy >= IN_USE_PERCENT
+            if room > 1 and in_use:
                 self.ceiling = max(heavy + 1, int(heavy * min(room, 2)))
             elif room < 0.8 and heavy > 2:
                 self.ceiling = min(self.ceiling, heavy - 1)

@@ -43,6 +43,7 @@ def as_document(report: Report) -> dict[str, object]:
         **_directory(default),
         "SecondsSinceBoot": report.sample.clock,
         "OtherDirectories": [{**_directory(d), "SlotIDs": d.storage.slots} for d in others],
+        "IntervalSeconds": default.interval.elapsed_s,
         "Jobs": [_job(job) for job in report.jobs],
         "Limits": [as_json(limit) for limit in (governed.limits if governed else ())],
     }

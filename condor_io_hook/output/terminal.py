@@ -21,7 +21,6 @@ STATE_STYLES = {
 
 
 def console() -> Console:
-    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     width = None if sys.stdout.isatty() else shutil.get_terminal_size().columns
     return Console(markup=False, emoji=False, highlight=False, width=width)
 

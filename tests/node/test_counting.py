@@ -60,14 +60,11 @@ STACKS = {
 
 
 def operations(ads, series):
-    """Undo the averaging: return how much the series saw in all, from its first ad on."""
+    """Undo the averaging: return how much the series saw in all."""
     total = weight = weighted = 0.0
-    for before, ad in zip(ads, ads[1:]):
-        elapsed = ad["SecondsSinceBoot"] - before["SecondsSinceBoot"]
+    for ad in ads:
+        elapsed = ad["IntervalSeconds"]
         keep = math.exp(-elapsed / 900)
-        if not weight:  # the first ad's own interval
-            weight = 1 - math.exp(-1 / 900)
-            weighted = before[series] * weight
         weight = weight * keep + 1 - keep
         total += (ad[series] * weight - weighted * keep) / (1 - keep) * elapsed
         weighted = ad[series] * weight
@@ -86,7 +83,7 @@ def count_a_job(node, extra="", directory=lambda ad: ad):
     node.await_empty_queue()
     time.sleep(7)
     ads = [
-        {"SecondsSinceBoot": ad["SecondsSinceBoot"], **directory(ad)}
+        {**ad, **directory(ad)}
         for ad in node.json_lines("hook")
     ]
     for series, expected in (

@@ -71,7 +71,7 @@ def test_an_outside_load_evicts_nobody_and_a_site_may_hold_instead(node):
 def test_admission_one_autocluster_and_a_stopped_hook(node):
     node.install(ALL_ON + 'IO_HOOK_EXEMPT = Owner == "root"\nIO_HOOK_MAX_HEAVY_JOBS = 2')
     assert node.doctor() == (0, [])
-    node.submit("read 9000 60", 1000, extra=TAG)
+    node.submit("read 9000", 1000, extra=TAG)
     node.await_running(2)
     time.sleep(30)
     assert node.running() == 2
