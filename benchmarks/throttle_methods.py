@@ -49,14 +49,18 @@ def main():
         node.start_probe()
         node.submit("probe 9000 5", user="bob")
         node.await_running(1)
-        node.submit("read 9000", 15)
+        node.submit("await_file then read 9000", 15)
         node.await_running(16)
+        node.run("touch /run/go")
         time.sleep(10)
         for name, (apply, lift) in METHODS.items():
+            if "io.latency" in name and node.call("ls /sys/fs/cgroup/*/io.latency").returncode:
+                print(f"{name}: this kernel is built without it")
+                continue
             node.run(PRELUDE + apply)
-            time.sleep(10)
+            time.sleep(20 if "latency" in name else 3)
             since = node.now()
-            measured = node.measure(20)
+            measured = node.measure(15)
             light = statistics.median(ms for when, ms in node.timings("bob") if when > since)
             print(
                 f"{name}: probe {measured.wait_ms:.1f} ms, light job {light:.1f} ms, "

@@ -59,7 +59,12 @@ def configuration(config: Config, settings: Settings) -> Iterator[Finding]:
     for problem in settings.problems:
         fix = f"correct it in {origin(config, problem.split()[0])}, and run condor_reconfig"
         yield Finding(PROBLEM, "config", problem, fix)
-    known = [knob.name for knob in KNOBS] + ["IO_HOOK_TAG_USERS", "IO_HOOK_TAG_COMMANDS"]
+    lists = ["IO_HOOK_TAG_USERS", "IO_HOOK_TAG_COMMANDS"]  # which only the schedd reads
+    for name in lists:
+        if '"' in knobs.get(name, "").strip('"'):
+            text = f"{name} has quotes around its items, so no job is tagged"
+            yield Finding(PROBLEM, "config", text, f"remove them in {origin(config, name)}")
+    known = [knob.name for knob in KNOBS] + lists
     for name in knobs:
         if name.startswith("IO_HOOK_") and name not in known:
             like = difflib.get_close_matches(name, known, 1, 0.8)

@@ -82,10 +82,7 @@ def count_a_job(node, extra="", directory=lambda ad: ad):
     node.submit(f"count {WRITES} {READS} then sleep 1", extra=extra)
     node.await_empty_queue()
     time.sleep(7)
-    ads = [
-        {**ad, **directory(ad)}
-        for ad in node.json_lines("hook")
-    ]
+    ads = [{**ad, **directory(ad)} for ad in node.json_lines("hook")]
     for series, expected in (
         ("ExecuteIOPSRead15", READS),
         ("ExecuteIOPSWrite15", WRITES),

@@ -93,7 +93,7 @@ def test_admission_one_autocluster_and_a_stopped_hook(node):
 SITE_4 = """
 SiteName = "grid"
 STARTD_ATTRS = SiteName
-START = TARGET.Owner =!= "bob"
+START = TARGET.Unwelcome =!= true
 MachineMaxVacateTime = 300
 CGROUP_MEMORY_LIMIT_POLICY = custom
 CGROUP_HARD_MEMORY_LIMIT_EXPR = 2 * Memory
@@ -111,8 +111,8 @@ ENABLE_STARTD_DAEMON_AD = true
 def test_a_grid_sites_own_policy_and_backfill_slot(node):
     node.configure(SITE_4, restart=True, hook=False)
     node.install(SITE_4 + ALL_ON + "IO_HOOK_MAX_HEAVY_JOBS = 1")
-    node.submit("read 9000", 4, extra=TAG + "\nrequirements = SlotID == 1")
-    node.submit("sleep 9000", 1, user="bob")
+    node.submit("read 9000 150", 4, extra=TAG + "\nrequirements = SlotID == 1")
+    node.submit("sleep 9000", 1, user="bob", extra="+Unwelcome = true")
     backfill = node.submit(
         "sleep 9000", 1, user="bob", extra="+BackfillJob = true\nrequest_cpus = 12"
     )
@@ -127,7 +127,7 @@ def test_a_grid_sites_own_policy_and_backfill_slot(node):
         node.run("condor_status -any -constraint 'MyType == \"StartD\"' -af ExecuteIODevices")
         == "vdb\n"
     )
-    node.submit("sleep 9000", 1, extra="request_cpus = 8\nrequirements = SlotID == 1")
+    node.submit("sleep 9000", 1, user="bob", extra="request_cpus = 8\nrequirements = SlotID == 1")
     wait_for(lambda: not node.running(f"ClusterId == {backfill}"), 120, "the site's own PREEMPT", 3)
 
     node.configure("START = true", name="99-later.conf")
