@@ -97,6 +97,22 @@ def test_the_limit_is_lifted_when_the_need_passes(left):
     assert (node.limits, node.values["ExecuteIOThrottled"]) == ([], False)
 
 
+def test_jobs_that_were_short_of_cpu_do_not_come_back_to_a_wider_limit():
+    node = GovernedNode(throttle=True)
+    node.play(80, greedy(16))
+    node.play(24, dict.fromkeys(range(1, 17), 9))
+    node.play(20, greedy(16))
+    assert node.lately(20)[0] < 5
+
+
+def test_jobs_that_turn_heavy_later_join_the_limit():
+    node = GovernedNode(throttle=True)
+    node.play(100, {**dict.fromkeys(range(1, 17), 0), **greedy(5)})
+    node.play(60, greedy(16))
+    assert len(node.limits) == 16
+    assert node.lately(30)[0] < 5
+
+
 def test_light_and_exempt_jobs_bear_no_limit():
     node = GovernedNode(throttle=True)
     node.start(1, exempt=True)
@@ -156,7 +172,7 @@ def test_shares_add_up_and_nobody_stops(total, jobs, turn):
     settings = io_max.share_out(total, list(map(slot, range(jobs))), turn)
     iops = [int(setting.rpartition("=")[2]) for setting in settings.values()]
     assert min(iops) >= io_max.FLOOR
-    assert abs(sum(iops) - max(total, io_max.FLOOR * jobs)) <= 5 + jobs / 2
+    assert abs(sum(iops) - max(total, io_max.FLOOR * jobs)) <= 5
 
 
 @pytest.mark.parametrize(

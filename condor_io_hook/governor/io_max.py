@@ -22,10 +22,10 @@ def share_out(total: float, slots: list[str], turn: int) -> dict[str, str]:
     gets a multiple of ten instead, and they take turns at the larger ones.
     """
     each = max(FLOOR, total / len(slots))
-    tens, extra = divmod(round(total / SLICES_PER_S), len(slots))
+    unit = SLICES_PER_S if each >= SLICES_PER_S else 1
+    units, extra = divmod(round(each * len(slots) / unit), len(slots))
     settings = {}
     for index, slot in enumerate(sorted(slots)):
-        larger = (index + turn * extra) % len(slots) < extra
-        iops = (tens + larger) * SLICES_PER_S if tens else each
+        iops = unit * (units + ((index + turn * extra) % len(slots) < extra))
         settings[slot] = setting(each * REQUEST_BYTES, each * REQUEST_BYTES, iops, iops)
     return settings

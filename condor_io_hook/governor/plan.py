@@ -105,18 +105,19 @@ class Planner:
             for slot, claim in sample.claims.items()
             if not claim.exempt and (load := known.jobs.of(slot, claim))
         }
-        queueing = any(
-            rate and verdict.disks[name].queueing(rate, QUEUEING_MARGIN)
+        queues = (
+            rate.queue
             for name, rate in interval.disks.items()
+            if rate and verdict.disks[name].queueing(rate, QUEUEING_MARGIN)
         )
         latest = {slot: _job_work(interval, storage, slot) for slot in recent}
-        reading = Reading(interval.disks_work(storage.disk_copies), queueing, latest, recent)
+        reading = Reading(
+            interval.disks_work(storage.disk_copies), max(queues, default=0), latest, recent
+        )
         if throttle.slots:
             throttle.step(reading, sample.clock)
-        elif verdict.state == OVERLOADED and verdict.jobs_cause_it and queueing:
-            heavy = set(filter(known.defences.census.is_heavy, recent))
-            if heavy:
-                throttle.engage(heavy, reading.disk, reading, sample.clock)
+        elif verdict.state == OVERLOADED and verdict.jobs_cause_it and reading.queue:
+            throttle.engage(max(reading.disk, verdict.all_work), reading, sample.clock)
         if not throttle.slots:
             return []
         self.throttled.append(storage.directory)

@@ -7,10 +7,12 @@ queue returns, which shows the capacity anew, or until the jobs no longer use it
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from condor_io_hook.governor.io_max import FLOOR
+from condor_io_hook.model.census import HEAVY_QUEUE
 
 BEST_DUTY, LEAST_DUTY = 0.92, 0.75  # the part of the capacity that is used
 LEAST_JOBS_PART = 0.25  # of the capacity, however much others want
@@ -20,12 +22,21 @@ DEAD_BAND = 0.02  # every write restarts the kernel's accounting
 
 
 class Reading(NamedTuple):
-    """All in work a second."""
+    """Work a second, but for the queue."""
 
     disk: float  # in the latest interval
-    queueing: bool  # in the latest interval
+    queue: float  # of the worst disk, in the latest interval, if it was queueing; else 0
     latest: dict[str, float]  # of each job that may be limited
     recent: dict[str, float]  # the same over a minute
+
+    def work(self, slot: str) -> float:
+        """The average bridges a bursty job's gaps, and the latest follows a raised limit."""
+        return max(self.latest[slot], self.recent[slot])
+
+    def in_the_queue(self) -> set[str]:
+        """Return the jobs that keep a request waiting most of the time, by Little's law."""
+        least = HEAVY_QUEUE * self.disk / self.queue if self.queue else math.inf
+        return {slot for slot in self.latest if self.work(slot) >= least}
 
 
 @dataclass
@@ -40,18 +51,18 @@ class Throttle:
     probe_at: float = 0.0
     settling: bool = False
 
-    def engage(self, heavy: set[str], capacity: float, reading: Reading, clock: float) -> None:
-        self.slots, self.capacity = heavy, capacity
+    def engage(self, capacity: float, reading: Reading, clock: float) -> None:
+        self.slots, self.capacity = reading.in_the_queue(), capacity
         self.allowance, self.yields, self.duty, self.boost = 0.0, 1.0, BEST_DUTY, 1.0
         self.probe_at, self.settling = clock + PROBE_EVERY_S, True
         self._allow(reading)
 
     def step(self, reading: Reading, clock: float) -> None:
         share = self.allowance / len(self.slots)
-        self.slots = {
+        self.slots = reading.in_the_queue() | {
             slot
-            for slot, work in reading.recent.items()
-            if work >= share * (LEAVES_AT if slot in self.slots else JOINS_AT)
+            for slot in reading.latest
+            if reading.work(slot) >= share * (LEAVES_AT if slot in self.slots else JOINS_AT)
         }
         if len(self.slots) < 2:  # one job cannot overload a disk
             self.slots = set()
@@ -68,14 +79,14 @@ class Throttle:
         self._allow(reading)
 
     def _probe(self, reading: Reading, clock: float) -> None:
-        if reading.queueing:
+        if reading.queue:
             self.capacity = max(reading.disk, 0.9 * self.capacity)
             self.boost, self.probe_at, self.settling = 1.0, clock + PROBE_EVERY_S, True
         else:
             self.boost *= PROBE_GAIN
 
     def _cruise(self, reading: Reading, used: float) -> None:
-        if not reading.queueing:
+        if not reading.queue:
             self.duty = min(BEST_DUTY, self.duty + 0.01)
         elif reading.disk < 0.9 * self.duty * self.capacity:  # the disk has become slower
             self.capacity += (reading.disk - self.capacity) / 2
@@ -83,8 +94,11 @@ class Throttle:
         else:
             self.duty = max(LEAST_DUTY, self.duty - 0.02)
         # Jobs want unequal shares, and one that both reads and writes gets more than its own.
-        floored = self.allowance <= FLOOR * len(self.slots)
-        if used > self.wanted / 2 and not floored:
+        # But while none reaches its limit, something else holds them, and more would not help.
+        share = self.allowance / len(self.slots)
+        if reading.queue and self.yields < 1:
+            self.yields = min(1.0, self.yields * PROBE_GAIN)
+        elif share > FLOOR and max(reading.latest[slot] for slot in self.slots) >= 0.9 * share:
             self.yields += (min(3.0, max(0.3, used / self.allowance)) - self.yields) / 3
 
     def _allow(self, reading: Reading) -> None:

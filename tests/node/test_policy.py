@@ -147,6 +147,7 @@ NUM_SLOTS_TYPE_2 = 1
 SLOT_TYPE_2_START = TARGET.RealTime =!= true
 SLOT_TYPE_2_PREEMPT = TARGET.Unwanted =?= true
 WANT_SUSPEND = false
+MAXJOBRETIREMENTTIME = 0
 """
 
 
@@ -154,15 +155,16 @@ WANT_SUSPEND = false
 def test_real_time_jobs_are_never_held_back_or_evicted(node):
     node.configure(SITE_5, restart=True, hook=False)
     exempt = 'IO_HOOK_EXEMPT = regexp("^realtime", Name)\nIO_HOOK_MAX_HEAVY_JOBS = 1'
-    node.install(SITE_5 + ALL_ON + QUICK_EVICTION + exempt)
+    node.install(ALL_ON + QUICK_EVICTION + SITE_5 + exempt)
     assert node.doctor() == (0, [])
     unwanted = node.submit("sleep 9000", user="bob", extra="+Unwanted = true")
     wait_for(lambda: node.evicted(), 90, "the site's own PREEMPT", 3)
     node.run(f"condor_rm {unwanted}")
     batch = node.submit("read 9000", 4, extra=TAG)
     node.await_running(1)
-    real_time = node.submit("read 9000", 8, extra=TAG + "\n+RealTime = true")
+    real_time = node.submit("await_file then read 9000", 8, extra=TAG + "\n+RealTime = true")
     node.await_running(8, f"ClusterId == {real_time}", 90)
+    node.run("touch /run/go")
     node.await_state("Overloaded", 90)
     time.sleep(90)
     assert node.value("ExecuteIOExemptJobs") == 8
@@ -210,6 +212,6 @@ def test_draining_and_the_defrag_recipe(node):
     node.run("mount -o remount,bind,rw /scratch")
     node.await_running(1, waiting)
 
-    node.run("condor_drain localhost")
+    node.run("condor_drain slot1@localhost")
     time.sleep(45)
     assert node.value("Draining") is True
