@@ -59,6 +59,10 @@ STACKS = {
 }
 
 
+def slow_but(quick, names):
+    return [pytest.param(name, marks=() if name == quick else pytest.mark.slow) for name in names]
+
+
 def operations(ads, series):
     """Undo the averaging: return how much the series saw in all."""
     total = weight = weighted = 0.0
@@ -102,7 +106,7 @@ def test_lvm_on_a_partition(node):
     assert count_a_job(node)["ExecuteIODevices"] == "vdb"
 
 
-@pytest.mark.parametrize("stack", STACKS)
+@pytest.mark.parametrize("stack", slow_but("raid5", STACKS))
 def test_a_stack_bound_over_execute(node, stack):
     commands, disks = STACKS[stack]
     node.unpack()
@@ -123,7 +127,7 @@ LAYOUTS = {
 }
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("layout", slow_but("el9", LAYOUTS))
 def test_cgroup_layouts(node, layout):
     unit, config = LAYOUTS[layout]
     node.run("mkdir /etc/systemd/system/condor.service.d; ln -s /scratch/execute /srv/link")
@@ -143,6 +147,7 @@ VOLUMES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", VOLUMES)
 def test_each_job_on_its_own_volume(node, kind):
     node.run("vgcreate -qq jobs /dev/vdc")
@@ -162,6 +167,7 @@ def test_each_job_on_its_own_volume(node, kind):
     assert ad["ExecuteIODevices"] == ("vdb" if kind == "loop-file" else "vdc")
 
 
+@pytest.mark.slow
 def test_a_slot_sees_its_own_directory(node):
     node.run(XFS.format("/dev/vdc") + "; install -d -o condor -g condor /mnt/e")
     node.install(
@@ -179,6 +185,7 @@ def test_a_slot_sees_its_own_directory(node):
         assert (slot["ExecuteIOPS15"] > 0) == own
 
 
+@pytest.mark.slow
 def test_only_this_startds_jobs_count(node):
     node.run("install -d -o condor -g condor /scratch/second")
     second = """

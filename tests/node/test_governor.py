@@ -28,6 +28,7 @@ def jobs_io(node, seconds):
     ]
 
 
+@pytest.mark.slow
 def test_fixed_limits_hold_follow_the_knobs_and_are_never_left_behind(node):
     node.install("IO_HOOK_MAX_IOPS = 137")
     assert any("governor is not running" in line for line in node.doctor()[1])

@@ -68,6 +68,7 @@ def test_an_outside_load_evicts_nobody_and_a_site_may_hold_instead(node):
     assert held[0]["HoldReasonSubCode"] == 4746
 
 
+@pytest.mark.slow
 def test_admission_one_autocluster_and_a_stopped_hook(node):
     node.install(ALL_ON + 'IO_HOOK_EXEMPT = Owner == "root"\nIO_HOOK_MAX_HEAVY_JOBS = 2')
     assert node.doctor() == (0, [])
@@ -114,7 +115,10 @@ def test_a_grid_sites_own_policy_and_backfill_slot(node):
     node.submit("read 9000 150", 4, extra=TAG + "\nrequirements = SlotID == 1")
     node.submit("sleep 9000", 1, user="bob", extra="+Unwelcome = true")
     backfill = node.submit(
-        "sleep 9000", 1, user="bob", extra="+BackfillJob = true\nrequest_cpus = 12"
+        "sleep 9000",
+        1,
+        user="bob",
+        extra="+BackfillJob = true\nrequest_cpus = 12\nrequirements = SlotID == 2",
     )
     node.await_running(1, f"ClusterId == {backfill}")
     time.sleep(25)

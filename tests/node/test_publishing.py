@@ -61,6 +61,7 @@ def test_start_expression_holds_a_job_back_and_averages_outlive_a_kill(node):
     assert 0.7 * before["ExecuteIOPS15"] < after["ExecuteIOPS15"] < before["ExecuteIOPS15"]
 
 
+@pytest.mark.slow
 def test_device_figures_agree_with_iostat(node):
     node.unpack()
     node.background("outside", "load read 200")

@@ -61,6 +61,7 @@ def test_every_phase_with_no_setting_changed(node, speed):
 ONE_STATIC_SLOT = "SLOT_TYPE_1_PARTITIONABLE = false\nSLOT_TYPE_1 = cpus=1\nNUM_SLOTS_TYPE_1 = 1"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("config", ["", ONE_STATIC_SLOT], ids=["dynamic", "static"])
 def test_a_job_has_its_own_values_and_the_next_never_does(node, config):
     # PREEMPT sees the startd's inner ad, which keeps values longer than the collector's.
@@ -91,6 +92,7 @@ def test_a_job_has_its_own_values_and_the_next_never_does(node, config):
     )
 
 
+@pytest.mark.slow
 def test_the_heavy_jobs_slot_and_the_tools_that_show_it(node):
     node.install()
     node.submit("read 1000")
