@@ -3,17 +3,24 @@
 import gzip
 import io
 import json
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from condor_io_hook.errors import BadInput
+from condor_io_hook.model.monitor import Monitor
+from condor_io_hook.model.settings import Settings
 from condor_io_hook.store.recording import MAX_RECORD_BYTES, Recorder, Recording
+from condor_io_hook.store.state import StateFile
 from tests.loads import Machine
 from tests.trees import cli
+
+DATA = Path(__file__).parent / "data"
 
 
 def recorded(count=4, knobs=None):
@@ -101,3 +108,27 @@ def test_record_saves_this_machine_and_never_overwrites_unasked(condor_config, t
         Recording(str(path))
     assert json.loads(record("--count=3", "--force", "--json").stdout)["Samples"] == 3
     assert len(cli("replay", "--json", path)[1].splitlines()) == 2
+
+
+def test_a_restart_at_any_moment_of_a_real_run_changes_nothing(tmp_path):
+    settings, steady = Settings(admit=True, evict=True, evict_after=10), Monitor()
+    state = StateFile(str(tmp_path), "")
+    for sample in Recording(str(DATA / "speed-3.rec")).samples():
+        restarted = state.load()
+        assert restarted.step(sample, settings) == steady.step(sample, settings)
+        state.save(restarted)
+    assert state.problem == ""
+
+
+def test_state_of_format_1_opens_whole(tmp_path):
+    """The file is the state after half of speed-1.rec. It must never be made anew."""
+    state = StateFile(str(tmp_path), "")
+    shutil.copy(DATA / "state-format-1", state.path)
+    monitor = state.load()
+    sample = next(
+        s for s in Recording(str(DATA / "speed-1.rec")).samples() if s.clock > monitor.last.clock
+    )
+    report = monitor.step(sample, Settings())
+    assert (state.problem, report.directories[0].values["ExecuteIOState"]) == ("", "Overloaded")
+    assert report.directories[0].values["ExecuteIOBandwidth15"] > 5e6  # of the writers, long gone
+    assert report.jobs[0].values["JobIOPSUsage"] > 250

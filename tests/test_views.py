@@ -8,9 +8,10 @@ import sys
 import pytest
 from rich.console import Console
 
+from condor_io_hook.condor.bindings import classad
 from condor_io_hook.doctor.cpu import missing_cpu
 from condor_io_hook.kernel.processes import Outsider
-from condor_io_hook.model.pool import ATTRIBUTES, summarize
+from condor_io_hook.model.pool import summarize
 from condor_io_hook.model.sample import Detail
 from condor_io_hook.output.top_view import view
 from tests.loads import Machine, readers
@@ -77,7 +78,7 @@ def test_a_jobs_own_cpu_limit_is_not_contention():
 def test_pool_ranks_machines_once_and_distrusts_stale_and_odd_ads():
     def ad(machine, state, age_s=0, **more):
         base = {"Machine": machine, "ExecuteIOState": state, "MyCurrentTime": 1000}
-        return {**dict.fromkeys(ATTRIBUTES), **base, "ExecuteIOUpdateTime": 1000 - age_s, **more}
+        return classad.ClassAd({**base, "ExecuteIOUpdateTime": 1000 - age_s, **more})
 
     job = {"RemoteUser": "alice", "JobIOPS1": 100.0, "JobIOBandwidth1": 5.0}
     summary = summarize(

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import json
 from typing import Any
 
 from condor_io_hook.condor.collector import query_slots
 from condor_io_hook.condor.config_files import SHARE
 from condor_io_hook.model.pool import summarize
-from condor_io_hook.model.verdict import OVERLOADED, STALLED
+from condor_io_hook.model.states import OVERLOADED, STALLED
 from condor_io_hook.output.terminal import STATE_STYLES, console, plain, table
 from condor_io_hook.output.text import short
 
@@ -58,6 +59,7 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.layout:
         print(json.dumps({"Layout": str(LAYOUT)}) if arguments.json else LAYOUT)
         return 0
+    gc.disable()  # thousands of ads, no cycles, and the process ends with them
     summary = summarize(query_slots(arguments.pool), arguments.limit)
     if arguments.json:
         print(json.dumps(summary))

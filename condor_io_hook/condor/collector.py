@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from condor_io_hook.condor.bindings import htcondor
 from condor_io_hook.errors import Problem
 from condor_io_hook.model.pool import ATTRIBUTES, JOB_ATTRIBUTES, Slot
@@ -23,11 +21,4 @@ def query_slots(pool: str | None) -> list[Slot]:
         ads = htcondor.Collector(pool).query(htcondor.AdTypes.Startd, CONSTRAINT, projection)
     except Exception as error:  # each version of the bindings has its own kinds
         raise Problem(f"the collector {name} does not answer: {error}") from None
-    return [_slot(ad) for ad in ads]
-
-
-def _slot(ad: Any) -> Slot:
-    slot = {name: ad.get(name) for name in ATTRIBUTES}
-    if "JobIOPS1" in ad:  # these are expressions, tied to the job
-        slot.update((name, ad.eval(name)) for name in JOB_ATTRIBUTES if name in ad)
-    return slot
+    return list(ads)

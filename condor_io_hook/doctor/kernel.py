@@ -13,7 +13,7 @@ from condor_io_hook.kernel.files import read, read_line
 from condor_io_hook.model.report import DirectoryReport
 from condor_io_hook.model.sample import Sample
 from condor_io_hook.model.site import Site
-from condor_io_hook.model.verdict import OVERLOADED, STALLED
+from condor_io_hook.model.states import OVERLOADED, STALLED
 from condor_io_hook.output.text import short
 
 _STATE_FIXES = {

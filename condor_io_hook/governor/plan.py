@@ -15,7 +15,7 @@ from condor_io_hook.model.rates import work
 from condor_io_hook.model.report import Report
 from condor_io_hook.model.sample import Limit, Sample, Storage
 from condor_io_hook.model.settings import Settings
-from condor_io_hook.model.verdict import OVERLOADED, STALLED
+from condor_io_hook.model.states import OVERLOADED, STALLED
 from condor_io_hook.output.text import short
 
 TURN_S = 20

@@ -11,7 +11,8 @@ from condor_io_hook.model.load import Interval
 from condor_io_hook.model.report import Values
 from condor_io_hook.model.sample import Claim, Sample
 from condor_io_hook.model.settings import Settings
-from condor_io_hook.model.verdict import OVERLOADED, STALLED, UNKNOWN, Verdict
+from condor_io_hook.model.states import OVERLOADED, STALLED, UNKNOWN
+from condor_io_hook.model.verdict import Verdict
 
 THROTTLE_CHANCE_S = 120  # an overload that outlasts this is one that throttling has failed to end
 

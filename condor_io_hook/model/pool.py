@@ -3,13 +3,23 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, Protocol
 
 from condor_io_hook.model.rates import work
-from condor_io_hook.model.verdict import STATES
+from condor_io_hook.model.states import STATES
 
-Slot = dict[str, object]
 Row = dict[str, Any]
+
+
+class Slot(Protocol):
+    """A ClassAd. Each look into one is dear, so most attributes are read for few of them."""
+
+    def get(self, name: str) -> Any: ...
+
+    def eval(self, name: str) -> Any: ...
+
+    def __contains__(self, name: str) -> bool: ...
+
 
 SHOWN = ("ExecuteIOPS1", "ExecuteIOBandwidth1", "ExecuteDeviceLatency1", "ExecuteDeviceQueue1")
 ATTRIBUTES = (
@@ -25,8 +35,10 @@ def _number(value: Any) -> float | None:
 
 
 def _badness(slot: Slot) -> tuple[int, float]:
-    state = slot["ExecuteIOState"]
-    return STATES.index(state) if state in STATES else 0, _number(slot["ExecuteDeviceQueue1"]) or 0
+    state = slot.get("ExecuteIOState")
+    return STATES.index(state) if state in STATES else 0, _number(
+        slot.get("ExecuteDeviceQueue1")
+    ) or 0
 
 
 def summarize(slots: list[Slot], limit: int) -> dict[str, Any]:
@@ -34,20 +46,27 @@ def summarize(slots: list[Slot], limit: int) -> dict[str, Any]:
     silent: dict[str, float | None] = {}
     users: dict[str, Row] = {}
     for slot in slots:
-        machine, sampled = str(slot["Machine"]), _number(slot["ExecuteIOUpdateTime"])
-        age_s = None if sampled is None else (_number(slot["MyCurrentTime"]) or sampled) - sampled
-        if age_s is None or abs(age_s) > (_number(slot["ExecuteIOStaleAfter"]) or 60):
+        machine, sampled = str(slot.get("Machine")), _number(slot.get("ExecuteIOUpdateTime"))
+        age_s = (
+            None if sampled is None else (_number(slot.get("MyCurrentTime")) or sampled) - sampled
+        )
+        if age_s is None or (
+            abs(age_s) > 60 and abs(age_s) > (_number(slot.get("ExecuteIOStaleAfter")) or 0)
+        ):
             silent[machine] = age_s
             continue
         badness = _badness(slot)
         if machine not in worst or badness > worst[machine][0]:
             worst[machine] = badness, slot
-        if (iops := _number(slot.get("JobIOPS1"))) is not None:
-            user = str(slot.get("RemoteUser", "?"))
+        # A job's values are expressions, tied to its JobStart.
+        if "JobIOPS1" in slot and (iops := _number(slot.eval("JobIOPS1"))) is not None:
+            user = str(slot.get("RemoteUser") or "?")
             row = users.setdefault(user, {"User": user, "Jobs": 0, "IOPS": 0.0, "Bandwidth": 0.0})
             row["Jobs"] += 1
             row["IOPS"] += iops
-            row["Bandwidth"] += _number(slot.get("JobIOBandwidth1")) or 0.0
+            row["Bandwidth"] += (
+                "JobIOBandwidth1" in slot and _number(slot.eval("JobIOBandwidth1"))
+            ) or 0
 
     silent = {machine: age_s for machine, age_s in silent.items() if machine not in worst}
     stale = {machine: age_s for machine, age_s in silent.items() if age_s is not None}
@@ -66,10 +85,10 @@ def summarize(slots: list[Slot], limit: int) -> dict[str, Any]:
 
 
 def _node(slot: Slot, state: int) -> Row:
-    reason = slot["ExecuteIOReason"]
+    reason = slot.get("ExecuteIOReason")
     return {
-        "Machine": str(slot["Machine"]),
+        "Machine": str(slot.get("Machine")),
         "ExecuteIOState": STATES[state],
         "ExecuteIOReason": reason if isinstance(reason, str) else None,
-        **{name: _number(slot[name]) for name in SHOWN},
+        **{name: _number(slot.get(name)) for name in SHOWN},
     }

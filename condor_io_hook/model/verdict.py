@@ -9,10 +9,8 @@ from condor_io_hook.model.jobs import JobLoads
 from condor_io_hook.model.load import Interval
 from condor_io_hook.model.rates import work
 from condor_io_hook.model.sample import Claim, Storage
+from condor_io_hook.model.states import BUSY, HEALTHY, OVERLOADED, STALLED, STATES, UNKNOWN
 
-UNKNOWN, HEALTHY, BUSY, OVERLOADED, STALLED = STATES = (
-    "Unknown", "Healthy", "Busy", "Overloaded", "Stalled",
-)  # fmt: skip
 STALL_S = 30  # a disk that spins up or resets is quiet for less
 RISE_S, FALL_S = 15, 30  # how long the evidence must last before the state follows it
 BUSY_PERCENT = 70

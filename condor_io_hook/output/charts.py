@@ -40,7 +40,7 @@ def chart(buckets: list[Bucket], lines: list[Line], unit: str, stacked: bool = F
             )  # fmt: skip
     if times[0] < times[-1]:
         axes.set_xlim(times[0], times[-1])
-    axes.set_ylim(0, max(axes.get_ylim()[1], 1e-3 if unit == "s" else 1))
+    axes.set_ylim(0, max(axes.get_ylim()[1], {"s": 1e-3, "%": 100}.get(unit, 5)))
     axes.yaxis.set_major_formatter(ticker.EngFormatter(unit))
     axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(axes.xaxis.get_major_locator()))  # type: ignore[no-untyped-call,unused-ignore]
     axes.grid(alpha=0.25)

@@ -9,7 +9,7 @@ from prometheus_client import CollectorRegistry, Gauge, generate_latest
 from condor_io_hook.model.attributes import NODE, Attribute
 from condor_io_hook.model.averages import WINDOWS
 from condor_io_hook.model.report import Report
-from condor_io_hook.model.verdict import STATES
+from condor_io_hook.model.states import STATES
 from condor_io_hook.output.text import printable
 
 # Prometheus wants base units, and their names at the end.
