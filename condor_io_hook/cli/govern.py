@@ -132,10 +132,9 @@ def main(arguments: argparse.Namespace) -> int:
     governor = Governor(arguments)
     if arguments.dry_run:
         return _govern(governor, None, arguments)
-    journal = governor.node.status_path.removesuffix("status") + "journal"
-    with locked(journal) as writer:
+    with locked(governor.node.status_path) as writer:
         try:
             return _govern(governor, writer, arguments)
         finally:
             if not arguments.once:
-                release(writer, journal)
+                release(writer, governor.node.status_path)

@@ -15,7 +15,7 @@ from condor_io_hook.kernel.sampler import Sampler
 from condor_io_hook.model.monitor import Monitor
 from condor_io_hook.model.sample import Sample
 from condor_io_hook.model.settings import parse_settings
-from condor_io_hook.store.governor_status import governor_file, read_status
+from condor_io_hook.store.governor_status import read_status, status_file
 from condor_io_hook.store.state import StateFile, state_directory
 
 FIRST_INTERVAL_S = 1.0  # nobody should wait a whole interval for the first figures
@@ -33,7 +33,7 @@ class LiveNode:
             self.knobs["IO_HOOK_INTERVAL"] = str(arguments.interval)
         self.settings = parse_settings(self.knobs, self.config.unparsable)
         self.sampler = Sampler(self.site)
-        self.status_path = governor_file(self.config.local_name, self.site.execute, "status")
+        self.status_path = status_file(self.config.local_name, self.site.execute)
         self.claims = ClaimReader(self.config, self.settings)
         if arguments.execute and not under_startd():
             refusal = self.sampler.missing_directory()

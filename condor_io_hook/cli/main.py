@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from condor_io_hook import __version__
 from condor_io_hook.errors import Problem
-from condor_io_hook.model import settings
+from condor_io_hook.model import as_typed, settings
 from condor_io_hook.output.text import printable
 
 T = TypeVar("T")
@@ -69,7 +69,7 @@ def build_parser() -> argparse.ArgumentParser:
             )  # fmt: skip
         if "interval" in shared:
             sub.add_argument(
-                "--interval", metavar="SECONDS", type=_checked(settings.interval),
+                "--interval", metavar="SECONDS", type=_checked(as_typed.interval),
                 help="time between samples, in place of IO_HOOK_INTERVAL",
             )  # fmt: skip
         if "startd" in shared:

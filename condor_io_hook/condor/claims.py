@@ -11,8 +11,9 @@ from condor_io_hook.condor.config import Config, as_condor, run_helper
 from condor_io_hook.condor.startd import ask_startd
 from condor_io_hook.errors import Problem
 from condor_io_hook.kernel.files import read
+from condor_io_hook.model.as_typed import names_in
 from condor_io_hook.model.sample import Claim, Sample
-from condor_io_hook.model.settings import Settings, names_in
+from condor_io_hook.model.settings import Settings
 
 ATTRIBUTES = (
     "MyType", "Name", "JobStart", "JobId", "Cpus", "GlobalJobId",

@@ -15,6 +15,7 @@ from condor_io_hook.errors import BadInput
 from condor_io_hook.model.site import Site
 
 TIMEOUT_S = 60
+_NO_EXECUTE = "/execute"  # what the bindings answer where there is no configuration
 
 
 class Config(NamedTuple):
@@ -75,8 +76,9 @@ def _numbered(knobs: dict[str, str], pattern: str) -> dict[int, str]:
 def site_of(config: Config, execute: str | None = None) -> Site:
     """Describe the node. `execute` replaces the configured directories."""
     knobs = config.knobs
-    default = knobs.get("EXECUTE", "") if config.configured else ""
-    default = default or (knobs["EXECUTE"] if knobs["EXECUTE"] != "/execute" else os.getcwd())
+    default = knobs.get("EXECUTE", _NO_EXECUTE)
+    if default == _NO_EXECUTE and not config.configured:
+        default = os.getcwd()
     slot_execute = sorted(_numbered(knobs, r"SLOT(\d+)_EXECUTE").items())
     bases = [
         knobs.get("BASE_CGROUP", ""),

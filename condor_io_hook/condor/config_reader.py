@@ -16,7 +16,7 @@ import psutil
 from condor_io_hook.condor.bindings import htcondor
 from condor_io_hook.condor.evaluator import parse_condition
 from condor_io_hook.kernel.cgroups import cgroup_of
-from condor_io_hook.model import settings
+from condor_io_hook.model import as_typed, settings
 
 WANTED = re.compile(
     r"IO_HOOK_.*|LVM_.*|THINPOOL_.*|STARTD_.*|(SLOT\d+_)?EXECUTE|SLOT_TYPE_\d+_.*"
@@ -60,9 +60,9 @@ def read_knobs(local_name: str) -> dict[str, str]:
 def unparsable(knobs: dict[str, str]) -> list[str]:
     found = []
     for knob in settings.KNOBS:
-        if knob.parse is settings.condition and knobs.get(knob.name, "").strip():
+        if knob.parse is as_typed.condition and knobs.get(knob.name, "").strip():
             with contextlib.suppress(ValueError):  # that is reported in its own words
-                if parse_condition(settings.condition(knobs[knob.name])) is None:
+                if parse_condition(as_typed.condition(knobs[knob.name])) is None:
                     found.append(knob.name)
     return found
 

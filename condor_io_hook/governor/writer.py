@@ -17,6 +17,7 @@ from condor_io_hook.kernel.files import read
 from condor_io_hook.store import codec
 from condor_io_hook.store.atomic import replace_file
 
+_UNLIMITED = io_max.setting(None, None, None, None)
 _GONE = (errno.ENOENT, errno.ENODEV)
 
 
@@ -66,9 +67,6 @@ def _current(place: Place) -> str:
         return "1" if text.strip() == "1" else ""
     lines = dict(line.partition(" ")[::2] for line in text.splitlines())
     return lines.get(place.device, "").strip().replace(_UNLIMITED, "")
-
-
-_UNLIMITED = io_max.setting(None, None, None, None)
 
 
 class Writer:

@@ -127,7 +127,8 @@ class Sampler:
                 storage = Storage(directory, problem=answer.problem)
             storage = storage._replace(slots=tuple(slots), fault=answer.fault or storage.fault)
             _add(storages, storage)
-        if rest := storages[MAX_DIRECTORIES - 1 :] if len(storages) > MAX_DIRECTORIES else []:
+        if len(storages) > MAX_DIRECTORIES:
+            rest = storages[MAX_DIRECTORIES - 1 :]
             problem = (
                 f"execute directories are on over {MAX_DIRECTORIES} filesystems, which is our limit"
             )

@@ -14,7 +14,7 @@ from condor_io_hook.model.settings import Settings
 
 SETTLE_S = 20  # after the number of heavy jobs has changed, before the disk is believed
 IN_USE_PERCENT = 10
-FULL_PERCENT = 90
+IDLE_BELOW_PERCENT, FULL_PERCENT = 75, 90
 USE_MEMORY_S = 600
 FIRST_WAVE = 3  # of a user of whom we know nothing: three heavy jobs do not overload a disk
 WAVE_GROWTH = 4  # untried jobs for each one that proved light
@@ -39,11 +39,9 @@ def headroom(disk: DiskLoad) -> float:
         by_latency = max(
             1 / max(disk.latency_ms, 1e-3), min(1.0, allowed / max(disk.stretch, 1e-3))
         )
-    return max(
-        by_latency,
-        FULL_PERCENT / max(disk.busy, 1.0) if disk.busy < 75 else 0,
-        1.01 * (disk.queue < LIGHT_QUEUE),
-    )
+    by_idle_time = FULL_PERCENT / max(disk.busy, 1.0) if disk.busy < IDLE_BELOW_PERCENT else 0.0
+    one_more = 1.01 if disk.queue < LIGHT_QUEUE else 0.0  # nothing waits yet
+    return max(by_latency, by_idle_time, one_more)
 
 
 @dataclass

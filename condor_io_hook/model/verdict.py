@@ -132,7 +132,8 @@ class Verdict:
         name, disk = self.worst
         if self.state == HEALTHY:
             return f"{name} is {disk.busy:.0f}% busy, with no lasting queue."
-        figures = f"{disk.queue:.0f} requests in flight, {_ms(disk.latency_ms)} each"
+        figures = f"{disk.queue:.0f} request{'s' * (round(disk.queue) != 1)} in flight"
+        figures += f", {_ms(disk.latency_ms)} each"
         if self.state == BUSY:
             return f"{name} is fully used and keeps up ({figures}); {self._cause(jobs, claims)}."
         alone = f", against {_ms(disk.baseline_ms)} under light load" if disk.baseline_ms else ""

@@ -14,10 +14,10 @@ DIRECTORY = "/run/condor-io-hook"
 STALE_S = 60
 
 
-def governor_file(local_name: str, execute: str, kind: str) -> str:
+def status_file(local_name: str, execute: str) -> str:
     """Each startd has a governor of its own."""
     owner = f"{local_name.upper()} {execute}".encode(errors="surrogateescape")
-    return f"{DIRECTORY}/{zlib.crc32(owner):08x}.{kind}"
+    return f"{DIRECTORY}/{zlib.crc32(owner):08x}.status"
 
 
 def write_status(path: str, status: Governed) -> None:

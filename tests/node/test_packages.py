@@ -16,7 +16,7 @@ def test_the_deb_comes_and_goes_under_running_jobs(node, tmp_path):
         subprocess.run([PROJECT / "packaging/build", "deb", tmp_path], env=environment, check=True)
         node.write(f"/tmp/{release}.deb", next(tmp_path.glob(f"*-{release}_all.deb")).read_bytes())
     node.write("/usr/local/bin/load", (PROJECT / "tests/node/load.py").read_text(), "755")
-    node.submit("read 9000 100")
+    node.submit("read 9000")
     node.await_running(1)
     processes = "pgrep -x 'condor_startd|load'"
     before = node.run(processes)
@@ -44,9 +44,7 @@ def test_the_deb_comes_and_goes_under_running_jobs(node, tmp_path):
     assert node.limits() == []
     wait_for(lambda: node.value("ExecuteIOPS1") is None and not node.hook_pid(), 60, "removal")
     assert (
-        node.run(
-            "find /etc /usr/lib/python3 /usr/share/condor -name '*condor?io*' -o -name '*io-hook*'"
-        )
+        node.run("find /etc /usr/lib/python3 /usr/share -name '*condor?io*' -o -name '*io-hook*'")
         == ""
     )
     assert (node.run(processes), node.evicted()) == (before, [])

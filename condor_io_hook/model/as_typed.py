@@ -1,0 +1,106 @@
+"""Reading values as admins type them. Each parser raises ValueError with the rest of a sentence."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Mapping
+
+MIN_INTERVAL_S, MAX_INTERVAL_S = 0.1, 3600.0
+MAX_CONDITION = 2000
+
+_UNIQUE_TO_A_JOB = {"globaljobid", "clusterid", "procid", "qdate"}
+_STRING = re.compile(r'"(?:\\.|[^"\\])*"')
+_QUANTITY = re.compile(r"(\+?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]{1,2})?)\s*(.*)")
+_SECONDS = {
+    **dict.fromkeys(("", "s", "sec", "secs", "second", "seconds"), 1.0),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60.0),
+    **dict.fromkeys(("h", "hour", "hours"), 3600.0),
+    "ms": 0.001,
+}
+
+
+def _bare(text: str) -> str:
+    return text.strip().strip("\"'").strip().lower()
+
+
+def _quantity(text: str, units: Mapping[str, float], example: str) -> float:
+    match = _QUANTITY.fullmatch(_bare(text))
+    if not match or match[2] not in units:
+        raise ValueError(f"is not {example}")
+    return float(match[1]) * units[match[2]]
+
+
+def boolean(text: str) -> bool:
+    word = _bare(text)
+    if word not in ("true", "t", "yes", "y", "on", "1", "false", "f", "no", "n", "off", "0"):
+        raise ValueError("is neither true nor false")
+    return word in ("true", "t", "yes", "y", "on", "1")
+
+
+def interval(text: str) -> float:
+    seconds = _quantity(text, _SECONDS, "a time such as 10 or 30s")
+    if not MIN_INTERVAL_S <= seconds <= MAX_INTERVAL_S:
+        raise ValueError(f"is not between {MIN_INTERVAL_S} and {MAX_INTERVAL_S:g} seconds")
+    return seconds
+
+
+def duration(text: str) -> float:
+    seconds = _quantity(text, _SECONDS, "a time such as 90 or 5m")
+    if not 1 <= seconds <= 86400:
+        raise ValueError("is not between a second and a day")
+    return seconds
+
+
+def count(text: str) -> int:
+    number = _quantity(text, {"": 1}, "a whole number above 0")
+    if not (1 <= number <= 1e6 and number.is_integer()):
+        raise ValueError("is not a whole number from 1 to a million")
+    return int(number)
+
+
+def _limit(text: str, units: Mapping[str, float], example: str, least: int) -> float | None:
+    if _bare(text) in ("none", "max", "unlimited", "off", "false"):
+        return None
+    number = _quantity(re.sub(r"(?i)\s*/\s*s(ec|econd)?\b", "", text), units, example)
+    if not least <= number < 4e12:
+        raise ValueError(
+            f"is not a limit of {least} or more a second, such as {example.split()[-1]}"
+        )
+    return number
+
+
+def iops(text: str) -> float | None:
+    units = {"": 1, "iops": 1, "k": 1e3, "k iops": 1e3, "kiops": 1e3, "m": 1e6}
+    limit = _limit(text, units, "a positive rate such as 500", 10)
+    if limit and limit > 1e9:
+        raise ValueError("is more than the kernel can count")
+    return limit
+
+
+def bandwidth(text: str) -> float | None:
+    """MB is decimal and MiB binary. A bare M is binary, as elsewhere in HTCondor."""
+    units = {"": 1.0, "b": 1.0}
+    for power, letter in enumerate("kmgt", 1):
+        units.update(dict.fromkeys((letter, f"{letter}i", f"{letter}ib"), 1024.0**power))
+        units[f"{letter}b"] = 1000.0**power
+    return _limit(text, units, "a positive number of bytes such as 50MB", 100_000)
+
+
+def names_in(expression: str) -> set[str]:
+    """Return every word that could be an attribute's name, in lower case."""
+    return set(re.findall(r"[a-z_]\w*", _STRING.sub("", expression).lower(), re.ASCII))
+
+
+def condition(text: str) -> str:
+    """Return a ClassAd expression on one line. Its syntax is HTCondor's to check."""
+    with contextlib.suppress(ValueError):
+        return str(boolean(text)).lower()
+    text = " ".join(text.splitlines()).strip()
+    if len(text) > MAX_CONDITION or not text.isprintable():
+        raise ValueError(f"is not plain text of at most {MAX_CONDITION} characters")
+    if _STRING.fullmatch(text):
+        raise ValueError("is a string: write the condition without quotes around it")
+    if unique := names_in(text) & _UNIQUE_TO_A_JOB:
+        raise ValueError(f"names {min(unique)}, which would give each job its own autocluster")
+    return text
