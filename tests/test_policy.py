@@ -200,6 +200,17 @@ class TestEviction:
         assert all(later - earlier >= 60 for earlier, later in zip(times, times[1:]))
         assert node.states[-1] == "Busy"
 
+    def test_an_overload_that_dips_now_and_then_is_still_ended(self):
+        node = Startd(ALL_ON)
+        node.run(60, *readers(1, 300))
+        node.run(60, *readers(6, 300))
+        victims = [
+            node.run(10, readers(4, 300)[0], latency_ms)["ExecuteIOVictim"]
+            for latency_ms in [12, 12, 10] * 10
+        ]
+        assert node.states[-1] == "Overloaded"
+        assert any(victims)
+
     def test_the_hourly_limit(self):
         node = Startd(ALL_ON._replace(evict_per_hour=3))
         times = [when for when, _ in self.victims(node, 7000, dict.fromkeys(range(1, 17), 1))]

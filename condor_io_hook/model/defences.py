@@ -70,11 +70,12 @@ class Defences:
         )
 
         lasting_s = None
-        if self.jobs_overload_since is not None and not verdict.contrary_s:  # not fading
+        if self.jobs_overload_since is not None:
             lasting_s = clock - self.jobs_overload_since
             if settings.throttle and sample.governed:
                 lasting_s -= THROTTLE_CHANCE_S
-        self.eviction.step(lasting_s, claims, jobs, self.census, settings, clock)
+        fading = verdict.contrary_s > 0
+        self.eviction.step(lasting_s, fading, claims, jobs, self.census, settings, clock)
 
         known = informed and verdict.state != UNKNOWN
         measurable = known and interval.source == "cgroup"

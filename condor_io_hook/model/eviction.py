@@ -30,13 +30,17 @@ class Eviction:
     def step(
         self,
         overloaded_s: Optional[float],
+        fading: bool,
         claims: dict[str, Claim],
         loads: JobLoads,
         census: Census,
         settings: Settings,
         clock: float,
     ) -> None:
-        """`overloaded_s` is how long jobs have caused an overload that is still there, or None."""
+        """`overloaded_s` is how long jobs have caused an overload, or None.
+
+        While it is fading no step is taken, but none is taken back: it may be only a dip.
+        """
         if settings.evict != self.enforced:  # what was only watched uses up no limit
             self.enforced, self.slot, self.recent, self.quiet_until = settings.evict, "", [], 0.0
         self.recent = [entry for entry in self.recent if clock - entry[0] < 3600]
@@ -50,11 +54,12 @@ class Eviction:
                 or (claim and claim.exempt)
             ):
                 self.slot, self.quiet_until = "", clock + settings.evict_pause
-            elif not self.named and clock - self.chosen_at >= NOTICE_S:
+            elif not (self.named or fading) and clock - self.chosen_at >= NOTICE_S:
                 self.named = True
                 self.recent.append((clock, self.user))
         elif (
             overloaded_s is not None
+            and not fading
             and overloaded_s >= settings.evict_after
             and clock >= self.quiet_until
             and len(self.recent) < settings.evict_per_hour
