@@ -167,6 +167,15 @@ def test_a_fixed_limit_covers_reads_and_writes_together(reads, writes, expected)
     )
 
 
+def test_a_low_fixed_limit_is_right_on_average():
+    node = GovernedNode(max_iops=137)
+    seen = []
+    for _ in range(10):
+        node.play(STEP_S, {1: 0})
+        seen.append(int(node.limits[0].value.rpartition("=")[2]))
+    assert (set(seen), sum(seen)) == ({130, 140}, 1370)
+
+
 @given(st.floats(0, 10**6), st.integers(1, 300), st.integers(0, 99))
 def test_shares_add_up_and_nobody_stops(total, jobs, turn):
     settings = io_max.share_out(total, list(map(slot, range(jobs))), turn)

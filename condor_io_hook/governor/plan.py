@@ -19,6 +19,7 @@ from condor_io_hook.model.states import OVERLOADED, STALLED
 from condor_io_hook.output.text import short
 
 TURN_S = 20
+EXACT_ENOUGH_IOPS = 1000
 QUEUEING_MARGIN = 0.7  # of what counts as an overload
 BINDING = 0.85  # jobs that use this much of a fixed limit are held by it
 
@@ -27,6 +28,7 @@ BINDING = 0.85  # jobs that use this much of a fixed limit are held by it
 class Planner:
     throttles: dict[str, Throttle] = field(default_factory=dict)  # by directory
     backgrounds: dict[str, Background] = field(default_factory=dict)
+    owed: dict[str, float] = field(default_factory=dict)  # what rounding has withheld
     throttled: list[str] = field(default_factory=list)  # the directories whose jobs feel a limit
 
     def plan(self, report: Report, monitor: Monitor, settings: Settings) -> list[Limit]:
@@ -73,6 +75,7 @@ class Planner:
             values += [limit and _leaving(limit, other) / parts for other in (write, read)]
             if limit and read + write >= BINDING * limit:
                 self.throttled.append(storage.directory)
+        values[2:] = (self._in_tens(f"{i}{storage.directory}", v) for i, v in enumerate(values[2:]))
         knobs = (
             ("IO_HOOK_MAX_IOPS", settings.max_iops),
             ("IO_HOOK_MAX_BANDWIDTH", settings.max_bandwidth),
@@ -81,6 +84,15 @@ class Planner:
         for path in parents:
             for device in storage.lasting:
                 yield Limit("fixed", path, "io.max", device, io_max.setting(*values), reason)
+
+    def _in_tens(self, key: str, iops: float | None) -> float | None:
+        """The kernel rounds IOPS down to tens, so a low limit takes turns at the two nearest."""
+        if iops is None or not io_max.SLICES_PER_S <= iops < EXACT_ENOUGH_IOPS:
+            return iops
+        due = iops + self.owed.get(key, 0.0)
+        tens = round(due / io_max.SLICES_PER_S) * io_max.SLICES_PER_S
+        self.owed[key] = due - tens
+        return tens
 
     def _throttle(
         self,

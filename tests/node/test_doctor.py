@@ -46,7 +46,7 @@ def test_broken_configuration_and_a_stopped_hook(node):
 
 @pytest.mark.slow
 def test_missing_cpu(node):
-    node.install("CGROUP_MEMORY_LIMIT_POLICY = custom\nCGROUP_HARD_MEMORY_LIMIT_EXPR = 100")
+    node.install()
     node.write("/usr/local/bin/two", "#!/bin/sh\nload spin 1000 & load spin 1000\n", "755")
     node.submit("", extra="executable = /usr/local/bin/two")
     node.await_running(1)
@@ -55,11 +55,16 @@ def test_missing_cpu(node):
     node.background("owner", "/usr/local/bin/two")
     time.sleep(3)
     assert named(node, "outside HTCondor squeeze", "load (pid")
-    node.run("systemctl stop owner; condor_rm alice; head -c 200M /dev/zero > /var/tmp/big")
+
+
+@pytest.mark.slow
+def test_a_job_at_its_memory_limit(node):
+    node.install("CGROUP_MEMORY_LIMIT_POLICY = custom\nCGROUP_HARD_MEMORY_LIMIT_EXPR = 30")
+    node.run("head -c 60M /dev/zero > /srv/big")
     node.run("sync; echo 1 > /proc/sys/vm/drop_caches")
 
     node.write(
-        "/usr/local/bin/thrash", "#!/bin/sh\nwhile cat /var/tmp/big; do :; done >/dev/null\n", "755"
+        "/usr/local/bin/thrash", "#!/bin/sh\nwhile cat /srv/big; do :; done >/dev/null\n", "755"
     )
     node.submit("", extra="executable = /usr/local/bin/thrash")
-    wait_for(lambda: named(node, "job 2.0", "at its memory limit"), 90, "the memory limit")
+    wait_for(lambda: named(node, "job 1.0", "at its memory limit"), 90, "the memory limit")

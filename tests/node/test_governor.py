@@ -1,6 +1,7 @@
 """The governor under systemd, on a real kernel. Its control loop is in benchmarks/governor.py."""
 
 import json
+import re
 import time
 
 import pytest
@@ -48,7 +49,7 @@ def test_fixed_limits_hold_follow_the_knobs_and_are_never_left_behind(node):
 
     node.write("/etc/condor/config.d/50-site.conf", "IO_HOOK_MAX_IOPS = -1\n")
     wait_for(lambda: "last good settings" in node.value("ExecuteIOProblem"), 60, "the bad knob", 3)
-    assert "riops=137" in node.limits()[0]
+    assert re.search("riops=1[34]0", node.limits()[0])
 
     node.write("/etc/condor/config.d/50-site.conf", 'IO_HOOK_MAX_BANDWIDTH = "10 MB/s"\r\n')
     wait_for(lambda: "riops=max" in node.limits()[0], 40, "the new limit")
