@@ -10,8 +10,9 @@ from tests.node.vm import wait_for
 
 EXT4 = """
 systemctl stop condor; cp /scratch/data /var/tmp; umount /scratch
+wipefs -qa /dev/data/scratch
 mkfs.ext4 -qF -E nodiscard,lazy_itable_init=1,lazy_journal_init=1 /dev/data/scratch
-mount -o noinit_itable /dev/data/scratch /scratch; cp /var/tmp/data /scratch; sync
+mount -t ext4 -o noinit_itable /dev/data/scratch /scratch; cp /var/tmp/data /scratch; sync
 install -d -o condor -g condor /scratch/execute; systemctl start condor
 """
 

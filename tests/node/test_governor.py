@@ -138,7 +138,8 @@ def test_background_jobs_get_only_spare_cpu(node, config, unit, where):
     wait_for(lambda: node.run(f"cat {PARENT}/*/cpu.idle").count("1") == 2, 60, "idle jobs")
     node.run("touch /run/go; sleep 5")
     contended = part_of_cpu()
-    node.run("condor_rm alice; sleep 10")
+    # Under emulation the negotiator, which no real worker has, takes a good part of a core.
+    node.run("condor_rm alice; pkill -STOP condor_negotiat; sleep 15")
     alone = part_of_cpu()
     print(f"background jobs have {contended:.2%} of the CPU, and {alone:.1%} alone")
     assert (contended < 0.01, alone > 0.9) == (True, True)

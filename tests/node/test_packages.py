@@ -10,6 +10,7 @@ from tests.node.node import PROJECT, VENV, wheel
 from tests.node.vm import wait_for
 
 
+@pytest.mark.slow
 def test_the_deb_comes_and_goes_under_running_jobs(node, tmp_path):
     for release in "12":
         environment = {**os.environ, "PYTHON": sys.executable, "RELEASE": release}
