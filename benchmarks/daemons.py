@@ -88,7 +88,7 @@ def startd(seconds=100):
 
 def pool(machines=10_000):
     from condor_io_hook.condor.collector import CONSTRAINT
-    from condor_io_hook.model.pool import ATTRIBUTES, JOB_ATTRIBUTES
+    from condor_io_hook.model.pool import ATTRIBUTES
 
     configure("DAEMON_LIST = MASTER COLLECTOR")
     sh("condor_master")
@@ -109,8 +109,7 @@ def pool(machines=10_000):
     wait_for(lambda: sh("condor_status -af Name").count("\n") == machines, 120, "the ads")
     commands = {
         "pool": "python3 -m condor_io_hook pool",
-        "condor_status": f"condor_status -constraint '{CONSTRAINT}' -af "
-        + " ".join(ATTRIBUTES + JOB_ATTRIBUTES),
+        "condor_status": f"condor_status -constraint '{CONSTRAINT}' -af " + " ".join(ATTRIBUTES),
     }
     assert f"{machines} machines" in sh(commands["pool"])
     times = {name: [] for name in commands}

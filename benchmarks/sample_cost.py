@@ -15,9 +15,11 @@ from pathlib import Path
 from benchmarks.common import conclude
 from condor_io_hook.cli.run import Hook
 from condor_io_hook.kernel.sampler import Sampler
+from condor_io_hook.model.sample import Claim
 from condor_io_hook.model.settings import Settings
 from condor_io_hook.model.site import Site
 from condor_io_hook.output.ads import AdWriter
+from condor_io_hook.output.journal import Journal
 from condor_io_hook.store.state import StateFile
 from tests.node.node import Node
 from tests.trees import EXECUTE, PARENT, Tree, io_line, job_name
@@ -40,6 +42,8 @@ class Bench:
         self.settings = Settings()
         self.sampler, self.writer = Sampler(Site(EXECUTE)), AdWriter(self.settings)
         self.hook = Hook(self.settings, StateFile(f"{home}/state", "benchmark"))
+        self.journal = Journal()
+        self.claims = {f"slot1_{n}@node.example.org": Claim("alice", "1.0", 1) for n in range(jobs)}
         self.ours, self.plain = [], []
 
     def round(self, step):
@@ -60,8 +64,10 @@ class Bench:
         for file in self.files:
             open(file).read()  # noqa: SIM115
         between = time.process_time()
-        report = self.hook.step(self.sampler.tree(str(self.tree.root), self.hook.detailed))
+        sample = self.sampler.tree(str(self.tree.root), self.hook.detailed)
+        report = self.hook.step(sample._replace(claims=self.claims, claims_until=int(sample.time)))
         self.writer.format(report)
+        self.journal.news(report)
         self.ours.append(time.process_time() - between)
         self.plain.append(between - started)
         assert step < 2 or report.directories[0].values["ExecuteIOPS1"] > 100 * len(reads)

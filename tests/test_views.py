@@ -8,10 +8,9 @@ import sys
 import pytest
 from rich.console import Console
 
-from condor_io_hook.condor.bindings import classad
 from condor_io_hook.doctor.cpu import missing_cpu
 from condor_io_hook.kernel.processes import Outsider
-from condor_io_hook.model.pool import summarize
+from condor_io_hook.model.pool import Slot, summarize
 from condor_io_hook.model.sample import Detail
 from condor_io_hook.output.top_view import view
 from tests.loads import Machine, readers
@@ -48,10 +47,11 @@ def test_top_through_a_pipe_without_a_startd(condor_config):
     assert "Outside" in json.loads(program("top", "--json", "--interval=.1").stdout)
 
 
-def test_pool_without_a_collector_says_so_in_one_line(condor_config):
+def test_pool_without_htcondor_says_so_in_one_line(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
     done = program("pool")
-    assert (done.returncode, done.stdout) == (1, "")
-    assert done.stderr == "condor-io-hook: no collector is configured here: give --pool\n"
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
+    assert "condor_status" in done.stderr
 
 
 def test_doctor_gives_a_fix_for_every_fault(condor_config):
@@ -78,7 +78,8 @@ def test_a_jobs_own_cpu_limit_is_not_contention():
 def test_pool_ranks_machines_once_and_distrusts_stale_and_odd_ads():
     def ad(machine, state, age_s=0, **more):
         base = {"Machine": machine, "ExecuteIOState": state, "MyCurrentTime": 1000}
-        return classad.ClassAd({**base, "ExecuteIOUpdateTime": 1000 - age_s, **more})
+        values = {**base, "ExecuteIOUpdateTime": 1000 - age_s, **more}
+        return Slot(**{name: str(value) for name, value in values.items()})
 
     job = {"RemoteUser": "alice", "JobIOPS1": 100.0, "JobIOBandwidth1": 5.0}
     summary = summarize(

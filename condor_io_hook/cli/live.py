@@ -16,7 +16,7 @@ from condor_io_hook.model.monitor import Monitor
 from condor_io_hook.model.sample import Sample
 from condor_io_hook.model.settings import parse_settings
 from condor_io_hook.store.governor_status import read_status, status_file
-from condor_io_hook.store.state import StateFile, state_directory
+from condor_io_hook.store.state import SAVE_EVERY_S, StateFile, state_directory
 
 FIRST_INTERVAL_S = 1.0  # nobody should wait a whole interval for the first figures
 STOP_SIGNALS = {signal.SIGHUP, signal.SIGTERM, signal.SIGINT}
@@ -56,7 +56,7 @@ class LiveNode:
         except KeyError:
             return Monitor()
         last = monitor.last
-        current = last and first.clock - last.clock < 30 + self.settings.stale_after_s
+        current = last and first.clock - last.clock < SAVE_EVERY_S + self.settings.stale_after_s
         return monitor if current and monitor.continues_with(first) else Monitor()
 
 

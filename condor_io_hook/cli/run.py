@@ -18,10 +18,7 @@ from condor_io_hook.model.settings import Settings
 from condor_io_hook.output.ads import AdWriter
 from condor_io_hook.output.journal import Journal
 from condor_io_hook.output.json_lines import format_json
-from condor_io_hook.store.state import StateFile
-
-# Counters are cumulative, so a restart from state this old still counts every operation.
-SAVE_EVERY_S = 30
+from condor_io_hook.store.state import SAVE_EVERY_S, StateFile
 
 
 def formatter(as_json: bool, settings: Settings) -> Callable[[Report], str]:

@@ -1,24 +1,38 @@
-"""The pool's view: one query, with a projection."""
+"""The pool's view: one query, with a projection.
+
+condor_status makes it, while we load what draws the answer. With the bindings the two could
+not overlap, and 10,000 machines took 1.6 to 1.8 times as long as condor_status alone.
+"""
 
 from __future__ import annotations
 
-from condor_io_hook.condor.bindings import htcondor
+import os
+import subprocess
+
 from condor_io_hook.errors import Problem
-from condor_io_hook.model.pool import ATTRIBUTES, JOB_ATTRIBUTES, Slot
+from condor_io_hook.model.pool import ATTRIBUTES, Slot
 
 # Of the dynamic slots, only those of jobs that stand out say anything new.
 CONSTRAINT = "DynamicSlot =!= true || JobIOPS1 =!= undefined"
 TIMEOUT_S = 8
 
 
-def query_slots(pool: str | None) -> list[Slot]:
-    name = pool or htcondor.param.get("COLLECTOR_HOST")
-    if not name:
-        raise Problem("no collector is configured here: give --pool")
-    htcondor.param["QUERY_TIMEOUT"] = str(TIMEOUT_S)
-    projection = [*ATTRIBUTES, *JOB_ATTRIBUTES]
-    try:
-        ads = htcondor.Collector(pool).query(htcondor.AdTypes.Startd, CONSTRAINT, projection)
-    except Exception as error:  # each version of the bindings has its own kinds
-        raise Problem(f"the collector {name} does not answer: {error}") from None
-    return list(ads)
+class Query:
+    def __init__(self, pool: str | None) -> None:
+        command = ["condor_status", *(["-pool", pool] if pool else []), "-constraint", CONSTRAINT]
+        try:
+            self._process = subprocess.Popen(
+                [*command, "-sort", "none", "-af:t", *ATTRIBUTES],
+                stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+                env={**os.environ, "_CONDOR_QUERY_TIMEOUT": str(TIMEOUT_S)}, errors="replace",
+            )  # fmt: skip
+        except FileNotFoundError:
+            raise Problem("pool needs HTCondor's condor_status, which is not in PATH") from None
+
+    def slots(self) -> list[Slot]:
+        """A machine that puts tabs or line breaks in its values can garble only rows of text."""
+        output, errors = self._process.communicate()
+        if self._process.returncode:
+            raise Problem("the collector does not answer: " + " ".join(errors.split())[:200])
+        rows = (line.split("\t", len(ATTRIBUTES) - 1) for line in output.split("\n"))
+        return [Slot._make(row) for row in rows if len(row) == len(ATTRIBUTES)]

@@ -10,7 +10,7 @@ import re
 from collections.abc import Container
 
 from condor_io_hook.kernel import counters
-from condor_io_hook.kernel.files import read, read_line, subdirectories
+from condor_io_hook.kernel.files import read, subdirectories
 from condor_io_hook.kernel.mounts import Mount
 from condor_io_hook.model.sample import MAX_JOBS, Cgroup, Detail, Parent
 from condor_io_hook.model.site import Site
@@ -26,7 +26,7 @@ def read_pressure(path_format: str) -> dict[str, int]:
     return {
         f"{resource} {kind}": total
         for resource in ("io", "cpu", "memory")
-        for kind, total in counters.parse_pressure(read(head + resource + tail)).items()
+        for kind, total in counters.parse_pressure(read(head + resource + tail, True)).items()
     }
 
 
@@ -151,7 +151,7 @@ class JobCgroups:
             children = [inner for child in children for inner in self._past_starter(child)]
         for child in children:
             child_inode = child.inode() if live else 0
-            child_io = parse(read(child.path + "/io.stat"), wanted)
+            child_io = parse(read(child.path + "/io.stat", True), wanted)
             match = job_name(child.name)
             # An upgrade of HTCondor can leave a slot's cgroup of the older layout behind.
             if match and (match[1] not in jobs or child.name.endswith(".slice")):
@@ -171,7 +171,7 @@ class JobCgroups:
     def detail(self, slot: str, inode: int) -> Detail:
         directory = self.directories[slot]
         current, *limits = (
-            counters.parse_bytes(read(f"{directory}/memory.{name}"))
+            counters.parse_bytes(read(f"{directory}/memory.{name}", True))
             for name in ("current", "high", "max")
         )
         return Detail(
@@ -180,11 +180,11 @@ class JobCgroups:
             read_pressure(f"{directory}/%s.pressure"),
             memory_bytes=current,
             memory_limit=min((limit for limit in limits if limit is not None), default=None),
-            cpu_limit=counters.parse_cpu_limit(read(f"{directory}/cpu.max")),
+            cpu_limit=counters.parse_cpu_limit(read(f"{directory}/cpu.max", True)),
         )
 
     def _cpu_us(self, directory: str) -> int | None:
-        return counters.parse_cgroup_cpu_us(read_line(f"{directory}/{self._cpu_file}"))
+        return counters.parse_cgroup_cpu_us(read(f"{directory}/{self._cpu_file}", True))
 
 
 def _ours(parents: dict[str, Parent], known: Container[str]) -> dict[str, Parent]:

@@ -4,14 +4,20 @@ from __future__ import annotations
 
 import os
 
+_CHUNK = 1 << 14
 
-def read(path: str) -> str | None:
-    """Return a file's text, or None when it cannot be read."""
+
+def read(path: str, at_once: bool = False) -> str | None:
+    """Return a file's text, or None when it cannot be read.
+
+    proc's tables come a page at a time. A cgroup's file comes `at_once`, which saves a call.
+    """
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
         try:
-            data = b""
-            while chunk := os.read(descriptor, 1 << 16):  # proc gives a page at a time
+            data = chunk = os.read(descriptor, _CHUNK)
+            while len(chunk) == _CHUNK or (chunk and not at_once):
+                chunk = os.read(descriptor, _CHUNK)
                 data += chunk
         finally:
             os.close(descriptor)

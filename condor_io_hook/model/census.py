@@ -67,8 +67,7 @@ class Census:
                 started, kind, since = claim.started or 0, UNTRIED, clock
             if kind == UNTRIED and (claim.tagged or claim.user in self.heavy_users):
                 kind = SUSPECT
-            load = loads.of(slot, claim)
-            now = _judge(kind, claim, load, heavy_work, trial_s, clock - since)
+            now = _judge(kind, claim, loads.of(slot, claim), heavy_work, trial_s, clock - since)
             if now == LIGHT and kind in (UNTRIED, SUSPECT):
                 self.proven += 1
                 self.cleared += kind == SUSPECT

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
+import heapq
 import math
-from typing import Any, Protocol
+from typing import Any, NamedTuple
 
 from condor_io_hook.model.rates import work
 from condor_io_hook.model.states import STATES
@@ -11,84 +13,78 @@ from condor_io_hook.model.states import STATES
 Row = dict[str, Any]
 
 
-class Slot(Protocol):
-    """A ClassAd. Each look into one is dear, so most attributes are read for few of them."""
+class Slot(NamedTuple):
+    """Attributes as condor_status prints them. Any machine can put anything in its ad."""
 
-    def get(self, name: str) -> Any: ...
-
-    def eval(self, name: str) -> Any: ...
-
-    def __contains__(self, name: str) -> bool: ...
-
-
-SHOWN = ("ExecuteIOPS1", "ExecuteIOBandwidth1", "ExecuteDeviceLatency1", "ExecuteDeviceQueue1")
-ATTRIBUTES = (
-    "Machine", "MyCurrentTime", "ExecuteIOUpdateTime", "ExecuteIOStaleAfter",
-    "ExecuteIOState", "ExecuteIOReason", *SHOWN,
-)  # fmt: skip
-JOB_ATTRIBUTES = ("RemoteUser", "JobIOPS1", "JobIOBandwidth1", "JobStart")
-
-
-def _number(value: Any) -> float | None:
-    """Any machine can put anything in its ad, and the bindings' Undefined is a kind of int."""
-    return value if type(value) in (int, float) and math.isfinite(value) else None
+    Machine: str
+    MyCurrentTime: str = ""
+    ExecuteIOUpdateTime: str = ""
+    ExecuteIOStaleAfter: str = ""
+    ExecuteIOState: str = ""
+    ExecuteIOPS1: str = ""
+    ExecuteIOBandwidth1: str = ""
+    ExecuteDeviceLatency1: str = ""
+    ExecuteDeviceQueue1: str = ""
+    RemoteUser: str = ""
+    JobIOPS1: str = ""
+    JobIOBandwidth1: str = ""
+    ExecuteIOReason: str = ""
 
 
-def _badness(slot: Slot) -> tuple[int, float]:
-    state = slot.get("ExecuteIOState")
-    return STATES.index(state) if state in STATES else 0, _number(
-        slot.get("ExecuteDeviceQueue1")
-    ) or 0
+ATTRIBUTES = Slot._fields
+_SHOWN = ("ExecuteIOPS1", "ExecuteIOBandwidth1", "ExecuteDeviceLatency1", "ExecuteDeviceQueue1")
+_RANKS = {state: rank for rank, state in enumerate(STATES)}
+
+
+@functools.lru_cache(maxsize=4096)  # a pool's times and limits repeat
+def _number(text: str) -> float | None:
+    try:
+        number = float(text)
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
 
 
 def summarize(slots: list[Slot], limit: int) -> dict[str, Any]:
-    worst: dict[str, tuple[tuple[int, float], Slot]] = {}
+    worst: dict[str, tuple[int, float, Slot]] = {}
     silent: dict[str, float | None] = {}
     users: dict[str, Row] = {}
     for slot in slots:
-        machine, sampled = str(slot.get("Machine")), _number(slot.get("ExecuteIOUpdateTime"))
-        age_s = (
-            None if sampled is None else (_number(slot.get("MyCurrentTime")) or sampled) - sampled
-        )
-        if age_s is None or (
-            abs(age_s) > 60 and abs(age_s) > (_number(slot.get("ExecuteIOStaleAfter")) or 0)
-        ):
+        machine, sampled = slot.Machine, _number(slot.ExecuteIOUpdateTime)
+        age_s = None if sampled is None else (_number(slot.MyCurrentTime) or sampled) - sampled
+        if age_s is None or 60 < abs(age_s) > (_number(slot.ExecuteIOStaleAfter) or 0):
             silent[machine] = age_s
             continue
-        badness = _badness(slot)
-        if machine not in worst or badness > worst[machine][0]:
-            worst[machine] = badness, slot
-        # A job's values are expressions, tied to its JobStart.
-        if "JobIOPS1" in slot and (iops := _number(slot.eval("JobIOPS1"))) is not None:
-            user = str(slot.get("RemoteUser") or "?")
+        entry = _RANKS.get(slot.ExecuteIOState, 0), _number(slot.ExecuteDeviceQueue1) or 0, slot
+        if machine not in worst or entry > worst[machine]:
+            worst[machine] = entry
+        if (iops := _number(slot.JobIOPS1)) is not None:
+            user = slot.RemoteUser
             row = users.setdefault(user, {"User": user, "Jobs": 0, "IOPS": 0.0, "Bandwidth": 0.0})
             row["Jobs"] += 1
             row["IOPS"] += iops
-            row["Bandwidth"] += (
-                "JobIOBandwidth1" in slot and _number(slot.eval("JobIOBandwidth1"))
-            ) or 0
+            row["Bandwidth"] += _number(slot.JobIOBandwidth1) or 0.0
 
     silent = {machine: age_s for machine, age_s in silent.items() if machine not in worst}
     stale = {machine: age_s for machine, age_s in silent.items() if age_s is not None}
-    ranked = sorted(worst.values(), key=lambda entry: entry[0], reverse=True)
-    states = [badness[0] for badness, _ in ranked]
+    ranks = [entry[0] for entry in worst.values()]
+    heaviest = heapq.nlargest(limit, users.values(), key=lambda u: work(u["IOPS"], u["Bandwidth"]))
     return {
         "Machines": len(worst) + len(silent),
-        "States": {state: states.count(index) for index, state in enumerate(STATES)},
-        "WorstNodes": [_node(slot, badness[0]) for badness, slot in ranked[:limit]],
-        "HeaviestUsers": sorted(users.values(), key=lambda u: -work(u["IOPS"], u["Bandwidth"]))[
-            :limit
+        "States": {state: ranks.count(rank) for state, rank in _RANKS.items()},
+        "WorstNodes": [
+            _node(slot, rank) for rank, _, slot in heapq.nlargest(limit, worst.values())
         ],
+        "HeaviestUsers": heaviest,
         "StaleHooks": [{"Machine": m, "AgeSeconds": age_s} for m, age_s in sorted(stale.items())],
         "MissingHooks": sorted(silent.keys() - stale.keys()),
     }
 
 
-def _node(slot: Slot, state: int) -> Row:
-    reason = slot.get("ExecuteIOReason")
+def _node(slot: Slot, rank: int) -> Row:
     return {
-        "Machine": str(slot.get("Machine")),
-        "ExecuteIOState": STATES[state],
-        "ExecuteIOReason": reason if isinstance(reason, str) else None,
-        **{name: _number(slot.get(name)) for name in SHOWN},
+        "Machine": slot.Machine,
+        "ExecuteIOState": STATES[rank],
+        "ExecuteIOReason": None if slot.ExecuteIOReason == "undefined" else slot.ExecuteIOReason,
+        **{name: _number(getattr(slot, name)) for name in _SHOWN},
     }

@@ -18,6 +18,8 @@ from condor_io_hook.store import codec
 from condor_io_hook.store.atomic import replace_file
 
 FORMAT = 1
+# Counters are cumulative, so a restart from state this old still counts every operation.
+SAVE_EVERY_S = 60
 MAX_BYTES = 64 << 20
 
 

@@ -44,7 +44,7 @@ def test_fixed_limits_hold_follow_the_knobs_and_are_never_left_behind(node):
     print(f"{iops:.1f} IOPS under a limit of 137")
     assert iops == pytest.approx(137, rel=0.05)
     wait_for(lambda: node.value("ExecuteIOThrottled"), 40, "ExecuteIOThrottled")
-    assert "IO_HOOK_MAX_IOPS is 137" in node.run("condor-io-hook top")
+    assert "IO_HOOK_MAX_IOPS is 137" in " ".join(node.run("condor-io-hook top").split())
     assert any("fixed limit" in line for line in node.doctor()[1])
 
     node.write("/etc/condor/config.d/50-site.conf", "IO_HOOK_MAX_IOPS = -1\n")
@@ -160,11 +160,14 @@ def test_all_three_defences_against_a_flood_that_starts_quietly(node):
         "IO_HOOK_EVICT_AFTER = 20",
     )
     node.submit("await_file then read 9000", 40)
-    node.await_running(12, seconds=240)
+    node.await_running(16, seconds=240)
     node.run("touch /run/go")
-    wait_for(lambda: node.value("ExecuteIOThrottled"), 120, "the throttle", 5)
+    try:
+        wait_for(lambda: node.value("ExecuteIOThrottled"), 120, "the throttle", 5)
+    finally:
+        print(*node.syslog("condor-io-governor"), *node.syslog(), sep="\n")
     running = node.running()
-    time.sleep(200)
-    print(*node.syslog(), node.value("ExecuteIOReason"), sep="\n")
+    time.sleep(170)  # past the time at which eviction would begin
+    print(node.value("ExecuteIOReason"), sep="\n")
     assert node.value("ExecuteIOState") == "Healthy"
     assert (node.evicted(), node.running()) == ([], running)
