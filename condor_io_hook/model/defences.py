@@ -37,7 +37,9 @@ class Defences:
         clock, disk = sample.clock, verdict.worst[1]
         overloaded, stalled = verdict.state == OVERLOADED, verdict.state == STALLED
         troubled = overloaded or stalled or throttled
-        if not overloaded or not verdict.jobs_cause_it:
+        # A throttle that keeps the disk near its knee is working, whatever the state lags at.
+        relieved = throttled and not disk.overloaded()
+        if not overloaded or relieved or not verdict.jobs_cause_it:
             self.jobs_overload_since = None
         elif self.jobs_overload_since is None:
             self.jobs_overload_since = clock
