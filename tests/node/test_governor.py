@@ -135,7 +135,7 @@ def test_background_jobs_get_only_spare_cpu(node, config, unit, where):
     )
     node.submit("await_file then spin 9000", 2, extra=f"requirements = !({where})")
     node.await_running(4)
-    wait_for(lambda: node.run(f"cat {PARENT}/*/cpu.idle").count("1") == 2, 60, "idle jobs")
+    wait_for(lambda: node.call(f"cat {PARENT}/*/cpu.idle").stdout.count(b"1") == 2, 60, "idle jobs")
     node.run("touch /run/go; sleep 5")
     contended = part_of_cpu()
     # Under emulation the negotiator, which no real worker has, takes a good part of a core.
