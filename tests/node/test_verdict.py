@@ -131,4 +131,4 @@ def test_the_heavy_jobs_slot_and_the_tools_that_show_it(node):
 
     node.run("systemctl stop outside; xfs_io -x -c shutdown /scratch")
     node.await_state("Stalled", 30)
-    assert "has shut down" in node.syslog()[-1][1]
+    assert any("Stalled" in line and "has shut down" in line for _, line in node.syslog())
