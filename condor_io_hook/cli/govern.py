@@ -63,10 +63,9 @@ class Governor:
         sample = node.sample(detailed=())._replace(governed=self._status)
         report = self._monitor.step(sample, node.settings)
         limits = self._planner.plan(report, self._monitor, node.settings)
-        places = {self._place(limit, sample): limit for limit in limits}
-        failures = (
-            writer.apply({place: limit.value for place, limit in places.items()}) if writer else {}
-        )
+        places = self._places(limits, sample)
+        wanted = {place: limit.value for place, limit in places.items()}
+        failures = writer.apply(wanted) if writer else {}
         problems = [
             self._bad_config,
             *(f"{p.directory}: {why}" for p, why in sorted(failures.items())[:1]),
@@ -77,34 +76,26 @@ class Governor:
                 f"disk limits may not hold: {sample.no_job_io or '; '.join(filter(None, causes))}"
             )
         made = tuple(limit for place, limit in places.items() if place not in failures)
-        throttled = tuple(sorted(set(self._planner.throttled))) if made else ()
+        throttled = tuple(sorted(self._planner.throttled)) if made else ()
         self._status = Governed(sample.clock, made, throttled, "; ".join(filter(None, problems)))
         if writer:
             write_status(node.status_path, self._status)
         self._notice_changes(sample.clock)
         return self._status
 
-    def _place(self, limit: Limit, sample: Sample) -> Place:
+    def _places(self, limits: list[Limit], sample: Sample) -> dict[Place, Limit]:
         cgroups = self.node.sampler.cgroups
-        if limit.target in sample.parents:
-            directory, inode = f"{cgroups.mount}/{limit.target}", sample.parents[limit.target].inode
-        else:
-            directory = cgroups.directories[limit.target]
-            inode = next(
-                p.jobs[limit.target].inode
-                for p in sample.parents.values()
-                if limit.target in p.jobs
-            )
-        return Place(directory, inode, limit.file, limit.device)
+        homes = {slot: (cgroups.directories[slot], job.inode) for slot, job in sample.jobs.items()}
+        for path, parent in sample.parents.items():
+            homes[path] = f"{cgroups.mount}/{path}", parent.inode
+        return {Place(*homes[limit.target], limit.file, limit.device): limit for limit in limits}
 
 
 def _govern(governor: Governor, writer: Writer | None, arguments: argparse.Namespace) -> int:
     said: object = None
     status = None
-    steps = enumerate(
-        itertools.islice(beats(arguments.interval or STEP_S), 2 if arguments.once else None)
-    )
-    for number, _ in steps:
+    steps = itertools.islice(beats(arguments.interval or STEP_S), 2 if arguments.once else None)
+    for number, _ in enumerate(steps):
         status = governor.step(writer)
         # Amounts are tuned all the time; who is limited, and why, is the news.
         news = status.problem, [limit._replace(value="") for limit in status.limits]

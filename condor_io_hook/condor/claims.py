@@ -77,7 +77,7 @@ class ClaimReader:
 
     def add_to(self, sample: Sample, patience_s: float = 0) -> Sample:
         """Add what is known of the jobs, and ask again if they have changed."""
-        jobs = {slot: job.inode for p in sample.parents.values() for slot, job in p.jobs.items()}
+        jobs = {slot: job.inode for slot, job in sample.jobs.items()}
         pid, now = self._config.startd_pid, int(sample.time or 0)
         # A job that is fetching its input has a starter, but no cgroup yet.
         starters = read(f"/proc/{pid}/task/{pid}/children") or sample.clock // BLIND_S

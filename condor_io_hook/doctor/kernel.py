@@ -48,7 +48,7 @@ def device(directory: DirectoryReport) -> Iterator[Finding]:
 
 
 def cgroups(sample: Sample, site: Site, version: int, jobs_running: int) -> Iterator[Finding]:
-    found = sum(len(parent.jobs) for parent in sample.parents.values())
+    found = len(sample.jobs)
     if not site.cgroup_bases:
         fix = "set BASE_CGROUP = htcondor and run condor_reconfig; jobs that start after it count"
         yield Finding(PROBLEM, "cgroups", sample.no_job_io, fix)

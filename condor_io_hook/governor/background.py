@@ -1,10 +1,12 @@
-"""Giving background jobs only the disk time that nobody else wants."""
+"""Giving background jobs only the CPU and disk time that nobody else wants."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from condor_io_hook.governor.io_max import FLOOR
+from condor_io_hook.model.sample import Limit, Sample
 
 OTHERS_ACTIVE = 2.0  # work a second; less is the filesystem's own housekeeping
 CONTENDED_QUEUE, SPARE_PERCENT = 1.5, 70
@@ -25,3 +27,14 @@ class Background:
             self.allowance *= 1.5
             if self.allowance > 8 * max(used, FLOOR * jobs):
                 self.allowance = None  # they no longer come near it
+
+
+def spare_cpu(sample: Sample, background: set[str]) -> Iterator[Limit]:
+    """A weight counts only among siblings, so a parent of background jobs alone yields too."""
+    reason = "IO_HOOK_BACKGROUND is true for it"
+    for path, parent in sample.parents.items():
+        targets = sorted(background & parent.jobs.keys())
+        foreground = (parent.jobs.keys() & sample.claims.keys()) - background
+        if targets and not foreground and not parent.others:
+            targets.append(path)
+        yield from (Limit("background", target, "cpu.idle", "", "1", reason) for target in targets)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from condor_io_hook.model.rates import REQUEST_BYTES
+from condor_io_hook.model.sample import Storage
 
 FLOOR = 2  # work a second that every job keeps; older kernels refuse a limit of 1
 SLICES_PER_S = 10  # the kernel admits whole requests in each slice, and drops the remainder
@@ -13,6 +14,11 @@ def setting(*values: float | None) -> str:
     """Return the text for the values of KEYS. None is no limit."""
     words = ("max" if value is None else str(max(FLOOR, round(value))) for value in values)
     return " ".join(f"{key}={word}" for key, word in zip(KEYS, words))
+
+
+def parts(storage: Storage) -> float:
+    """Each device has a setting of its own. Return what a limit must be divided by for that."""
+    return len(storage.lasting) / storage.counted_copies
 
 
 def share_out(total: float, slots: list[str], turn: int) -> dict[str, str]:

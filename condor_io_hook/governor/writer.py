@@ -69,6 +69,10 @@ def _current(place: Place) -> str:
     return lines.get(place.device, "").strip().replace(_UNLIMITED, "")
 
 
+def _weight(place: Place) -> str:
+    return _read(place, "cpu.weight").strip() if place.file == "cpu.idle" else ""
+
+
 class Writer:
     def __init__(self, journal: str) -> None:
         self._journal = journal
@@ -90,14 +94,7 @@ class Writer:
                 if current and (entry is None or current not in entry.values):
                     failures[place] = "it has a limit that is not ours"
                 elif current or value:
-                    idle = place.file == "cpu.idle"
-                    weight = (
-                        entry.weight
-                        if entry and current
-                        else _read(place, "cpu.weight").strip()
-                        if idle
-                        else ""
-                    )
+                    weight = entry.weight if entry and current else _weight(place)
                     entries[place] = Entry(place, (value, current), weight)
                     if value != current:
                         changes[place] = value

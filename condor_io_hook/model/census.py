@@ -19,6 +19,8 @@ USER_MEMORY_S = 600
 EVIDENCE_S = 300  # how long a light job vouches for others
 MAX_USERS, MAX_USER_BYTES = 8, 160  # in each list of the ad
 
+Entry = tuple[int, str, float]  # a job's JobStart, its kind, and when it was first seen
+
 
 class Count(NamedTuple):
     heavy: int  # measured, or expected to be
@@ -39,9 +41,7 @@ def heavy_work(disk: DiskLoad, loads: JobLoads, throttled: bool) -> float:
 
 @dataclass
 class Census:
-    jobs: dict[str, tuple[int, str, float]] = field(
-        default_factory=dict
-    )  # JobStart, kind, first seen
+    jobs: dict[str, Entry] = field(default_factory=dict)
     heavy_users: dict[str, float] = field(default_factory=dict)  # when last seen with such a job
     light_users: dict[str, float] = field(default_factory=dict)
     proven: float = 0.0  # jobs that lately proved light, or ended so

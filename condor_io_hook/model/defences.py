@@ -44,8 +44,7 @@ class Defences:
         elif self.jobs_overload_since is None:
             self.jobs_overload_since = clock
 
-        until = sample.claims_until
-        informed = until is not None and (sample.time or until) - until <= settings.stale_after_s
+        until, informed = sample.claims_until, sample.knows_claims(settings.stale_after_s)
         if informed:
             self.census.step(
                 claims,

@@ -29,6 +29,7 @@ class Directory:
     ) -> tuple[Values, Interval]:
         interval = self.load.measure(storage, before, sample)
         series = self.load.average(interval)
+        claims = _claims_on(storage, sample)
         live = any(parent.inode for parent in sample.parents.values())
         now = int(sample.time) if live and sample.time else None
         self.jobs.step(interval, storage.counted_copies, now)
@@ -37,23 +38,18 @@ class Directory:
         self._remember(interval, sample.clock)
         throttled = sample.governed is not None and storage.directory in sample.governed.throttled
         reason = self.verdict.reason(storage, self.jobs, sample.claims)
+        if throttled:
+            reason = reason[:-1] + "; the governor is limiting jobs."
+        defences = self.defences.step(
+            sample, claims, interval, self.jobs, self.verdict, throttled, settings
+        )
         values: Values = {
             **by_window(series),
-            **self.defences.step(
-                sample,
-                _claims_on(storage, sample),
-                interval,
-                self.jobs,
-                self.verdict,
-                throttled,
-                settings,
-            ),
+            **defences,
             "ExecuteIOSource": interval.source,
             "ExecuteIODevices": ",".join(storage.disks) or None,
             "ExecuteIOState": self.verdict.state,
-            "ExecuteIOReason": reason[:-1] + "; the governor is limiting jobs."
-            if throttled
-            else reason,
+            "ExecuteIOReason": reason,
             "ExecuteIOThrottled": throttled,
         }
         return values, interval

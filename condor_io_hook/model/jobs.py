@@ -5,7 +5,7 @@ from typing import Optional
 
 from condor_io_hook.model.averages import UNKNOWN, Means, gains
 from condor_io_hook.model.load import Interval
-from condor_io_hook.model.rates import REQUEST_BYTES, work
+from condor_io_hook.model.rates import REQUEST_BYTES, uncopied, work
 from condor_io_hook.model.report import Values, by_window
 from condor_io_hook.model.sample import Claim
 
@@ -60,9 +60,9 @@ class JobLoads:
             job.known = growth is not None and elapsed_s > 0
             if growth is None or not elapsed_s:
                 continue
-            requests, size = growth[0] + growth[1] / copies, growth[2] + growth[3] / copies
+            requests, size = uncopied(growth, copies)
             iops, bandwidth = requests / elapsed_s, size / elapsed_s
-            if job.partial and job.work < iops + bandwidth / REQUEST_BYTES:
+            if job.partial and job.work < work(iops, bandwidth):
                 # It began late in its first interval, so those rates were too low.
                 job = by_slot[slot] = JobLoad(job.first_seen, job.age_s, known=True)
             job.partial = slot in new

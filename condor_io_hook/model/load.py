@@ -5,7 +5,7 @@ from typing import NamedTuple, Optional
 
 from condor_io_hook.model.averages import UNKNOWN, WINDOWS, Averages, Means
 from condor_io_hook.model.ledger import Counted, Growth, Ledger, add
-from condor_io_hook.model.rates import DiskRate, disk_rate, work
+from condor_io_hook.model.rates import DiskRate, disk_rate, uncopied, work
 from condor_io_hook.model.sample import Sample, Storage
 
 
@@ -21,12 +21,8 @@ class Interval(NamedTuple):
     devices: dict[str, Optional[DiskRate]]
 
     def disks_work(self, copies: int) -> float:
-        """What the disks did in a second, without the further copies that RAID writes."""
-        return sum(
-            work(r.reads + r.writes / copies, r.read_bytes + r.write_bytes / copies)
-            for r in self.disks.values()
-            if r
-        )
+        """What the disks did in a second."""
+        return sum(work(*uncopied(rate, copies)) for rate in self.disks.values() if rate)
 
 
 @dataclass

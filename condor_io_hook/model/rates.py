@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from condor_io_hook.model.sample import Disk, Parent, Sample
@@ -17,6 +18,11 @@ def work(iops: float, bandwidth: float) -> float:
     That is about where bandwidth takes over from IOPS, on spinning disks and on flash.
     """
     return iops + bandwidth / REQUEST_BYTES
+
+
+def uncopied(counts: Sequence[float], copies: int) -> tuple[float, float]:
+    """Return requests and bytes, without the further copies that a mirror or RAID writes."""
+    return counts[0] + counts[1] / copies, counts[2] + counts[3] / copies
 
 
 class DiskRate(NamedTuple):

@@ -125,3 +125,13 @@ class Sample(NamedTuple):
     claims: dict[str, Claim] = {}  # by slot name  # noqa: RUF012
     claims_until: Optional[int] = None  # every job that started by this Unix time is in `claims`
     governed: Optional[Governed] = None
+
+    @property
+    def jobs(self) -> dict[str, Cgroup]:
+        """The job cgroups of all parents, by slot name."""
+        return {slot: job for parent in self.parents.values() for slot, job in parent.jobs.items()}
+
+    def knows_claims(self, stale_after_s: float) -> bool:
+        """Return whether the startd's word on its jobs is recent enough to act on."""
+        until = self.claims_until
+        return until is not None and (self.time or until) - until <= stale_after_s

@@ -6,7 +6,7 @@ import heapq
 from collections import Counter, deque
 from dataclasses import dataclass, field
 
-from condor_io_hook.model.rates import work
+from condor_io_hook.model.rates import uncopied, work
 from condor_io_hook.model.report import DirectoryReport, Report
 from condor_io_hook.model.sample import Claim
 
@@ -91,11 +91,8 @@ class Timeline:
         self.state_s[state] += round(elapsed_s)
         bucket.add(f"state {state}", elapsed_s, elapsed_s)
         bucket.add("throttled", elapsed_s * bool(directory.values["ExecuteIOThrottled"]), elapsed_s)
-        bucket.add(
-            "disks",
-            directory.interval.disks_work(directory.storage.disk_copies) * elapsed_s,
-            elapsed_s,
-        )
+        disks_work = directory.interval.disks_work(directory.storage.disk_copies)
+        bucket.add("disks", disks_work * elapsed_s, elapsed_s)
         self._add_jobs(report, directory, bucket)
 
     def _bucket(self, start: float) -> Bucket:
@@ -108,9 +105,7 @@ class Timeline:
 
     def _add_jobs(self, report: Report, directory: DirectoryReport, bucket: Bucket) -> None:
         interval, copies = directory.interval, directory.storage.counted_copies
-        for slot in (self._running.keys() - interval.jobs.keys()) | (
-            interval.new_jobs & self._running.keys()
-        ):
+        for slot in [s for s in self._running if s not in interval.jobs or s in interval.new_jobs]:
             self._ended = heapq.nlargest(MOST_JOBS, [*self._ended, self._running.pop(slot)])
         for slot, growth in interval.jobs.items():
             if not growth or not any(growth):
@@ -121,7 +116,7 @@ class Timeline:
             user = job.claim.user or UNKNOWN_USER
             if user not in self.users and len(self.users) >= MOST_USERS:
                 self._make_room()
-            amounts = growth[0] + growth[1] / copies, growth[2] + growth[3] / copies
+            amounts = uncopied(growth, copies)
             job.add(*amounts)
             (self.users.get(user) or self.users.setdefault(user, Total())).add(*amounts)
             bucket.add(f"user {user}", work(*amounts), 0.0)

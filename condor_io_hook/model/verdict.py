@@ -110,9 +110,8 @@ class Verdict:
         return share >= 0.5 or (share >= 0.25 and share * self.worst[1].queue >= OVERLOAD_QUEUE)
 
     def _lone_job(self, jobs: JobLoads, clock: float) -> bool:
-        if (
-            self.jobs_share or 0.0
-        ) >= LONE_SHARE * LEAVING_MARGIN and jobs.top_part() >= LONE_SHARE:
+        share = self.jobs_share or 0.0
+        if share >= LONE_SHARE * LEAVING_MARGIN and jobs.top_part() >= LONE_SHARE:
             self.lone_at = clock
             return True
         # Its writes can outlast it.

@@ -7,17 +7,12 @@ import time
 from collections.abc import Iterable
 
 from condor_io_hook import __version__
-from condor_io_hook.model.timeline import Timeline
+from condor_io_hook.model.timeline import Timeline, Total
 from condor_io_hook.output.charts import Line, chart
 from condor_io_hook.output.text import printable, short
 
-COLOURS = (
-    "#0072b2",
-    "#e69f00",
-    "#009e73",
-    "#cc79a7",
-    "#56b4e9",
-)  # told apart without red and green
+# These can be told apart without seeing red and green.
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9")
 GREY, PALE = "#777777", "#cccccc"
 
 # Title, unit, factor, and each line's attribute and label.
@@ -59,12 +54,9 @@ def _when(seconds: float) -> str:
 
 
 def _table(header: list[str], rows: Iterable[Iterable[object]], kind: str = "") -> str:
-    body = "".join(f"<tr>{''.join(f'<td>{_text(c)}' for c in row)}\n" for row in rows)
-    return (
-        f'<table class="{kind}"><tr>{"".join(f"<th>{name}" for name in header)}\n{body}</table>'
-        if body
-        else "<p>None.</p>"
-    )
+    head = "".join(f"<th>{name}" for name in header)
+    body = "".join(f"<tr>{''.join(f'<td>{_text(cell)}' for cell in row)}\n" for row in rows)
+    return f'<table class="{kind}"><tr>{head}\n{body}</table>' if body else "<p>None.</p>"
 
 
 def _heading(title: str, keys: Iterable[tuple[str, str]]) -> str:
@@ -74,49 +66,38 @@ def _heading(title: str, keys: Iterable[tuple[str, str]]) -> str:
     return f"<h3>{title}{legend}</h3>"
 
 
-def _causes(timeline: Timeline) -> list[str]:
+def _amounts(total: Total) -> list[str]:
+    return [short(total.requests), short(total.size, "B")]
+
+
+def _work_chart(timeline: Timeline, named: list[str]) -> list[str]:
     buckets = timeline.buckets
-    users = sorted(timeline.users, key=timeline.users.__getitem__, reverse=True)
-    named = users[: len(COLOURS)]
-    lines: list[Line] = [
-        ([b.rate(f"user {u}") for b in buckets], c) for u, c in zip(named, COLOURS)
-    ]
+    by_user = [[bucket.rate(f"user {user}") for bucket in buckets] for user in named]
     jobs = [sum(b.rate(name) for name in b.sums if name.startswith("user ")) for b in buckets]
-    lines.append(
-        ([total - sum(b.rate(f"user {u}") for u in named) for total, b in zip(jobs, buckets)], GREY)
-    )
-    lines.append(([max(0.0, b.rate("disks") - total) for total, b in zip(jobs, buckets)], PALE))
-    keys = [
-        *zip(named, COLOURS),
-        ("other users", GREY),
-        ("outside HTCondor, or not attributed", PALE),
-    ]
+    others = [total - sum(parts) for total, *parts in zip(jobs, *by_user)]
+    outside = [max(0.0, bucket.rate("disks") - total) for total, bucket in zip(jobs, buckets)]
+    colours = [*COLOURS[: len(named)], GREY, PALE]
+    labels = [*named, "other users", "outside HTCondor, or not attributed"]
     return [
-        _heading("Who causes the work", keys),
-        chart(buckets, lines, "", stacked=True),
-        "<p>Work counts each request as 1, and each 128 KiB as 1 more.</p><h3>Heaviest users</h3>",
-        _table(
-            ["User", "Requests", "Bytes"],
-            (
-                [u, short(timeline.users[u].requests), short(timeline.users[u].size, "B")]
-                for u in users[:20]
-            ),
-        ),
+        _heading("Who causes the work", zip(labels, colours)),
+        chart(buckets, list(zip([*by_user, others, outside], colours)), "", stacked=True),
+        "<p>Work counts each request as 1, and each 128 KiB as 1 more.</p>",
+    ]
+
+
+def _causes(timeline: Timeline) -> list[str]:
+    users = sorted(timeline.users, key=timeline.users.__getitem__, reverse=True)
+    user_rows = ([user, *_amounts(timeline.users[user])] for user in users[:20])
+    job_rows = (
+        [job.claim.job_id, job.claim.user, job.claim.command, job.slot, *_amounts(job)]
+        for job in timeline.heaviest_jobs()
+    )
+    return [
+        *_work_chart(timeline, users[: len(COLOURS)]),
+        "<h3>Heaviest users</h3>",
+        _table(["User", "Requests", "Bytes"], user_rows),
         "<h3>Heaviest jobs</h3>",
-        _table(
-            ["Job", "User", "Command", "Slot", "Requests", "Bytes"],
-            (
-                [
-                    j.claim.job_id,
-                    j.claim.user,
-                    j.claim.command,
-                    j.slot,
-                    short(j.requests),
-                    short(j.size, "B"),
-                ]
-                for j in timeline.heaviest_jobs()
-            ),
-        ),
+        _table(["Job", "User", "Command", "Slot", "Requests", "Bytes"], job_rows),
     ]
 
 

@@ -17,6 +17,16 @@ from tests.node.vm import VM, wait_for
 
 PROJECT = Path(__file__).parents[2]
 VENV = "/opt/condor-io-hook"
+SECOND_STARTD = """
+SPARE = $(STARTD)
+SPARE_ARGS = -local-name SPARE
+SPARE.STARTD_NAME = spare
+SPARE.EXECUTE = /scratch/spare
+SPARE.STARTD_LOG = $(LOG)/SpareLog
+SPARE.STARTD_ADDRESS_FILE = $(LOG)/.spare_address
+DAEMON_LIST = $(DAEMON_LIST) SPARE
+DC_DAEMON_LIST = + SPARE
+"""
 
 
 def copy_project(target):

@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from tests.node.node import SECOND_STARTD
 from tests.node.vm import wait_for
 
 WRITES, READS = 2000, 3000
@@ -187,24 +188,14 @@ def test_a_slot_sees_its_own_directory(node):
 
 @pytest.mark.slow
 def test_only_this_startds_jobs_count(node):
-    node.run("install -d -o condor -g condor /scratch/second")
-    second = """
-        SECOND = $(STARTD)
-        SECOND_ARGS = -local-name SECOND
-        SECOND.STARTD_NAME = second
-        SECOND.EXECUTE = /scratch/second
-        SECOND.STARTD_LOG = $(LOG)/SecondLog
-        SECOND.STARTD_ADDRESS_FILE = $(LOG)/.second_address
-        DAEMON_LIST = $(DAEMON_LIST) SECOND
-        DC_DAEMON_LIST = + SECOND
-    """
-    node.install(second, restart=True)
+    node.run("install -d -o condor -g condor /scratch/spare")
+    node.install(SECOND_STARTD, restart=True)
     watch(node)
-    node.submit("read 1000 40", user="bob", extra='requirements = regexp("second", Name)')
-    theirs = 'PartitionableSlot && regexp("second", Name) && ExecuteIOPS1 > 10'
+    node.submit("read 1000 40", user="bob", extra='requirements = regexp("spare", Name)')
+    theirs = 'PartitionableSlot && regexp("spare", Name) && ExecuteIOPS1 > 10'
     wait_for(lambda: node.slots(constraint=theirs), 150, "the second startd's load", 3)
     assert node.json_lines("hook")[-1]["ExecuteIOPS15"] < 0.5
-    first = node.slots("ExecuteIOPS15", constraint='!regexp("second", Name)')
+    first = node.slots("ExecuteIOPS15", constraint='!regexp("spare", Name)')
     assert first[0]["ExecuteIOPS15"] < 0.5
 
 

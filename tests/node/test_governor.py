@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from tests.node.node import SECOND_STARTD
 from tests.node.test_counting import STACKS
 from tests.node.vm import wait_for
 
@@ -96,23 +97,13 @@ SLOT_TYPE_2_BACKFILL = true
 NUM_SLOTS_TYPE_2 = 1
 IO_HOOK_BACKGROUND = BackfillSlot =?= true
 """
-SECOND_STARTD = """
-SPARE = $(STARTD)
-SPARE_ARGS = -local-name SPARE
-SPARE.STARTD_NAME = spare
-SPARE.EXECUTE = /scratch/spare
-SPARE.STARTD_LOG = $(LOG)/SpareLog
-SPARE.STARTD_ADDRESS_FILE = $(LOG)/.spare_address
-SPARE.IO_HOOK_BACKGROUND = true
-DAEMON_LIST = $(DAEMON_LIST) SPARE
-DC_DAEMON_LIST = + SPARE
-"""
+SPARE = SECOND_STARTD + "SPARE.IO_HOOK_BACKGROUND = true"
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("config", "unit", "where"),
-    [(BACKFILL, "", "SlotID == 2"), (SECOND_STARTD, "@SPARE", 'regexp("spare", Name)')],
+    [(BACKFILL, "", "SlotID == 2"), (SPARE, "@SPARE", 'regexp("spare", Name)')],
     ids=["backfill", "second-startd"],
 )
 def test_background_jobs_get_only_spare_cpu(node, config, unit, where):
