@@ -1,3 +1,3 @@
 """Disk load averages and disk-aware policy for HTCondor execution points."""
 
-__version__ = "1.0.0"
+__version__ = "1.1.0"

@@ -42,8 +42,8 @@ install -D -m 644 LICENSE %{buildroot}/usr/share/licenses/%{name}/LICENSE
 
 %preun
 if [ "$1" -eq 0 ]; then
+sitelib=%{sitelib}
 %include %{hook_scripts}/before-removal.sh
-find %{sitelib}/condor_io_hook -path '*/__pycache__*' -delete
 fi
 
 %postun
