@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import os
 
+from condor_io_hook.errors import BadInput
+
+MAX_BYTES = 32 << 20  # a mountinfo of 100,000 mounts, the kernel's limit, is about half of this
 _CHUNK = 1 << 14
 
 
@@ -15,15 +18,23 @@ def read(path: str, at_once: bool = False) -> str | None:
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
         try:
-            data = chunk = os.read(descriptor, _CHUNK)
-            while len(chunk) == _CHUNK or (chunk and not at_once):
-                chunk = os.read(descriptor, _CHUNK)
-                data += chunk
+            data = os.read(descriptor, _CHUNK)
+            if len(data) == _CHUNK or (data and not at_once):
+                data = _to_the_end(descriptor, data, path)
         finally:
             os.close(descriptor)
     except OSError:
         return None
     return data.decode(errors="surrogateescape")
+
+
+def _to_the_end(descriptor: int, start: bytes, path: str) -> bytes:
+    data = bytearray(start)
+    while chunk := os.read(descriptor, _CHUNK):
+        data += chunk
+        if len(data) > MAX_BYTES:
+            raise BadInput(f"{path} is over the limit of {MAX_BYTES >> 20} MiB for a kernel file")
+    return bytes(data)
 
 
 def read_line(path: str) -> str:

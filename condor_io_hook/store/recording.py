@@ -6,6 +6,7 @@ the sample before. The stream is flushed after every line, so a cut loses only t
 
 from __future__ import annotations
 
+import errno
 import gzip
 import json
 import os
@@ -25,6 +26,8 @@ MAX_RECORD_BYTES = 8 << 20  # 20,000 jobs need about half of this
 MAX_FILE_BYTES = 4 << 30
 
 _FIELDS = typing.get_type_hints(Sample)
+_TOO_LARGE = f"a record is over the limit of {MAX_RECORD_BYTES >> 20} MiB"
+_MALFORMED = (zlib.error, ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 
 class Recorder:
@@ -34,7 +37,10 @@ class Recorder:
         self._write({"kind": KIND, "format": FORMAT, "release": __version__, "knobs": knobs})
 
     def _write(self, record: dict[str, Any]) -> None:
-        self._stream.write(codec.encode(record) + b"\n")
+        line = codec.encode(record) + b"\n"
+        if len(line) > MAX_RECORD_BYTES:  # nobody could read on from here
+            raise OSError(errno.EFBIG, _TOO_LARGE)
+        self._stream.write(line)
         self._stream.flush()
 
     def add(self, sample: Sample) -> None:
@@ -48,12 +54,8 @@ class Recorder:
 
 
 def _check(sample: Sample) -> None:
-    if (
-        not 1
-        <= len({storage.directory for storage in sample.storages})
-        == len(sample.storages)
-        <= MAX_DIRECTORIES
-    ):
+    directories = {storage.directory for storage in sample.storages}
+    if not 1 <= len(directories) == len(sample.storages) <= MAX_DIRECTORIES:
         raise ValueError(f"a sample must have 1 to {MAX_DIRECTORIES} different directories")
     if sum(len(parent.jobs) for parent in sample.parents.values()) > MAX_JOBS:
         raise ValueError(f"a sample is over the limit of {MAX_JOBS} jobs")
@@ -69,9 +71,8 @@ class Recording:
         self.cut_off = False
         self.bytes_read = 0
         if not os.path.isfile(path):
-            raise BadInput(
-                f"{path} {'is no plain file' if os.path.exists(path) else 'does not exist'}"
-            )
+            why = "is no plain file" if os.path.exists(path) else "does not exist"
+            raise BadInput(f"{path} {why}")
         if os.path.getsize(path) > MAX_FILE_BYTES:
             raise BadInput(
                 f"{path} is over the limit of {MAX_FILE_BYTES >> 30} GiB for a recording"
@@ -87,7 +88,7 @@ class Recording:
             self.knobs = codec.build(dict[str, str], header["knobs"])
         except PermissionError as error:
             raise BadInput(f"{path}: {error.strerror}") from None
-        except (OSError, EOFError, zlib.error, ValueError, LookupError, TypeError, RecursionError):
+        except (OSError, EOFError, *_MALFORMED):
             raise BadInput(f"{path} is not a recording of condor-io-hook") from None
 
     def samples(self) -> Iterator[Sample]:
@@ -98,9 +99,7 @@ class Recording:
                 stream.readline(1 << 16)  # the header
                 while line := stream.readline(MAX_RECORD_BYTES + 1):
                     if len(line) > MAX_RECORD_BYTES:
-                        raise ValueError(
-                            f"a record is over the limit of {MAX_RECORD_BYTES >> 20} MiB"
-                        )
+                        raise ValueError(_TOO_LARGE)
                     if not line.endswith(b"\n"):
                         raise EOFError
                     for name, value in json.loads(line).items():
@@ -111,13 +110,5 @@ class Recording:
                     yield sample
         except EOFError:
             self.cut_off = True
-        except (
-            gzip.BadGzipFile,
-            zlib.error,
-            ValueError,
-            LookupError,
-            TypeError,
-            AttributeError,
-            RecursionError,
-        ) as error:
+        except (gzip.BadGzipFile, *_MALFORMED) as error:
             raise BadInput(f"{self.path} is damaged after {count} samples: {error}") from None
