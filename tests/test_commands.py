@@ -189,6 +189,12 @@ class TestInstall:
         assert "STARTD_CRON_JOBLIST" in cli("install", "--print")[1]
         assert not os.listdir(condor_config())
 
+    def test_a_package_needs_no_install(self, condor_config):
+        target = "/usr/lib/python3/dist-packages/condor_io_hook/config.d/99-io-hook-policy.conf"
+        (condor_config() / "99-io-hook-policy.conf").symlink_to(target)
+        status, _, errors = cli("install")
+        assert (status, "from our package" in errors) == (2, True)
+
     def test_a_file_of_the_sites_is_never_lost(self, condor_config):
         theirs = condor_config() / "05-io-hook.conf"
         theirs.write_text("MINE = 1\n")

@@ -40,6 +40,8 @@ def main(arguments: argparse.Namespace) -> int:
         paths.update((units.DIRECTORY / name, text) for name, text in units.rendered().items())
     for path in paths:
         if os.path.lexists(path) and not is_ours(path):
+            if "condor_io_hook" in path.resolve().parts:
+                raise BadInput(f"{path} is from our package, which needs no install command")
             raise BadInput(f"{path} exists and is not ours: move it away first")
     if arguments.role == "execute":
         _check_condor_can_run_us()

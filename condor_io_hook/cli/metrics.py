@@ -7,26 +7,39 @@ import itertools
 
 from condor_io_hook.cli.live import FIRST_INTERVAL_S, LiveNode, beats, hold_stop_signals
 from condor_io_hook.cli.run import emit
-from condor_io_hook.errors import BadInput, needing_extra
+from condor_io_hook.errors import needing_extra
+from condor_io_hook.model.monitor import Monitor
+from condor_io_hook.model.report import Report
 from condor_io_hook.output.json_lines import format_json
-from condor_io_hook.store.atomic import replace_file
+from condor_io_hook.store.atomic import check_output, write_output
+
+
+def _measure(node: LiveNode) -> tuple[Report, bool]:
+    """Go on from the running hook's averages, or else measure for a moment.
+
+    Look twice: state that the hook saves while we take a sample is too new for that sample.
+    """
+    own = Monitor()
+    for _ in itertools.islice(beats(FIRST_INTERVAL_S), 2):
+        sample = node.sample(())
+        hooks = node.hooks_monitor(sample)
+        if hooks.last:
+            return hooks.step(sample, node.settings), True
+        report = own.step(sample, node.settings)
+    return report, False
 
 
 def main(arguments: argparse.Namespace) -> int:
     with needing_extra("metrics"):
         from condor_io_hook.output.metrics import format_metrics
+    if arguments.output:
+        check_output(arguments.output)
     hold_stop_signals()
     node = LiveNode(arguments)
-    monitor = node.hooks_monitor(node.sample(()))
-    hook_runs = monitor.last is not None
-    for _ in itertools.islice(beats(FIRST_INTERVAL_S), 1 if hook_runs else 2):
-        report = monitor.step(node.sample(()), node.settings)
+    report, hook_runs = _measure(node)
     data = format_json(report).encode() if arguments.json else format_metrics(report, hook_runs)
-    if not arguments.output:
+    if arguments.output:
+        write_output(arguments.output, data)
+    else:
         emit(data.decode())
-        return 0
-    try:
-        replace_file(arguments.output, data)
-    except OSError as error:
-        raise BadInput(f"cannot write {arguments.output}: {error.strerror}") from None
     return 0

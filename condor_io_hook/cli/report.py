@@ -6,6 +6,7 @@ import argparse
 import json
 import os
 import sys
+from collections import defaultdict
 
 from rich.console import Console
 from rich.progress import Progress
@@ -16,14 +17,7 @@ from condor_io_hook.model.sample import MAX_DIRECTORIES
 from condor_io_hook.model.timeline import Timeline
 from condor_io_hook.output.journal import Journal
 from condor_io_hook.output.text import printable
-from condor_io_hook.store.atomic import replace_file
-
-
-def _check_output(path: str, force: bool) -> None:
-    if not os.path.isdir(os.path.dirname(path) or ".") or os.path.isdir(path):
-        raise BadInput(f"cannot write a page at {path}")
-    if os.path.lexists(path) and not (force and os.path.isfile(path)):
-        raise BadInput(f"{path} exists: give another --output, or --force to overwrite it")
+from condor_io_hook.store.atomic import check_output, write_output
 
 
 def main(arguments: argparse.Namespace) -> int:
@@ -32,11 +26,13 @@ def main(arguments: argparse.Namespace) -> int:
     replay = Replay([source], arguments.execute, arguments.set)
     if os.path.exists(output) and os.path.samefile(source, output):
         raise BadInput(f"{output} is the recording itself: give another --output")
-    _check_output(output, arguments.force)
+    check_output(output)
+    if os.path.lexists(output) and not arguments.force:
+        raise BadInput(f"{output} exists: give another --output, or --force to overwrite it")
     with needing_extra("report"):
         from condor_io_hook.output.page import page
 
-    timelines: dict[str, Timeline] = {}
+    timelines: defaultdict[str, Timeline] = defaultdict(Timeline)
     journal = Journal()
     with Progress(
         console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
@@ -44,8 +40,7 @@ def main(arguments: argparse.Namespace) -> int:
         task = progress.add_task("Reading", total=os.path.getsize(source))
         for report in replay.reports():
             for directory in report.directories:
-                timeline = timelines.get(directory.storage.directory) or Timeline()
-                timelines[directory.storage.directory] = timeline
+                timeline = timelines[directory.storage.directory]
                 timeline.add(report, directory, journal.news_of(report, directory))
             if len(timelines) > MAX_DIRECTORIES:
                 raise BadInput(
@@ -54,7 +49,7 @@ def main(arguments: argparse.Namespace) -> int:
             progress.update(task, completed=replay.bytes_read)
     if not any(timeline.buckets for timeline in timelines.values()):
         raise BadInput(f"{source} has only one sample, and a rate takes two")
-    replace_file(output, page(os.path.basename(source), timelines).encode())
+    write_output(output, page(os.path.basename(source), timelines).encode())
     states = {directory: dict(timeline.state_s) for directory, timeline in timelines.items()}
     print(
         json.dumps({"Page": output, "SecondsInState": states})
