@@ -89,3 +89,12 @@ def test_in_copied_trees_falling_counters_are_a_new_job(tree):
     _, old, new = (ad["Jobs"][0] for ad in tree.ads())
     assert (old["JobIOPS1"], old["JobIOPressure1"], old["CpusUsed1"]) == approx((500, 5, 0.5))
     assert (new["JobIOPS15"], new["StandsOut"]) == (approx(1), False)
+
+
+def test_a_job_from_before_the_clock_was_set_back_is_still_measured():
+    machine = Machine()
+    machine.start(1)
+    machine.claims[slot(1)] = claim = machine.claims[slot(1)]._replace(started=machine.now + 3600)
+    for seconds in 60, 7200:  # also once the clock has passed its start again
+        values = machine.run(seconds, {1: 200}, 4)
+        assert (values["ExecuteIOHeavyJobs"], machine.report.jobs[0].claim) == (1, claim)

@@ -58,6 +58,7 @@ def test_with_the_defence_off_everything_starts_and_the_log_says_what_would_happ
         assert "update:true" not in pool.node.output
     assert (pool.heavy(), pool.node.values["ExecuteIOJobCeiling"]) == (16, 1)
     assert "would hold back heavy jobs: 16 run" in str(lines)
+    assert "would throttle the heavy jobs" in str(lines)
     assert "would evict slot1_" in str(lines)
     assert not any(evaluate("PREEMPT", pool.node.child(name), TAGGED) for name in pool.node.claims)
 

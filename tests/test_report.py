@@ -1,7 +1,10 @@
 """report and metrics."""
 
 import json
+import os
+import pwd
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -15,11 +18,14 @@ from prometheus_client.parser import text_string_to_metric_families
 from pytest import approx
 
 from benchmarks.long_runs import record_a_node
+from condor_io_hook.cli.live import LiveNode
 from condor_io_hook.condor.bindings import classad
 from condor_io_hook.condor.config_files import SHARE
 from condor_io_hook.model import timeline
+from condor_io_hook.model.monitor import Monitor
 from condor_io_hook.output import ganglia
 from condor_io_hook.output.metrics import format_metrics
+from condor_io_hook.store.state import StateFile
 from tests.loads import Machine, readers
 from tests.trees import cli
 
@@ -60,7 +66,17 @@ def test_markup_in_a_name_stays_text_and_the_recording_is_never_overwritten(tmp_
     assert cli("report", path)[0] == 0
     page = Page(tmp_path / "<i>.html")
     assert {"<b>alice</b>&co", "Disk load in <i>.rec"} <= set(page.texts)
-    assert any(text.startswith("would evict") for text in page.texts)
+    for defence in "hold back", "throttle", "evict":
+        assert any(text.startswith(f"would {defence}") for text in page.texts)
+
+
+@pytest.mark.parametrize("command", [["metrics"], ["report", RECORDING, "--force"]])
+def test_only_a_plain_file_is_replaced(tmp_path, command):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    for path, cause in (pipe, "no plain file"), (tmp_path / "no/x", "no directory"):
+        status, _, errors = cli(*command, "--output", path)
+        assert (status, cause in errors) == (2, True)
+    assert (os.listdir(tmp_path), pipe.is_fifo()) == (["pipe"], True)
 
 
 def test_a_timeline_stays_small_and_loses_no_work(monkeypatch):
@@ -95,6 +111,22 @@ def test_metrics_have_base_units_and_leave_out_the_unknown(flood):
     assert values["condor_io_state", "Overloaded"] == 1
     assert ("condor_io_cpu_pressure_ratio", "1m") not in values
     assert samples[-1].labels["directory"] == '/e"\\?'
+
+
+def test_a_hook_that_saves_during_our_sample_is_still_up(condor_config, tmp_path, monkeypatch):
+    state, sample = StateFile(str(tmp_path), ""), LiveNode.sample
+
+    def overtaken(node, detailed):
+        ours = sample(node, detailed)
+        if not os.path.exists(state.path):
+            state.save(Monitor(last=sample(node, detailed)))
+        return ours
+
+    monkeypatch.setattr(pwd, "getpwnam", lambda name: pwd.getpwuid(os.getuid()))
+    monkeypatch.setattr(signal, "pthread_sigmask", lambda *_: None)
+    monkeypatch.setattr(LiveNode, "state_file", lambda *_: state)
+    monkeypatch.setattr(LiveNode, "sample", overtaken)
+    assert "condor_io_hook_up 1" in cli("metrics")[1]
 
 
 def program(name):

@@ -94,3 +94,10 @@ class Defences:
             "ExecuteIOExemptJobs": sum(c.exempt for c in claims.values()) if informed else None,
             "ExecuteIOVictim": self.eviction.victim,
         }
+
+    def would_throttle(self, sample: Sample, settings: Settings) -> bool:
+        """The governor's own rule: jobs cause an overload, and several of them may be slowed."""
+        if self.jobs_overload_since is None or (settings.throttle and sample.governed):
+            return False
+        claims = sample.claims.items()
+        return sum(self.census.is_heavy(slot) and not claim.exempt for slot, claim in claims) > 1

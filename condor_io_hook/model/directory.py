@@ -33,6 +33,8 @@ class Directory:
         live = any(parent.inode for parent in sample.parents.values())
         now = int(sample.time) if live and sample.time else None
         self.jobs.step(interval, storage.counted_copies, now)
+        if now:
+            self.jobs.allow_for_clock(claims, now)
         self.jobs.compare_with(series, storage.disk_copies)
         self.verdict.step(storage, interval, self.jobs, sample.clock)
         self._remember(interval, sample.clock)

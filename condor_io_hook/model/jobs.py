@@ -9,6 +9,8 @@ from condor_io_hook.model.rates import REQUEST_BYTES, uncopied, work
 from condor_io_hook.model.report import Values, by_window
 from condor_io_hook.model.sample import Claim
 
+CLOCK_SLACK_S = 60  # the startd answers a little after the sample
+
 
 @dataclass
 class JobLoad:
@@ -78,6 +80,12 @@ class JobLoads:
             job.totals = job.totals[0] + requests, job.totals[1] + size
             job.peaks = max(job.peaks[0], i1 / weight), max(job.peaks[1], b1 / weight)
             job.work = (i1 + b1 / REQUEST_BYTES) / weight
+
+    def allow_for_clock(self, claims: dict[str, Claim], now: int) -> None:
+        """A job that starts in the future ran before the clock was set back: we saw it later."""
+        for slot, claim in claims.items():
+            if (claim.started or 0) > now + CLOCK_SLACK_S and (job := self.by_slot.get(slot)):
+                job.first_seen = max(job.first_seen or 0, claim.started or 0)
 
     def compare_with(self, series: dict[str, Means], copies: int) -> None:
         """Take the storage's own 1-minute averages, of which the jobs' shares are parts."""

@@ -49,7 +49,8 @@ class Monitor:
                 "ExecuteIOExempt": Expression(settings.exempt),
                 "ExecuteIOProblem": "; ".join(_problems(sample, storage, settings)),
             }
-            reports.append(DirectoryReport(storage, values, directory.history, interval))
+            would = directory.defences.would_throttle(sample, settings)
+            reports.append(DirectoryReport(storage, values, directory.history, interval, would))
         loads = [directory.jobs for directory in self.directories.values()]
         jobs = self.spotlight.step(
             loads, self.evictions() if settings.evict else {}, before, sample

@@ -24,6 +24,7 @@ class DirectoryReport(NamedTuple):
     values: Values
     history: list[Point]
     interval: Interval
+    would_throttle: bool = False  # whether a governor would act now, where none is told to
 
 
 class JobReport(NamedTuple):

@@ -19,16 +19,12 @@ class Journal:
         ]
 
     def news_of(self, report: Report, directory: DirectoryReport) -> list[str]:
-        values, governed = directory.values, report.sample.governed
+        values = directory.values
         problem, state = values["ExecuteIOProblem"], values["ExecuteIOState"]
-        throttled = values["ExecuteIOThrottled"] or None
-        limits = (
-            "; ".join(describe(governed.limits)) if governed and throttled else "no limit is felt"
-        )
         topics = {
             "problem": (problem or None, str(problem or "no problem remains")),
             "state": (state, f"{state}: {values['ExecuteIOReason']}"),
-            "throttle": (throttled, f"the governor: {limits}"),
+            "throttle": _throttle(report, directory),
             **_defences(values),
         }
         lines = []
@@ -37,6 +33,15 @@ class Journal:
                 self._said[directory.storage.directory, topic] = value
                 lines.append(line)
         return lines
+
+
+def _throttle(report: Report, directory: DirectoryReport) -> tuple[object, str]:
+    governed = report.sample.governed
+    if governed and directory.values["ExecuteIOThrottled"]:
+        return "does", f"the governor: {'; '.join(describe(governed.limits))}"
+    if directory.would_throttle:
+        return "would", "would throttle the heavy jobs"
+    return None, "the governor: no limit is felt" if governed else "has no job to throttle"
 
 
 def _defences(values: Values) -> dict[str, tuple[object, str]]:
