@@ -58,10 +58,13 @@ class Node(VM):
         data = text if isinstance(text, bytes) else text.encode()
         self.run(f"cat > {shlex.quote(path)} && chmod {mode} {shlex.quote(path)}", data)
 
+    def add_load(self):
+        self.write("/usr/local/bin/load", (Path(__file__).parent / "load.py").read_text(), "755")
+
     def unpack(self):
         """Lay the wheel out as pip would; pip itself takes a minute under emulation."""
         self.write("/tmp/hook.whl", wheel()[1])
-        self.write("/usr/local/bin/load", (Path(__file__).parent / "load.py").read_text(), "755")
+        self.add_load()
         self.run(f"""
             mkdir -p {VENV}/bin && ln -sf /usr/bin/python3 {VENV}/bin/python
             printf 'home = /usr/bin\\ninclude-system-site-packages = true\\n' > {VENV}/pyvenv.cfg

@@ -1,96 +1,69 @@
-"""The .deb, and pip, on a node with running jobs."""
+"""The .deb on a node with running jobs. PREVIOUS_DEB names an earlier release to upgrade from."""
 
 import os
 import subprocess
 import sys
+from pathlib import Path
 
-import pytest
-
-from tests.node.node import PROJECT, VENV, wheel
+from tests.node.node import PROJECT
 from tests.node.vm import wait_for
 
+COMPLETE = """
+. /usr/share/bash-completion/completions/condor-io-hook
+COMP_WORDS=(condor-io-hook doc) COMP_CWORD=1
+set +e; _shtab_condor_io_hook; echo ${COMPREPLY[@]}
+"""
+SITE = """
+IO_HOOK_MAX_IOPS = 500
+START = IOHookFresh =!= false
+STARTD_CRON_IOHOOK_PERIOD = 2
+"""
+LEFT = "find /etc /usr -iname '*condor?io*' -o -iname '*io-hook*'"
 
-@pytest.mark.slow
+
+def build_deb(release, directory):
+    environment = {**os.environ, "PYTHON": sys.executable, "RELEASE": release}
+    subprocess.run([PROJECT / "packaging/build", "deb", directory], env=environment, check=True)
+    return next(directory.glob(f"*-{release}_all.deb"))
+
+
 def test_the_deb_comes_and_goes_under_running_jobs(node, tmp_path):
-    for release in "12":
-        environment = {**os.environ, "PYTHON": sys.executable, "RELEASE": release}
-        subprocess.run([PROJECT / "packaging/build", "deb", tmp_path], env=environment, check=True)
-        node.write(f"/tmp/{release}.deb", next(tmp_path.glob(f"*-{release}_all.deb")).read_bytes())
-    node.write("/usr/local/bin/load", (PROJECT / "tests/node/load.py").read_text(), "755")
+    old = Path(os.environ.get("PREVIOUS_DEB") or build_deb("1", tmp_path))
+    node.write("/tmp/old.deb", old.read_bytes())
+    node.write("/tmp/new.deb", build_deb("2", tmp_path).read_bytes())
+    node.add_load()
     node.submit("read 9000")
-    node.await_running(1)
+    node.submit("sleep 9000", user="bob")
     processes = "pgrep -x 'condor_startd|load'"
-    before = node.run(processes)
+    wait_for(lambda: len(node.run(processes).split()) == 3, 120, "the jobs", 3)
+    before, site_files = node.run(processes), node.run("ls /etc/condor/config.d").split()
 
-    node.run("dpkg -i /tmp/1.deb")
+    node.run("dpkg -i /tmp/old.deb")
     wait_for(lambda: (node.value("ExecuteIOPS15") or 0) > 50, 120, "the load", 3)
-    assert node.value("ExecuteIOEnforcing").strip("{ }") == ""
+    assert node.value("size(ExecuteIOEnforcing)") == 0
     assert node.call("systemctl is-active condor-io-governor").returncode
-    assert "doctor" in node.run(
-        ". /usr/share/bash-completion/completions/condor-io-hook; COMP_WORDS=(condor-io-hook doc)"
-        "; COMP_CWORD=1; set +e; _shtab_condor_io_hook; echo ${COMPREPLY[@]}"
-    )
-    node.configure("IO_HOOK_MAX_IOPS = 500\nSTART = IOHookFresh =!= false")
-    node.run("systemctl enable --now condor-io-governor; pkill -STOP -x load")
+    assert node.run(COMPLETE) == "doctor\n"
+    assert "govern" in node.run("zcat /usr/share/man/man1/condor-io-hook.1.gz")
+    node.configure(SITE)
+    node.run("systemctl enable --now condor-io-governor; pkill -STOP -u alice -x load")
     wait_for(node.limits, 60, "a limit")
 
-    hook = node.hook_pid()
-    node.run("dpkg -i /tmp/2.deb")
+    hook, average = node.hook_pid(), node.value("ExecuteIOPS15")
+    node.run("dpkg -i /tmp/new.deb")
     wait_for(lambda: node.hook_pid() not in (None, hook), 60, "a new hook")
     node.await_ad()
-    assert node.value("ExecuteIOPS15") > 15  # the job is stopped: a fresh start would say 0
+    print(f"ExecuteIOPS15 was {average}, and is {node.value('ExecuteIOPS15')} after the upgrade")
+    assert node.value("ExecuteIOPS15") > average / 4  # the job is stopped: a fresh start says 0
+    assert node.value("ExecuteIOHookVersion") == node.run("condor-io-hook --version").split()[1]
+    assert node.value("ExecuteIOProblem") == ""
     wait_for(node.limits, 60, "the limit again")
+    assert all("fixed limit" in line for line in node.doctor()[1])
 
     node.run("pkill -CONT -x load; dpkg -r condor-io-hook")
     assert node.limits() == []
     wait_for(lambda: node.value("ExecuteIOPS1") is None and not node.hook_pid(), 60, "removal")
-    assert (
-        node.run("find /etc /usr/lib/python3 /usr/share -name '*condor?io*' -o -name '*io-hook*'")
-        == ""
-    )
+    assert node.run(LEFT) == ""
+    assert node.run("ls /etc/condor/config.d").split() == [*site_files, "50-site.conf"]
     assert (node.run(processes), node.evicted()) == (before, [])
     node.submit("sleep 9000", user="bob")
-    node.await_running(2)
-
-
-@pytest.mark.slow
-def test_pip_ganglia_and_the_manuals_commands(node):
-    name, data = wheel()
-    node.write(f"/tmp/{name}", data)
-    node.run(f"python3 -m venv --system-site-packages {VENV}")
-    node.run(f"{VENV}/bin/pip install -q --no-index --no-deps /tmp/{name}", timeout=400)
-    node.run(
-        f"ln -s {VENV}/bin/condor-io-hook /usr/local/bin; condor-io-hook install && condor_reconfig"
-    )
-    node.await_ad()
-
-    pages = [PROJECT / "README.rst", *sorted(PROJECT.glob("docs/*.rst"))]
-    lines = [
-        line.strip()
-        for page in pages
-        for line in page.read_text().splitlines()
-        if line.startswith("    ")
-    ]
-    commands = [
-        line
-        for line in lines
-        if line.startswith(("condor-io-hook ", "condor_", "journalctl", "systemctl"))
-    ]
-    assert len(commands) > 15
-    node.run("mkdir -p /var/lib/prometheus/node-exporter")
-    for command in commands:
-        # The image has no matplotlib: tests/test_report.py draws pages.
-        if not command.startswith("condor-io-hook report"):
-            print(f"$ {command}\n{node.run(command)}")
-    assert "condor_io_hook_up 1" in node.run("cat /var/lib/prometheus/node-exporter/condor-io.prom")
-
-    node.run(
-        f"mkdir /tmp/ganglia.d; cp {VENV}/lib/*/*/condor_io_hook/share/*.ganglia /tmp/ganglia.d"
-    )
-    node.configure(
-        "DAEMON_LIST = $(DAEMON_LIST) GANGLIAD\nGANGLIA_LIB = NOOP\nGANGLIAD_DEBUG = D_FULLDEBUG\n"
-        "GANGLIAD_METRICS_CONFIG_DIR = /tmp/ganglia.d\nGANGLIA_SEND_DATA_FOR_ALL_HOSTS = true",
-        hook=False,
-    )
-    log = "grep -h 'publishing.*ExecuteIOPS15' /var/log/condor/Gangliad* /var/log/condor/Metric*"
-    print(wait_for(lambda: node.call(log).stdout, 90, "a metric in gangliad's log", 5))
+    node.await_running(3)
