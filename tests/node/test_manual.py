@@ -1,0 +1,113 @@
+"""The README and the manual, typed into a real node exactly as they are written."""
+
+import io
+import subprocess
+import sys
+import tarfile
+
+import docutils.core
+import docutils.nodes
+import pytest
+
+from tests.node.node import PROJECT, VENV, copy_project
+from tests.node.vm import wait_for
+
+pytestmark = pytest.mark.slow
+
+# In an order in which each page finds what it needs. The last one ends by uninstalling.
+PAGES = [PROJECT / "README.rst"] + [
+    PROJECT / f"docs/{name}.rst"
+    for name in (
+        "rollout", "reference", "measuring", "diagnosing", "policy", "governor", "monitoring",
+        "figures", "development", "install",
+    )
+]  # fmt: skip
+FOR_DEVELOPERS = ("tests/", "packaging/")  # .ci/run has these
+INLINE = ("condor-io-hook ", "journalctl ", "condor_reconfig")
+LIBRARIES = "setuptools wheel htcondor psutil pyudev rich matplotlib prometheus_client"
+
+
+def examples(page):
+    """Yield ("shell", a command) and ("ini", a piece of configuration), in the page's order."""
+    tree = docutils.core.publish_doctree(
+        page.read_text(), settings_overrides={"syntax_highlight": "none"}
+    )
+    for element in tree.findall(docutils.nodes.TextElement):
+        text = element.astext()
+        if isinstance(element, docutils.nodes.literal):
+            if (command := " ".join(text.split())).startswith(INLINE):
+                yield "shell", command
+        elif isinstance(element, docutils.nodes.literal_block):
+            if "ini" in element["classes"]:
+                yield "ini", text
+            elif "text" not in element["classes"]:
+                yield from (("shell", line) for line in text.splitlines())
+
+
+def give_a_clone_and_wheels(node, work):
+    """The node reaches no index, so pip finds the libraries in a directory."""
+    python = node.run("python3 -V").split()[1]
+    platforms = [f"--platform=manylinux_2_{n}_x86_64" for n in range(17, 37)]
+    download = [sys.executable, "-m", "pip", "download", "-q", "--only-binary=:all:", *platforms]
+    download += ["--python-version", python, "-d", work / "wheels", *LIBRARIES.split()]
+    subprocess.run(download, check=True)
+    copy_project(work / "clone")
+    with tarfile.open(fileobj=(archive := io.BytesIO()), mode="w") as tar:
+        tar.add(work, ".")
+    node.run("mkdir /root/work; tar -x --no-same-owner -C /root/work", archive.getvalue(), 600)
+    node.write(
+        "/etc/pip.conf", "[global]\nno-index = yes\nfind-links = /root/work/wheels\ncompile = no\n"
+    )
+
+
+def test_every_command_and_setting(node, tmp_path):
+    assert set(PAGES[1:]) == set(PROJECT.glob("docs/*.rst"))
+    give_a_clone_and_wheels(node, tmp_path)
+    node.run("mkdir -p /var/lib/prometheus/node-exporter")  # as node_exporter's package does
+    node.add_load()
+    node.submit("read 9000 30", extra="+UsingLotsOfDiskIOPS = True\n+MaxOwnJobsPerMachine = 3")
+    node.await_running(1)
+    startd, printed = node.startd_pid(), {}
+
+    for number, (kind, text) in enumerate(e for page in PAGES for e in examples(page)):
+        if kind == "ini":
+            node.configure(text, f"70-example-{number}.conf")
+            assert node.value("ExecuteIOProblem") == ""
+            assert [line for line in node.doctor()[1] if not line.startswith("governor")] == []
+        elif not text.startswith(FOR_DEVELOPERS):
+            printed[text] = node.run(f"cd /root/work/clone; {text}", timeout=900)
+            if "condor_reconfig" in text and "05-io-hook" in node.run("ls /etc/condor/config.d"):
+                node.await_ad()
+        print(f"$ {text}\n{printed.get(text, '')[:1500]}")
+
+    def output(start):
+        return next(text for command, text in printed.items() if command.startswith(start))
+
+    assert " vdb" in output("condor_status -af Name ExecuteIOPS1")
+    assert "alice@" in output("condor_status -constraint 'JobIOPS1")
+    assert output("condor-io-hook replay").count("ExecuteIOPS1 = ") == 5
+    assert "alice@" in node.run("cat /root/work/clone/node.html")
+    metrics = node.run("cat /var/lib/prometheus/node-exporter/condor-io.prom")
+    assert "condor_io_hook_up 1" in metrics
+    assert 'condor_io_device_latency_seconds{directory="/scratch/execute",window="1m"}' in metrics
+
+    # The examples are still in the configuration, and must do no harm without us.
+    wait_for(lambda: not node.hook_pid(), 60, "removal")
+    node.submit("sleep 9000", user="bob", extra="rank = -(ExecuteDeviceQueue1 ?: 0)")
+    node.await_running(2)
+    assert (node.startd_pid(), node.evicted(), node.limits()) == (startd, [], [])
+
+
+def test_condor_gangliad_publishes_our_metrics(node):
+    node.install()
+    node.submit("read 9000 30")
+    wait_for(lambda: node.value("ExecuteIOPS15") > 1, 90, "the load", 3)
+    node.run(f"mkdir /etc/condor/ours; cp {VENV}/lib/*/*/*/share/io-hook.ganglia /etc/condor/ours")
+    node.configure(
+        "DAEMON_LIST = $(DAEMON_LIST) GANGLIAD\nGANGLIA_LIB = NOOP\nGANGLIAD_DEBUG = D_FULLDEBUG\n"
+        "GANGLIAD_METRICS_CONFIG_DIR = /etc/condor/ours\nGANGLIA_SEND_DATA_FOR_ALL_HOSTS = true",
+        hook=False,
+    )
+    for metric in "ExecuteIOPS15=[1-9]", "ExecuteIOOverloadedMachines=0":
+        search = f"grep -rh 'publishing {metric}' /var/log/condor"
+        print(wait_for(lambda s=search: node.call(s).stdout, 90, metric, 5))
