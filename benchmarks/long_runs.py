@@ -7,65 +7,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-import psutil
-
+from benchmarks import resident
 from benchmarks.common import conclude
-from condor_io_hook.cli.run import Hook
-from condor_io_hook.kernel.sampler import Sampler
-from condor_io_hook.model.sample import Claim
-from condor_io_hook.model.settings import Settings
-from condor_io_hook.model.site import Site
-from condor_io_hook.output.ads import AdWriter
-from condor_io_hook.output.journal import Journal
 from condor_io_hook.store.recording import Recorder
-from condor_io_hook.store.state import StateFile
 from tests.loads import Machine
-from tests.trees import EXECUTE, PARENT, Tree, io_line, job_name
 
 
 def hook(samples="1000000"):
-    """The resident hook's whole loop on files. Five jobs run, and no slot or user comes twice."""
-    with tempfile.TemporaryDirectory(dir="/dev/shm") as home:
-        tree, settings = Tree(home), Settings(admit=True, evict=True)
-        sampler, writer, journal = Sampler(Site(EXECUTE)), AdWriter(settings), Journal()
-        resident, claims, seen = Hook(settings, StateFile(f"{home}/state", "")), {}, []
-        parent, me = f"{tree.root}/sys/fs/cgroup/{PARENT}", psutil.Process()
-        tree.parent()
-        tree.flush()
-
-        def write(path, text):
-            with open(path, "w") as file:
-                file.write(text)
-
-        for step in range(1, int(samples) + 1):
-            now = 1_700_001_000 + 10 * step
-            if step % 20 == 1:
-                newest = step // 20
-                os.mkdir(f"{parent}/{job_name(newest)}")
-                claims[f"slot1_{newest}@node.example.org"] = Claim(f"user{newest}", "1.0", now, 1)
-                if newest >= 5:
-                    tree.end_job(newest - 5)
-                    del claims[f"slot1_{newest - 5}@node.example.org"]
-            for slot in range(max(0, newest - 4), newest + 1):
-                write(f"{parent}/{job_name(slot)}/io.stat", io_line(reads=600 * (step - 20 * slot)))
-            times = 50_000 * step % 2**32
-            tree.disk(
-                "sdf", 3000 * step, wait=times, queue=times, busy=10_000 * step % 2**32, in_flight=5
-            )
-            write(f"{tree.root}/proc/diskstats", "\n".join(tree.rows.values()))
-            write(f"{tree.root}/proc/uptime", f"{1000 + 10 * step} 0")
-            sample = sampler.tree(str(tree.root), resident.detailed)
-            report = resident.step(sample._replace(claims=dict(claims), claims_until=now))
-            writer.format(report)
-            journal.news(report)
-            if step in (1000, int(samples)):
-                assert report.directories[0].values["ExecuteIOState"] == "Overloaded"
-                seen.append((me.memory_info().rss / 2**20, me.num_fds()))
-                print(f"after {step} samples: {seen[-1][0]:.2f} MiB, {seen[-1][1]} open files")
-    (memory, files), (memory_after, files_after) = seen
+    first, last = resident.measure(int(samples))
     return [
-        ("memory, last / first", memory_after / memory, "at most", 1.02),
-        ("more open files", files_after - files, "at most", 0),
+        ("memory, last / first", last[0] / first[0], "at most", 1.02),
+        ("more open files", last[1] - first[1], "at most", 0),
     ]
 
 

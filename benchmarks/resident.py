@@ -1,0 +1,112 @@
+"""The resident hook through any number of samples, for long_runs.py.
+
+This is `run` itself, with its threads, its state file and its questions to the startd. Only the
+node is made up, so that no time has to pass: its counters are files, and its startd is a script.
+"""
+
+import contextlib
+import json
+import os
+import sys
+import syslog
+import tempfile
+from pathlib import Path
+from unittest import mock
+
+import psutil
+
+from condor_io_hook.cli import live, main, run
+from condor_io_hook.condor.config import Config
+from condor_io_hook.kernel.sampler import Sampler
+from condor_io_hook.store.state import StateFile
+from tests.trees import BOOTED, PARENT, Tree, io_line
+
+JOBS, NEW_JOB_EVERY = 5, 20
+
+
+class Node:
+    """Five jobs overload its disk. No slot, user or job comes twice."""
+
+    def __init__(self, home):
+        self.home, self.tree, self.jobs = home, Tree(home), {}
+        (home / "address").write_text("<127.0.0.1:1>\n")
+        (home / "condor_status").write_text(f"#!/bin/sh\nexec cat {home}/ads\n")
+        (home / "condor_status").chmod(0o755)
+        self.tree.mount(str(home), "8:82", "xfs", "/dev/sdf2")
+        self.tree.parent()
+        self.tree.flush()
+        knobs = {
+            "EXECUTE": str(home), "BIN": str(home), "STARTD_ADDRESS_FILE": f"{home}/address",
+            "BASE_CGROUP": "htcondor", "IO_HOOK_ADMIT": "true", "IO_HOOK_EVICT": "true",
+        }  # fmt: skip
+        self.config = Config(knobs, True, "", f"{PARENT}/../leaf", os.getppid(), [])
+
+    def cgroup(self, number):
+        name = f"{self.home}/slot1_{number}@node.slice".replace("/", "_")
+        return f"sys/fs/cgroup/{PARENT}/{name}"
+
+    def start_a_job(self, number):
+        job = {"GlobalJobId": str(number), "User": f"user{number}", "JobId": f"{number}.0"}
+        slot = {"Name": f"slot1_{number}@node", "JobStart": int(BOOTED + self.tree.clock)}
+        self.jobs[number] = [{**job, "MyType": "Slot.Claim"}, {**job, **slot, "MyType": "Slot"}]
+        self.tree.write(f"{self.cgroup(number)}/io.stat", "")
+        if self.jobs.pop(number - JOBS, None):
+            self.tree.remove(self.cgroup(number - JOBS))
+        (self.home / "ads").write_text(json.dumps([ad for ads in self.jobs.values() for ad in ads]))
+
+    def advance(self, step):
+        tree = self.tree
+        tree.clock += 10
+        if step % NEW_JOB_EVERY == 0:
+            self.start_a_job(step // NEW_JOB_EVERY)
+        for number in self.jobs:
+            self.put(
+                f"{self.cgroup(number)}/io.stat",
+                io_line(reads=600 * (step - NEW_JOB_EVERY * number)),
+            )
+        waited, busy = 50_000 * step % 2**32, 10_000 * step % 2**32
+        tree.disk("sdf", 3000 * step, wait=waited, queue=waited, busy=busy, in_flight=5)
+        self.put("proc/diskstats", "\n".join(tree.rows.values()))
+
+    def put(self, path, text):
+        with open(f"{self.tree.root}/{path}", "w") as file:
+            file.write(text)
+
+
+def measure(samples):
+    """Return MiB, open files and threads after a thousand samples, and after all."""
+    seen, evictions, take = [], [0], Sampler._sample
+
+    def beats(_interval_s):
+        for step in range(samples):
+            node.advance(step)
+            yield
+            if step + 1 in (1000, samples):
+                me = psutil.Process()
+                seen.append((me.memory_info().rss / 2**20, me.num_fds(), me.num_threads()))
+
+    def sample(sampler, _root, _clock, *rest):
+        return take(sampler, str(node.tree.root), node.tree.clock, *rest)
+
+    def log(_level, line):
+        evictions[0] += "evicts slot" in line
+
+    with contextlib.ExitStack() as stack:
+        home = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/dev/shm")))
+        node = Node(home)
+        for owner, name, stand_in in (
+            (run, "beats", beats),
+            (run, "under_startd", lambda: True),
+            (live, "read_config", lambda _: node.config),
+            (live.LiveNode, "state_file", lambda *_: StateFile(f"{home}/state", "")),
+            (Sampler, "_sample", sample),
+            (syslog, "syslog", log),
+            (sys, "stdout", stack.enter_context(open(os.devnull, "w"))),
+        ):
+            stack.enter_context(mock.patch.object(owner, name, stand_in))
+        assert main.main(["run"]) == 0
+    for count, (memory, files, threads) in zip((1000, samples), seen):
+        print(f"after {count} samples: {memory:.2f} MiB, {files} open files, {threads} threads")
+    print(f"{samples // NEW_JOB_EVERY} jobs came and went; {evictions[0]} were named to go")
+    assert evictions[0], "the model was never under load"
+    return seen
