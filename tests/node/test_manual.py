@@ -70,11 +70,13 @@ def test_every_command_and_setting(node, tmp_path):
     startd, printed = node.startd_pid(), {}
 
     for number, (kind, text) in enumerate(e for page in PAGES for e in examples(page)):
+        if text.startswith(FOR_DEVELOPERS):
+            continue
         if kind == "ini":
             node.configure(text, f"70-example-{number}.conf")
             assert node.value("ExecuteIOProblem") == ""
             assert [line for line in node.doctor()[1] if not line.startswith("governor")] == []
-        elif not text.startswith(FOR_DEVELOPERS):
+        else:
             printed[text] = node.run(f"cd /root/work/clone; {text}", timeout=900)
             if "condor_reconfig" in text and "05-io-hook" in node.run("ls /etc/condor/config.d"):
                 node.await_ad()

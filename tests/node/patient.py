@@ -1,0 +1,133 @@
+"""A node with every defence on and one steady job, and a watch on all that its startd publishes."""
+
+import contextlib
+import math
+import re
+import time
+from typing import NamedTuple, Optional
+
+import pytest
+
+from tests.node.vm import wait_for
+
+CONFIG = """
+IO_HOOK_ADMIT = true
+IO_HOOK_THROTTLE = true
+IO_HOOK_EVICT = true
+IO_HOOK_EVICT_AFTER = 10
+IO_HOOK_DRAIN = true
+IO_HOOK_INTERVAL = 3
+"""
+
+# One line every two seconds: the clocks, the startd's own ad, and the kernel's own count.
+WATCH = """#!/bin/bash
+jobs=/sys/fs/cgroup/system.slice/condor.service/htcondor
+read -r address < /var/log/condor/.startd_address
+while sleep 2; do
+    ad=$(condor_status -direct "$address" -constraint PartitionableSlot -af ExecuteIOUpdateTime \\
+        ExecuteIOPS1 ExecuteIOPS15 ExecuteIOState IOHookRefuses ExecuteIOThrottled ExecuteIOVictim)
+    read -r uptime _ < /proc/uptime
+    echo $uptime $EPOCHSECONDS $ad / $(< $jobs/io.stat)
+done
+"""
+
+
+class Look(NamedTuple):
+    uptime: float
+    operations: int  # of all jobs on the scratch volume, by the kernel
+    age_s: Optional[int] = None  # of the ad, which has the rest
+    iops: dict = {}  # by window, where it is defined  # noqa: RUF012
+    state: str = ""
+    refuses: bool = False  # a job of a user who is new to the node
+    acts: bool = False  # throttles or evicts
+
+
+class Patient:
+    def __init__(self, node, config=""):
+        self.node = node
+        node.install(CONFIG + config)
+        node.run("systemctl start condor-io-governor")
+        node.submit("await_file then read 9000 20", extra="job_lease_duration = 86400")
+        node.await_running(1)
+        node.run("touch /run/go")
+        time.sleep(8)
+        self.processes = self._processes()
+        self._volume = node.run("cat /sys/block/dm-0/dev").strip()
+        node.write("/usr/local/bin/watch", WATCH, "755")
+        node.forget()
+        node.background("watch", "/usr/local/bin/watch")
+        wait_for(lambda: len(self.looks()) > 5, 60, "the watch", 3)
+
+    def _processes(self):
+        return self.node.run("pgrep -x condor_startd; pgrep -u alice -x load")
+
+    def looks(self):
+        lines = self.node.run("touch /run/watch.out; cat /run/watch.out").split("\n")[:-1]
+        return list(map(self._look, lines))
+
+    def _look(self, line):
+        uptime, now, *ad = line.partition(" /")[0].split()
+        counts = re.search(rf" {self._volume} r.*? rios=(\d+) wios=(\d+)", line)
+        look = Look(float(uptime), int(counts[1]) + int(counts[2]))
+        if not ad or ad[0] == "undefined":
+            return look
+        sampled, one, fifteen, state, refuses, throttled, victim, *_ = ad
+        return look._replace(
+            age_s=int(now) - int(sampled),
+            iops={w: float(v) for w, v in ((1, one), (15, fifteen)) if v != "undefined"},
+            state=state,
+            refuses=refuses == "true",
+            acts=throttled == "true" or victim != "undefined",
+        )
+
+    def await_fresh_values(self):
+        since = float(self.node.run("cat /proc/uptime").split()[0])
+
+        def fresh():
+            look = self.looks()[-1]
+            return look.iops and 0 <= look.age_s < look.uptime - since
+
+        wait_for(fresh, 90, "fresh values", 3)
+
+    @contextlib.contextmanager
+    def fault(self, name, states=("Healthy", "Unknown"), may_refuse=False):
+        """Whatever is published meanwhile must be undefined, or agree with the kernel."""
+        skip = len(self.looks())
+        yield
+        self.await_fresh_values()
+        looks = self.looks()
+        during = [look for look in looks[skip:] if look.state]
+        # The age of an ad from before a step of the clock does not tell when it was made.
+        pairs = [
+            (value, true_average(looks, look.uptime - look.age_s, window))
+            for look in during
+            for window, value in look.iops.items()
+            if abs(look.age_s) < 1800
+        ]
+        worst = max(pairs, key=lambda pair: abs(pair[0] - pair[1]))
+        print(f"{name}: {len(pairs)} values; the worst is {worst[0]} for {worst[1]:.3f}")
+        for published, true in pairs:
+            assert published == pytest.approx(true, rel=0.1, abs=1.5)
+        assert {look.state for look in during} <= set(states)
+        assert not any(look.acts or (look.refuses and not may_refuse) for look in during)
+        self.is_unhurt()
+
+    def is_unhurt(self):
+        assert self._processes() == self.processes
+        assert [job for job in self.node.evicted() if job["Owner"] != "alice"] == []
+        assert self.node.limits() == []
+
+    def starts_a_job(self):
+        done = f"ClusterId == {self.node.submit('sleep 1', user='bob')} && ExitCode == 0"
+        history = "condor_history"
+        wait_for(lambda: self.node.queue("ProcId", constraint=done, tool=history), 120, "a job", 3)
+
+
+def true_average(looks, until, window):
+    """The definition in the reference, applied to the kernel's count."""
+    total = weight = 0.0
+    for before, after in zip(looks, looks[1:]):
+        rate = (after.operations - before.operations) / (after.uptime - before.uptime)
+        kept = math.exp(-max(0, min(after.uptime, until) - before.uptime) / (60 * window))
+        total, weight = total * kept + rate * (1 - kept), weight * kept + 1 - kept
+    return total / weight
