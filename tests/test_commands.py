@@ -81,6 +81,24 @@ def test_intervals_as_typed(text):
     assert parse_settings({"IO_HOOK_INTERVAL": text}) == Settings(interval=30)
 
 
+@pytest.mark.parametrize(
+    ("text", "exempt", "problem"),
+    [
+        ('= Owner == "a"\t|| \\\n\tCpus > 4', 'Owner == "a" || Cpus > 4', ""),
+        ('@=end\n\tOwner == "a" ||\n\t# why\n\tCpus > 4\n@end', 'Owner == "a" || Cpus > 4', ""),
+        ('= Owner ==\N{NO-BREAK SPACE}"a"', "false", "invisible character U+00A0"),
+        ("= " + "a || " * 400 + "b", "false", "limit of 2000 characters"),
+    ],
+    ids=["tabs", "lines", "pasted", "long"],
+)
+def test_conditions_as_typed(condor_config, text, exempt, problem):
+    condor_config(f"IO_HOOK_EXEMPT {text}")
+    config = read_config()
+    settings = parse_settings(config.knobs, config.unparsable)
+    assert settings.exempt == exempt
+    assert [problem in found for found in settings.problems] == [True] * bool(problem)
+
+
 def test_knobs_are_read_as_the_startd_reads_them(condor_config):
     condor_config(
         "io_hook_interval = 20\nSTARTD.IO_HOOK_PUBLISH_ALL = true\nTWO.IO_HOOK_INTERVAL = 5\n"

@@ -96,9 +96,11 @@ def condition(text: str) -> str:
     """Return a ClassAd expression on one line. Its syntax is HTCondor's to check."""
     with contextlib.suppress(ValueError):
         return str(boolean(text)).lower()
-    text = " ".join(text.splitlines()).strip()
-    if len(text) > MAX_CONDITION or not text.isprintable():
-        raise ValueError(f"is not plain text of at most {MAX_CONDITION} characters")
+    text = " ".join(text.splitlines()).replace("\t", " ").strip()
+    if len(text) > MAX_CONDITION:
+        raise ValueError(f"is over the limit of {MAX_CONDITION} characters")
+    if unseen := [character for character in text if not character.isprintable()]:
+        raise ValueError(f"has the invisible character U+{ord(unseen[0]):04X}")
     if _STRING.fullmatch(text):
         raise ValueError("is a string: write the condition without quotes around it")
     if unique := names_in(text) & _UNIQUE_TO_A_JOB:
