@@ -17,6 +17,7 @@ ROLES = {
     "schedd": ("60-io-hook-schedd.conf",),
     "manager": ("60-io-hook-manager.conf",),
 }
+PACKAGES_DIRECTORY = Path("/usr/share/condor/config.d")
 MARK = "# Installed by condor-io-hook."  # only files that begin so are ever replaced or removed
 HOOK_COMMAND = (sys.executable, "-I", "-m", "condor_io_hook")
 
@@ -37,6 +38,12 @@ def rendered(role: str) -> dict[str, str]:
 
 def is_ours(path: Path) -> bool:
     return path.is_file() and path.read_bytes().startswith(MARK.encode())
+
+
+def from_package() -> bool:
+    """Return whether this program came in a .deb or an .rpm, which links its files into place."""
+    link = PACKAGES_DIRECTORY / ROLES["execute"][0]
+    return link.resolve().parent == SHIPPED.resolve()
 
 
 def config_directory(given: str | None) -> Path:

@@ -13,10 +13,12 @@ import psutil
 
 from condor_io_hook import __version__
 from condor_io_hook.condor.config import Config
+from condor_io_hook.condor.config_files import PACKAGES_DIRECTORY, from_package
 from condor_io_hook.condor.startd import TIMEOUT_S, tool
 from condor_io_hook.doctor.finding import NOTE, OK, PROBLEM, Finding
 from condor_io_hook.model.settings import KNOBS, Settings
 
+INSTALL = "as root: condor-io-hook install && condor_reconfig"
 SLOT_ATTRIBUTES = (
     "Name", "JobStart", "MyCurrentTime", "ExecuteIOUpdateTime", "ExecuteIOStaleAfter",
     "ExecuteIOHookVersion", "ExecuteIOProblem",
@@ -38,7 +40,7 @@ def configuration(config: Config, settings: Settings) -> Iterator[Finding]:
     knobs = config.knobs
     listed = re.split(r"[\s,]+", knobs.get("STARTD_CRON_JOBLIST", "").upper())
     if "STARTD_CRON_IOHOOK_EXECUTABLE" not in knobs:
-        fix = "as root: condor-io-hook install && condor_reconfig"
+        fix = f"put {PACKAGES_DIRECTORY} first in LOCAL_CONFIG_DIR" if from_package() else INSTALL
         yield Finding(PROBLEM, "config", "the hook is not in HTCondor's configuration", fix)
     elif not {"IOHOOK", "IOHISTORY"} <= set(listed):
         text = f"{origin(config, 'STARTD_CRON_JOBLIST')} erases our jobs from STARTD_CRON_JOBLIST"

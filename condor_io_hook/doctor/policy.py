@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from condor_io_hook.condor.config import Config
+from condor_io_hook.condor.config_files import from_package
 from condor_io_hook.doctor.finding import NOTE, OK, PROBLEM, Finding
-from condor_io_hook.doctor.hook import origin
+from condor_io_hook.doctor.hook import INSTALL, origin
 from condor_io_hook.model.settings import Settings
 
 # The slot's attribute, and the name of ours that it must mention.
@@ -50,12 +51,9 @@ def slots(config: Config, settings: Settings, ads: list[dict[str, Any]]) -> Iter
 
     level = PROBLEM if settings.enforcing else NOTE
     if "IOHOOKREFUSES" not in config.knobs:
-        yield Finding(
-            level,
-            "policy",
-            "our policy file is not installed",
-            "as root: condor-io-hook install && condor_reconfig",
-        )
+        fix = "reinstall our package, and let nothing purge its link in /etc/condor/config.d"
+        text = "our policy file is not installed"
+        yield Finding(level, "policy", text, fix if from_package() else INSTALL)
         return
     for knob, names in erased.items():
         where = ", ".join(names[:3]) + (" and others" if names[3:] else "")

@@ -59,6 +59,11 @@ def test_the_deb_comes_and_goes_under_running_jobs(node, tmp_path):
     wait_for(node.limits, 60, "the limit again")
     assert all("fixed limit" in line for line in node.doctor()[1])
 
+    policy = "/etc/condor/config.d/99-io-hook-policy.conf"
+    node.run(f"mv {policy} /run")  # as when Puppet purges the directory
+    assert any("reinstall our package" in line for line in node.doctor()[1])
+    node.run(f"dpkg -i /tmp/new.deb; test -e {policy}")
+
     node.run("pkill -CONT -x load; dpkg -r condor-io-hook")
     assert node.limits() == []
     wait_for(lambda: node.value("ExecuteIOPS1") is None and not node.hook_pid(), 60, "removal")
