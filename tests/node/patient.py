@@ -8,6 +8,7 @@ from typing import NamedTuple, Optional
 
 import pytest
 
+from condor_io_hook.cli.live import FIRST_INTERVAL_S
 from tests.node.vm import wait_for
 
 CONFIG = """
@@ -30,6 +31,7 @@ while sleep 2; do
     echo $uptime $EPOCHSECONDS $ad / $(< $jobs/io.stat)
 done
 """
+FIRST_SAVE = "stat -c %.3Y /run/condor/io-hook/state-*; date +%s.%N; cat /proc/uptime"
 
 
 class Look(NamedTuple):
@@ -48,15 +50,19 @@ class Patient:
         node.install(CONFIG + config)
         node.run("systemctl start condor-io-governor")
         node.submit("await_file then read 9000 20", extra="job_lease_duration = 86400")
-        node.await_running(1)
+        # The queue calls a job running some seconds before its process is there.
+        wait_for(lambda: node.run("pgrep -u alice -x load || true"), 180, "the job", 2)
         node.run("touch /run/go")
         time.sleep(8)
         self.processes = self._processes()
         self._volume = node.run("cat /sys/block/dm-0/dev").strip()
         node.write("/usr/local/bin/watch", WATCH, "755")
-        node.forget()
         node.background("watch", "/usr/local/bin/watch")
-        wait_for(lambda: len(self.looks()) > 5, 60, "the watch", 3)
+        wait_for(self.looks, 60, "the watch", 1)
+        node.forget()
+        # Both averages must begin at one moment. The hook first saves with its first rates.
+        saved, now, uptime, _ = map(float, node.run(FIRST_SAVE).split())
+        self._began = uptime - (now - saved) - FIRST_INTERVAL_S
 
     def _processes(self):
         return self.node.run("pgrep -x condor_startd; pgrep -u alice -x load")
@@ -99,15 +105,15 @@ class Patient:
         during = [look for look in looks[skip:] if look.state]
         # The age of an ad from before a step of the clock does not tell when it was made.
         pairs = [
-            (value, true_average(looks, look.uptime - look.age_s, window))
+            (value, true_average(looks, self._began, look.uptime - look.age_s, window))
             for look in during
             for window, value in look.iops.items()
             if abs(look.age_s) < 1800
         ]
         worst = max(pairs, key=lambda pair: abs(pair[0] - pair[1]))
         print(f"{name}: {len(pairs)} values; the worst is {worst[0]} for {worst[1]:.3f}")
-        for published, true in pairs:
-            assert published == pytest.approx(true, rel=0.1, abs=1.5)
+        wrong = [pair for pair in pairs if pair[0] != pytest.approx(pair[1], rel=0.1, abs=1.5)]
+        assert not wrong, wrong
         assert {look.state for look in during} <= set(states)
         assert not any(look.acts or (look.refuses and not may_refuse) for look in during)
         self.is_unhurt()
@@ -123,11 +129,12 @@ class Patient:
         wait_for(lambda: self.node.queue("ProcId", constraint=done, tool=history), 120, "a job", 3)
 
 
-def true_average(looks, until, window):
+def true_average(looks, since, until, window):
     """The definition in the reference, applied to the kernel's count."""
     total = weight = 0.0
     for before, after in zip(looks, looks[1:]):
         rate = (after.operations - before.operations) / (after.uptime - before.uptime)
-        kept = math.exp(-max(0, min(after.uptime, until) - before.uptime) / (60 * window))
+        seconds = max(0, min(after.uptime, until) - max(before.uptime, since))
+        kept = math.exp(-seconds / (60 * window))
         total, weight = total * kept + rate * (1 - kept), weight * kept + 1 - kept
     return total / weight
