@@ -16,8 +16,9 @@ from tests.loads import Machine
 def hook(samples="1000000"):
     first, last = resident.measure(int(samples))
     return [
-        ("memory, last / first", last[0] / first[0], "at most", 1.02),
-        ("more open files", last[1] - first[1], "at most", 0),
+        ("memory, last / first", last.memory / first.memory, "at most", 1.02),
+        ("Python's blocks, last / first", last.blocks / first.blocks, "at most", 1.02),
+        ("more open files", last.files - first.files, "at most", 0),
     ]
 
 

@@ -5,12 +5,16 @@ node is made up, so that no time has to pass: its counters are files, and its st
 """
 
 import contextlib
+import gc
 import json
 import os
+import shutil
 import sys
 import syslog
 import tempfile
+import threading
 from pathlib import Path
+from typing import NamedTuple
 from unittest import mock
 
 import psutil
@@ -42,16 +46,17 @@ class Node:
         self.config = Config(knobs, True, "", f"{PARENT}/../leaf", os.getppid(), [])
 
     def cgroup(self, number):
+        """Not a Path: those intern each new name, and Python's table of them would grow."""
         name = f"{self.home}/slot1_{number}@node.slice".replace("/", "_")
-        return f"sys/fs/cgroup/{PARENT}/{name}"
+        return f"{self.tree.root}/sys/fs/cgroup/{PARENT}/{name}"
 
     def start_a_job(self, number):
         job = {"GlobalJobId": str(number), "User": f"user{number}", "JobId": f"{number}.0"}
         slot = {"Name": f"slot1_{number}@node", "JobStart": int(BOOTED + self.tree.clock)}
         self.jobs[number] = [{**job, "MyType": "Slot.Claim"}, {**job, **slot, "MyType": "Slot"}]
-        self.tree.write(f"{self.cgroup(number)}/io.stat", "")
+        os.mkdir(self.cgroup(number))
         if self.jobs.pop(number - JOBS, None):
-            self.tree.remove(self.cgroup(number - JOBS))
+            shutil.rmtree(self.cgroup(number - JOBS))
         (self.home / "ads").write_text(json.dumps([ad for ads in self.jobs.values() for ad in ads]))
 
     def advance(self, step):
@@ -60,30 +65,48 @@ class Node:
         if step % NEW_JOB_EVERY == 0:
             self.start_a_job(step // NEW_JOB_EVERY)
         for number in self.jobs:
-            self.put(
-                f"{self.cgroup(number)}/io.stat",
-                io_line(reads=600 * (step - NEW_JOB_EVERY * number)),
-            )
+            reads = 600 * (step - NEW_JOB_EVERY * number)
+            put(f"{self.cgroup(number)}/io.stat", io_line(reads=reads))
         waited, busy = 50_000 * step % 2**32, 10_000 * step % 2**32
         tree.disk("sdf", 3000 * step, wait=waited, queue=waited, busy=busy, in_flight=5)
-        self.put("proc/diskstats", "\n".join(tree.rows.values()))
+        put(f"{tree.root}/proc/diskstats", "\n".join(tree.rows.values()))
 
-    def put(self, path, text):
-        with open(f"{self.tree.root}/{path}", "w") as file:
-            file.write(text)
+
+def put(path, text):
+    with open(path, "w") as file:
+        file.write(text)
+
+
+class Use(NamedTuple):
+    memory: float  # MiB, without mapped files, which come and go with the page cache
+    files: int
+    blocks: int = 0  # of Python's, without those that it keeps for reuse
+
+
+def in_use(count_blocks):
+    me = psutil.Process()
+    memory = me.memory_info()
+    use = Use((memory.rss - memory.shared) / 2**20, me.num_fds())
+    if count_blocks:
+        gc.collect()
+        use = use._replace(blocks=sys.getallocatedblocks())
+    return use
 
 
 def measure(samples):
-    """Return MiB, open files and threads after a thousand samples, and after all."""
+    """Return what is in use after a thousand samples, and after all."""
     seen, evictions, take = [], [0], Sampler._sample
 
     def beats(_interval_s):
         for step in range(samples):
             node.advance(step)
             yield
-            if step + 1 in (1000, samples):
-                me = psutil.Process()
-                seen.append((me.memory_info().rss / 2**20, me.num_fds(), me.num_threads()))
+            done = step + 1
+            if done in (1000, samples) or done % 100_000 == 0:
+                for thread in threading.enumerate()[1:]:  # a question to the startd holds pipes
+                    thread.join()
+                seen.append(use := in_use(done in (1000, samples)))
+                print(f"{done} samples: {use.memory:.2f} MiB, {use.files} files", file=sys.stderr)
 
     def sample(sampler, _root, _clock, *rest):
         return take(sampler, str(node.tree.root), node.tree.clock, *rest)
@@ -105,8 +128,6 @@ def measure(samples):
         ):
             stack.enter_context(mock.patch.object(owner, name, stand_in))
         assert main.main(["run"]) == 0
-    for count, (memory, files, threads) in zip((1000, samples), seen):
-        print(f"after {count} samples: {memory:.2f} MiB, {files} open files, {threads} threads")
     print(f"{samples // NEW_JOB_EVERY} jobs came and went; {evictions[0]} were named to go")
     assert evictions[0], "the model was never under load"
-    return seen
+    return seen[0], seen[-1]
