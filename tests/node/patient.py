@@ -62,7 +62,15 @@ class Patient:
         node.forget()
         # Both averages must begin at one moment. The hook first saves with its first rates.
         saved, now, uptime, _ = map(float, node.run(FIRST_SAVE).split())
-        self._began = uptime - (now - saved) - FIRST_INTERVAL_S
+        self._beginnings = [uptime - (now - saved) - FIRST_INTERVAL_S]
+
+    def kill_without_state(self):
+        """The next hook rightly begins its averages afresh, and so must we."""
+        self.node.run(f"kill -9 {self.node.hook_pid()}")
+        self._beginnings.append(self._uptime() + 2)  # an ad's time is in whole seconds
+
+    def _uptime(self):
+        return float(self.node.run("cat /proc/uptime").split()[0])
 
     def _processes(self):
         return self.node.run("pgrep -x condor_startd; pgrep -u alice -x load")
@@ -87,7 +95,7 @@ class Patient:
         )
 
     def await_fresh_values(self):
-        since = float(self.node.run("cat /proc/uptime").split()[0])
+        since = self._uptime()
 
         def fresh():
             look = self.looks()[-1]
@@ -105,7 +113,7 @@ class Patient:
         during = [look for look in looks[skip:] if look.state]
         # The age of an ad from before a step of the clock does not tell when it was made.
         pairs = [
-            (value, true_average(looks, self._began, look.uptime - look.age_s, window))
+            (value, true_average(looks, self._beginnings, look.uptime - look.age_s, window))
             for look in during
             for window, value in look.iops.items()
             if abs(look.age_s) < 1800
@@ -129,8 +137,9 @@ class Patient:
         wait_for(lambda: self.node.queue("ProcId", constraint=done, tool=history), 120, "a job", 3)
 
 
-def true_average(looks, since, until, window):
+def true_average(looks, beginnings, until, window):
     """The definition in the reference, applied to the kernel's count."""
+    since = max(beginning for beginning in beginnings if beginning < until)
     total = weight = 0.0
     for before, after in zip(looks, looks[1:]):
         rate = (after.operations - before.operations) / (after.uptime - before.uptime)

@@ -35,7 +35,7 @@ def test_state_that_cannot_be_kept_and_a_reconfig_every_second(node):
         with patient.fault(f"a state directory with {options}"):
             node.run(f"mount -t tmpfs -o {options},uid=$(id -u condor) none /run/condor/io-hook")
             node.call("cat /dev/zero > /run/condor/io-hook/filler")
-            node.run(f"kill -9 {node.hook_pid()}")
+            patient.kill_without_state()
             wait_for(lambda c=cause: c in node.value("ExecuteIOProblem"), 90, cause, 3)
             patient.starts_a_job()
             node.run("umount /run/condor/io-hook")
