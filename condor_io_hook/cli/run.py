@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import itertools
 import os
 import sys
@@ -19,6 +20,10 @@ from condor_io_hook.output.ads import AdWriter
 from condor_io_hook.output.journal import Journal
 from condor_io_hook.output.json_lines import format_json
 from condor_io_hook.store.state import SAVE_EVERY_S, StateFile
+
+# We make no cycles, so Python never runs a full collection by itself. Nothing else empties its
+# lists of spare tuples, which grow for days.
+COLLECT_EVERY = 360  # samples
 
 
 def formatter(as_json: bool, settings: Settings) -> Callable[[Report], str]:
@@ -76,12 +81,14 @@ def main(arguments: argparse.Namespace) -> int:
     hook = Hook(node.settings, node.state_file(os.geteuid()))
     syslog.openlog("condor-io-hook", syslog.LOG_PID, syslog.LOG_DAEMON)
     journal = Journal()
-    for _ in beats(node.settings.interval):
+    for count, _ in enumerate(beats(node.settings.interval), 1):
         report = hook.step(node.sample(hook.detailed))
         if report.has_rates:
             emit(format_report(report))
         if report.has_rates and under_startd():  # which would hoard our stderr
             for line in journal.news(report):
                 syslog.syslog(syslog.LOG_NOTICE, line)
+        if count % COLLECT_EVERY == 0:
+            gc.collect()
     hook.save()
     return 0
