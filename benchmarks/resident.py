@@ -119,6 +119,7 @@ def measure(samples):
         node = Node(home)
         for owner, name, stand_in in (
             (run, "beats", beats),
+            (run, "hold_stop_signals", lambda: None),  # the real `beats` would take them
             (run, "under_startd", lambda: True),
             (live, "read_config", lambda _: node.config),
             (live.LiveNode, "state_file", lambda *_: StateFile(f"{home}/state", "")),
