@@ -132,9 +132,10 @@ class Patient:
         assert self.node.limits() == []
 
     def starts_a_job(self):
+        """A storm of reconfigs leaves the emulated CPU little time: a job can take two minutes."""
         done = f"ClusterId == {self.node.submit('sleep 1', user='bob')} && ExitCode == 0"
         history = "condor_history"
-        wait_for(lambda: self.node.queue("ProcId", constraint=done, tool=history), 120, "a job", 3)
+        wait_for(lambda: self.node.queue("ProcId", constraint=done, tool=history), 300, "a job", 3)
 
 
 def true_average(looks, beginnings, until, window):
