@@ -94,7 +94,7 @@ def pool(machines=10_000):
     sh("condor_master")
     wait_for(lambda: sh("condor_status -collector -af Name"), 60, "the collector")
     ad, now = (
-        (PROJECT / "tests/data/one_job.ad").read_text().partition("\n-\n")[0],
+        (PROJECT / "tests/data/one_job.ad").read_text().partition("\n- ")[0],
         int(time.time()),
     )
     with open("/tmp/ads", "w") as file:

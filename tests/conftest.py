@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
+from tests.fake_startd import FakeStartd
 from tests.trees import Tree
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -28,3 +29,10 @@ def condor_config(tmp_path, monkeypatch):
 
     configure()
     return configure
+
+
+@pytest.fixture
+def startd(tmp_path, monkeypatch):
+    """A made-up startd, on a machine without a user condor."""
+    monkeypatch.setattr("condor_io_hook.kernel.accounts._condor", lambda: None)
+    return FakeStartd(tmp_path / "startd")

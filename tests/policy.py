@@ -9,6 +9,7 @@ import tempfile
 
 from condor_io_hook.condor.bindings import classad
 from condor_io_hook.condor.config_files import SHIPPED
+from condor_io_hook.model.settings import Settings
 from condor_io_hook.output.ads import AdWriter
 from tests.loads import Machine, slot
 from tests.startd import evaluate
@@ -18,7 +19,14 @@ import json
 from condor_io_hook.condor.bindings import htcondor
 print(json.dumps({name.upper(): str(htcondor.param.get(name)) for name in htcondor.param}))
 """
-POLICY = ("START", "PREEMPT", "WANT_SUSPEND", "MAXJOBRETIREMENTTIME", "WANT_HOLD")
+POLICY = (
+    "START",
+    "PREEMPT",
+    "WANT_SUSPEND",
+    "MAXJOBRETIREMENTTIME",
+    "WANT_HOLD",
+    "WANT_HOLD_REASON",
+)
 
 
 @functools.cache
@@ -40,9 +48,16 @@ class Startd(Machine):
     """One partitionable slot."""
 
     def __init__(self, settings=None, site="", cores=16):
-        self.knobs, self.cores, self.writer = effective(site), cores, None
+        on = set((settings or Settings()).enforcing) - {"hold"}
+        switches = "".join(f"IO_HOOK_{defence} = true\n" for defence in sorted(on))
+        self.knobs, self.cores, self.writer = effective(switches + site), cores, None
         names = [*POLICY, *self.knobs["STARTD_ATTRS"].split()]
-        self.policy = "".join(f"{name} = {self.knobs[name.upper()]}\n" for name in names)
+        texts = {
+            name: classad.ExprTree(self.knobs[name.upper()])
+            for name in names
+            if name.upper() in self.knobs
+        }
+        self.policy = "".join(f"{name} = {text!r}\n" for name, text in texts.items())
         self.rollup = self.knobs["STARTD_PARTITIONABLE_SLOT_ATTRS"].split()
         super().__init__(settings)
 

@@ -17,9 +17,7 @@ class CronAds:
         self.by_tag = {}
 
     def take(self, output):
-        for body, tag in re.findall(
-            r"(.*?)^-[ ]?([^\s:]*)(?:update:true| .*?)?\n", output, re.S | re.M
-        ):
+        for body, tag in re.findall(r"(.*?)^- (?:(\w+) )?update:\w+\n", output, re.S | re.M):
             self.by_tag[tag] = classad.parseOne(body)
 
     def merge_into(self, slot):

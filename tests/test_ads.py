@@ -31,7 +31,7 @@ def test_the_whole_ad(tree):
     if os.environ.get("REFRESH"):
         expected.write_text(text)
     assert text == expected.read_text()
-    node_ad = text.partition("\n-\n")[0]
+    node_ad = text.partition("\n- ")[0]
     assert len(classad.parseOne(node_ad)) == len(node_ad.splitlines())
     assert len(node_ad) < 2048
 

@@ -102,7 +102,7 @@ def test_conditions_as_typed(condor_config, text, exempt, problem):
 def test_knobs_are_read_as_the_startd_reads_them(condor_config):
     condor_config(
         "io_hook_interval = 20\nSTARTD.IO_HOOK_PUBLISH_ALL = true\nTWO.IO_HOOK_INTERVAL = 5\n"
-        "SLOT2_EXECUTE = /b\nTWO.EXECUTE = /two\nSLOT_TYPE_2_BASE_CGROUP = spare"
+        "SLOT2_EXECUTE = /b\nTWO.EXECUTE = /two\nSLOT_TYPE_2.BASE_CGROUP = spare"
     )
     assert parse_settings(read_config().knobs) == Settings(interval=20, publish_all=True)
     second = read_config("two")

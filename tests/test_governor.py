@@ -1,6 +1,5 @@
 """The governor's plans against a model of the disk, and its writer on plain files."""
 
-import os
 import statistics
 import subprocess
 import sys
@@ -12,7 +11,6 @@ from hypothesis import strategies as st
 from benchmarks.simulation import DISKS, TEST_NODE
 from condor_io_hook.governor import io_max
 from condor_io_hook.governor.plan import Planner
-from condor_io_hook.governor.writer import Place, Writer
 from condor_io_hook.model.sample import Governed
 from condor_io_hook.model.settings import Settings, parse_settings
 from condor_io_hook.output.limits import describe
@@ -206,44 +204,3 @@ def test_a_bad_limit_exits_2_and_names_the_knob(condor_config, knob, text):
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (2, "")
     assert f"{knob} = {text} " in done.stderr
-
-
-class TestWriter:
-    """Its decisions. What the kernel makes of the writes is tested on the node."""
-
-    VALUE = io_max.setting(None, None, 20, 20)
-
-    @pytest.fixture
-    def job(self, tmp_path):
-        (tmp_path / "job").mkdir()
-        for name, text in {"io.max": "", "cpu.idle": "0\n", "cpu.weight": "400\n"}.items():
-            (tmp_path / "job" / name).write_text(text)
-        self.writer = lambda: Writer(str(tmp_path / "journal"))
-        self.place = Place(str(tmp_path / "job"), (tmp_path / "job").stat().st_ino, "io.max", "8:0")
-        return tmp_path / "job"
-
-    def test_a_successor_takes_back_what_a_killed_one_set(self, job):
-        idle = self.place._replace(file="cpu.idle", device="")
-        assert self.writer().apply({self.place: self.VALUE, idle: "1"}) == {}
-        (job / "cpu.weight").write_text("0\n")
-        assert self.writer().apply({}) == {}
-        assert "riops=max" in (job / "io.max").read_text()
-        assert [(job / name).read_text() for name in ("cpu.idle", "cpu.weight")] == ["0", "400"]
-
-    @pytest.mark.parametrize("ours_first", [True, False])
-    def test_a_limit_of_someone_elses_stays(self, job, ours_first):
-        writer, theirs = self.writer(), "8:0 rbps=999 wbps=max riops=max wiops=max\n"
-        writer.apply({self.place: self.VALUE} if ours_first else {})
-        (job / "io.max").write_text(theirs)
-        assert "not ours" in writer.apply({self.place: self.VALUE})[self.place]
-        assert writer.apply({}) == {}
-        assert (job / "io.max").read_text() == theirs
-
-    def test_no_link_is_followed_and_no_later_job_is_touched(self, job, tmp_path):
-        assert self.writer().apply({self.place._replace(inode=1): self.VALUE})
-        assert (job / "io.max").read_text() == ""
-        (tmp_path / "precious").touch()
-        (job / "io.max").unlink()
-        os.symlink(tmp_path / "precious", job / "io.max")
-        assert self.writer().apply({self.place: self.VALUE})
-        assert (tmp_path / "precious").read_text() == ""

@@ -1,5 +1,7 @@
 """Attributes of single jobs: few tags, and never another job's values."""
 
+import re
+
 import pytest
 from pytest import approx
 
@@ -98,3 +100,16 @@ def test_a_job_from_before_the_clock_was_set_back_is_still_measured():
     for seconds in 60, 7200:  # also once the clock has passed its start again
         values = machine.run(seconds, {1: 200}, 4)
         assert (values["ExecuteIOHeavyJobs"], machine.report.jobs[0].claim) == (1, claim)
+
+
+def test_on_a_large_node_jobs_take_turns_but_news_goes_at_once():
+    node, printed = Node(), []
+    node.writer = AdWriter(node.settings, sparing=True)
+    load = {**dict.fromkeys(range(256), 0), **dict.fromkeys(range(7), 100)}
+    node.run(30, load, 1)
+    node.cron.take = lambda text: printed.append(re.findall(r"^- (job\d)", text, re.M))
+    node.run(40, load, 1)
+    assert [len(tags) for tags in printed] == [2, 2, 2, 2]
+    assert len({tag for tags in printed for tag in tags}) == 7
+    node.run(10, {**load, 99: 5000}, 1)
+    assert "job7" in printed[-1]

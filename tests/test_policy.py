@@ -30,11 +30,10 @@ def test_the_policy_file_is_current():
 
 
 def test_a_slot_types_own_policy_is_wrapped_and_no_other_is_made_up():
-    knobs = effective("SLOT_TYPE_2_START = Mine\nPREEMPT_VANILLA = Theirs\nSTART =")
-    assert knobs["SLOT_TYPE_2_START"] == "(Mine) && MY.IOHookRefuses =!= true"
+    knobs = effective("SLOT_TYPE_2_START = Mine\nPREEMPT_VANILLA = Theirs\nIO_HOOK_EVICT = true")
+    assert "IOHookRefuses" in knobs["SLOT_TYPE_2_START"]
     assert "IOHookEvicts" in knobs["PREEMPT_VANILLA"]
     assert "SLOT_TYPE_1_START" not in knobs
-    assert knobs["START"].startswith("(true)")
 
 
 @pytest.mark.parametrize(("tagged", "admitted"), [(True, 2), (False, 3)])
@@ -171,6 +170,68 @@ def test_without_a_hook_the_policy_is_the_sites(flooded, site):
 def test_static_slots_and_reused_claims(flooded, slot_ad, heavy, starts):
     ad = flooded.ad(ExecuteIOJobCeiling=2, ExecuteIOHeavyJobs=heavy, **slot_ad)
     assert evaluate("START", ad, job("bob", Wanted=True, UsingLotsOfDiskIOPS=True)) is starts
+
+
+def separators(node):
+    return [line for line in node.output.splitlines() if line.startswith("-")]
+
+
+@pytest.mark.parametrize("defence", ["admit", "evict", "drain", "throttle", None])
+def test_every_ad_says_whether_to_update_the_collector(defence):
+    """The untagged one alone reaches the partitionable slot."""
+    node, asked = Startd(Settings(**({defence: True} if defence else {}))), {}
+    node.run(100, *readers(1, 100)[:1], 2)
+    for _ in range(12):
+        state = node.run(10, *readers(8, 300))["ExecuteIOState"]
+        assert len(separators(node)) == 9
+        (update,) = {line.rpartition(" ")[2] for line in separators(node)}
+        asked.setdefault(state, []).append(update)
+    assert ("update:true" in asked["Overloaded"][:2]) == bool(defence)
+    assert set(asked["Overloaded"][-4:]) == {"update:false"}
+
+
+@pytest.mark.parametrize(
+    ("child", "counts"),
+    [
+        ({}, 1),
+        ({"IsDataSlot": True}, 0),
+        ({"RemoteUser": "DedicatedScheduler@ap"}, 0),
+        ({"waited_s": 61}, 0),
+    ],
+    ids=["about to start", "data slot", "parallel job", "idle claim"],
+)
+def test_which_slots_without_a_job_count_as_one(flooded, child, counts):
+    since = flooded.now - child.get("waited_s", 60)
+    attributes = {"RemoteUser": "carol@node", "EnteredCurrentActivity": since, **child}
+    ad = flooded.ad(DynamicSlot=True, State="Claimed", **attributes)
+    assert [evaluate(name, ad) for name in flooded.rollup] == [counts] * 3
+
+
+def test_a_parallel_job_that_has_its_slots_starts_on_all_of_them(flooded):
+    ad = flooded.ad(DynamicSlot=True, State="Claimed", ExecuteIOHeavyJobs=9)
+    wanted = {"Wanted": True, "UsingLotsOfDiskIOPS": True}
+    starts = [evaluate("START", ad, job("bob", JobUniverse=u, **wanted)) for u in (5, 11)]
+    assert starts == [False, True]
+
+
+def test_a_site_that_tests_start_sees_no_refusal_of_ours(flooded):
+    """As in IS_OWNER = START =?= false, or PREEMPT = !START."""
+    parent, running = flooded.parent(), flooded.child(slot(1))
+    parent["ExecuteIOState"] = running["ExecuteIOState"] = "Stalled"
+    running["Activity"] = "Busy"
+    assert evaluate("START", parent, classad.ClassAd({"Wanted": True})) is True
+    assert evaluate("START", running, job(Wanted=True)) is True
+    assert evaluate("START", running, job("bob", Wanted=True)) is False
+
+
+def test_our_defrag_takes_nothing_from_the_sites_and_waits_for_no_retirement():
+    site = "DEFRAG_DRAINING_START_EXPR = true\nDEFRAG_STATE_FILE = /theirs\nLOCK = /lock\n"
+    knobs = effective(site + (SHIPPED / "60-io-hook-manager.conf").read_text())
+    ours = [
+        knobs[f"IO_DEFRAG.DEFRAG_{n}"]
+        for n in ("DRAINING_START_EXPR", "DRAINING_SCHEDULE", "STATE_FILE")
+    ]
+    assert [text.lower() for text in ours] == ["false", "quick", "/lock/io_defrag_state"]
 
 
 class TestEviction:

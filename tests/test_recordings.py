@@ -48,6 +48,65 @@ def test_a_cut_anywhere_keeps_every_whole_sample(tmp_path):
         assert recording.cut_off == (length < len(data))
 
 
+@pytest.mark.parametrize("zeros", [1, 4096, 100_000])
+def test_zeros_that_a_crash_left_after_a_cut_change_nothing(tmp_path, zeros):
+    samples, data, ends = recorded()
+    path = tmp_path / "crashed.rec"
+    for length in range(ends[0], len(data) + 1, 1 if zeros == 4096 else 7):
+        path.write_bytes(data[:length] + bytes(zeros))
+        read = list(Recording(str(path)).samples())
+        assert read == samples[: len(read)]
+        assert len(read) >= sum(end <= length for end in ends)
+    path.write_bytes(data + bytes(zeros))
+    recording = Recording(str(path))
+    assert (list(recording.samples()), recording.cut_off) == (samples, False)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "kept"),
+    [
+        (lambda data, ends: data, 4),
+        (lambda data, ends: data[: ends[2] + 5], 3),
+        (lambda data, ends: data[: ends[2]] + bytes(16380 - ends[2]), 3),
+        (lambda data, ends: gzip.compress(gzip.decompress(data), mtime=1), 4),
+    ],
+    ids=["whole", "cut", "padded", "packed again"],
+)
+def test_recordings_joined_by_cat_open_as_one(tmp_path, spoil, kept):
+    samples, data, ends = recorded()
+    path = tmp_path / "joined.rec"
+    path.write_bytes(spoil(data, ends) * 2 + data)
+    assert list(Recording(str(path)).samples()) == samples[:kept] * 2 + samples
+
+
+def test_a_newer_recording_that_is_joined_on_is_refused_as_such(tmp_path):
+    (tmp_path / "x").write_bytes(recorded()[1] + gzip.compress(HEADER % 99))
+    status, _, err = cli("replay", tmp_path / "x")
+    assert (status, "format 99" in err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("setting", "cause"),
+    [
+        ("IO_HOOK_EXEMPT=Owner ==", "not a ClassAd expression"),
+        ("IO_HOOK_BACKGROUND=(a", "not a ClassAd expression"),
+        ("IO_HOOK_EXEMPT=Owner == ops", 'write "ops"'),
+        ("IO_HOOK_TRIAL=5 *", "is not a time"),
+    ],
+)
+@pytest.mark.parametrize("command", ["replay", "report"])
+def test_a_broken_setting_is_refused(tmp_path, command, setting, cause):
+    (tmp_path / "a.rec").write_bytes(recorded()[1])
+    status, out, err = cli(command, tmp_path / "a.rec", "--set", setting)
+    assert (status, out, cause in err) == (2, "", True)
+
+
+def test_a_setting_may_be_an_expression(tmp_path):
+    (tmp_path / "a.rec").write_bytes(recorded()[1])
+    out = cli("replay", tmp_path / "a.rec", "--set", "IO_HOOK_INTERVAL = 2 * $(MINUTE)")[1]
+    assert "ExecuteIOStaleAfter = 720" in out
+
+
 def test_replay_uses_the_recorded_knobs_unless_told_otherwise(tmp_path):
     path = tmp_path / "a.rec"
     path.write_bytes(recorded(knobs={"IO_HOOK_PUBLISH_ALL": "true"})[1][:-9])

@@ -10,6 +10,7 @@ import textwrap
 from collections.abc import Iterator
 
 from condor_io_hook.cli.live import LiveNode, beats, hold_stop_signals
+from condor_io_hook.cli.streams import say
 from condor_io_hook.condor.startd import ask_startd
 from condor_io_hook.doctor import cpu, governor, hook, kernel, policy
 from condor_io_hook.doctor.finding import PROBLEM, Finding
@@ -39,10 +40,8 @@ def examine(node: LiveNode) -> Iterator[Finding]:
         slots = ask_startd(node.config, hook.SLOT_ATTRIBUTES)
         snapshot = ask_startd(node.config, policy.ATTRIBUTES, "-snapshot")
     except Problem as error:
-        absent = Finding(
-            PROBLEM, "startd", str(error), "systemctl status condor, and read the StartLog"
-        )
-    running = sum("jobstart" in slot for slot in slots)
+        absent = hook.unreachable(node.config, error)
+    running = sum("jobstart" in slot and not slot.get("isdataslot") for slot in slots)
     yield from kernel.cgroups(sample, node.site, node.sampler.cgroups.version, running)
     yield from kernel.pressure(sample)
     if not node.config.configured:
@@ -55,6 +54,7 @@ def examine(node: LiveNode) -> Iterator[Finding]:
     else:
         yield from hook.configuration(node.config, node.settings)
         yield from [absent] if absent else hook.publishing(node.config, slots)
+        yield from policy.misread(node.config, node.settings)
         yield from policy.slots(node.config, node.settings, snapshot) if snapshot else ()
     yield from governor.limits(sample.governed, node.settings, node.config.local_name)
     busiest = sorted(heaviest, key=lambda process: -process.cpus)[:3]
@@ -66,15 +66,12 @@ def main(arguments: argparse.Namespace) -> int:
     findings = list(examine(LiveNode(arguments)))
     if arguments.json:
         keys = "Level", "Topic", "Text", "Fix"
-        print(json.dumps({"Findings": [dict(zip(keys, finding)) for finding in findings]}))
+        say(json.dumps({"Findings": [dict(zip(keys, finding)) for finding in findings]}))
     else:
         for level, topic, text, fix in findings:
-            head = f"{level.upper() if level == PROBLEM else level:8}{topic:11}"
-            print(
-                _wrapped(head, text),
-                *([_wrapped(" " * 14 + "Fix: ", fix)] if fix else []),
-                sep="\n",
-            )
+            say(_wrapped(f"{level.upper() if level == PROBLEM else level:8}{topic:11}", text))
+            if fix:
+                say(_wrapped(" " * 14 + "Fix: ", fix))
     return int(any(finding.level == PROBLEM for finding in findings))
 
 

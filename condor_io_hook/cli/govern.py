@@ -6,9 +6,10 @@ import argparse
 import itertools
 import json
 import os
-import sys
+import time
 
 from condor_io_hook.cli.live import LiveNode, beats, hold_stop_signals
+from condor_io_hook.cli.streams import say
 from condor_io_hook.condor.config_watch import fingerprint
 from condor_io_hook.errors import BadInput, Problem
 from condor_io_hook.governor.cleanup import locked, release, release_abandoned
@@ -16,6 +17,7 @@ from condor_io_hook.governor.plan import Planner
 from condor_io_hook.governor.writer import Place, Writer
 from condor_io_hook.model.monitor import Monitor
 from condor_io_hook.model.sample import Governed, Limit, Sample
+from condor_io_hook.model.settings import complaints
 from condor_io_hook.output import limits as words
 from condor_io_hook.output.text import printable
 from condor_io_hook.store.governor_status import write_status
@@ -26,13 +28,14 @@ OWN_KNOBS = (
     "IO_HOOK_MAX_BANDWIDTH",
     "IO_HOOK_THROTTLE",
     "IO_HOOK_BACKGROUND",
-    "IO_HOOK_EXEMPT =",
+    "IO_HOOK_EXEMPT",
 )
 
 
 def _load(arguments: argparse.Namespace) -> LiveNode:
     node = LiveNode(arguments)
-    if bad := [problem for problem in node.settings.problems if problem.startswith(OWN_KNOBS)]:
+    found = complaints(node.knobs, node.config.unparsable)
+    if bad := [c.text for c in found if c.unusable and c.knob in OWN_KNOBS]:
         raise BadInput("; ".join(bad))
     return node
 
@@ -46,15 +49,17 @@ class Governor:
         self._bad_config = ""
         self._status: Governed | None = None
 
-    def _notice_changes(self, clock: float) -> None:
-        marks = fingerprint(self.node.config, clock)
+    def notice_changes(self) -> None:
+        marks = fingerprint(self.node.config, time.monotonic())
         if self._marks not in (None, marks):
             try:
                 node, self._bad_config = _load(self._arguments), ""
+                if node.config.unconfirmed and not self.node.config.unconfirmed:
+                    # The files may not have what the admin has switched off in the startd.
+                    raise Problem("the startd does not tell its knobs")
                 if node.config != self.node.config:
-                    node.status_path = self.node.status_path
                     self.node = node
-            except BadInput as error:
+            except Problem as error:
                 self._bad_config = f"{error}: the last good settings still hold"
         self._marks = marks
 
@@ -80,7 +85,6 @@ class Governor:
         self._status = Governed(sample.clock, made, throttled, "; ".join(filter(None, problems)))
         if writer:
             write_status(node.status_path, self._status)
-        self._notice_changes(sample.clock)
         return self._status
 
     def _places(self, limits: list[Limit], sample: Sample) -> dict[Place, Limit]:
@@ -91,11 +95,15 @@ class Governor:
         return {Place(*homes[limit.target], limit.file, limit.device): limit for limit in limits}
 
 
-def _govern(governor: Governor, writer: Writer | None, arguments: argparse.Namespace) -> int:
+def _govern(governor: Governor, writer: Writer | None, arguments: argparse.Namespace) -> int | None:
+    """Return the exit status, or None when EXECUTE has changed, and with it our files' names."""
     said: object = None
-    status = None
+    status, status_path = None, governor.node.status_path
     steps = itertools.islice(beats(arguments.interval or STEP_S), 2 if arguments.once else None)
     for number, _ in enumerate(steps):
+        governor.notice_changes()
+        if governor.node.status_path != status_path:
+            return None
         status = governor.step(writer)
         # Amounts are tuned all the time; who is limited, and why, is the news.
         news = status.problem, [limit._replace(value="") for limit in status.limits]
@@ -104,12 +112,11 @@ def _govern(governor: Governor, writer: Writer | None, arguments: argparse.Names
         said = news
         if arguments.json:
             limits = list(map(words.as_json, status.limits))
-            print(json.dumps({"DryRun": not writer, "Limits": limits, "Problem": status.problem}))
+            say(json.dumps({"DryRun": not writer, "Limits": limits, "Problem": status.problem}))
         else:
             lines = words.describe(status.limits) or ["no limit"]
             lines = [f"{'holds' if writer else 'would hold'} {line}" for line in lines]
-            print(*map(printable, filter(None, (*lines, status.problem))), sep="\n")
-        sys.stdout.flush()
+            say("\n".join(map(printable, filter(None, (*lines, status.problem)))))
     return int(bool(arguments.once and status and status.problem))
 
 
@@ -121,11 +128,16 @@ def main(arguments: argparse.Namespace) -> int:
     hold_stop_signals()
     os.umask(0o022)
     governor = Governor(arguments)
-    if arguments.dry_run:
-        return _govern(governor, None, arguments)
-    with locked(governor.node.status_path) as writer:
-        try:
-            return _govern(governor, writer, arguments)
-        finally:
-            if not arguments.once:
-                release(writer, governor.node.status_path)
+    exit_status = None
+    while exit_status is None:
+        if arguments.dry_run:
+            exit_status = _govern(governor, None, arguments)
+            continue
+        status_path = governor.node.status_path
+        with locked(status_path) as writer:
+            try:
+                exit_status = _govern(governor, writer, arguments)
+            finally:
+                if exit_status is None or not arguments.once:
+                    release(writer, status_path)
+    return exit_status

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import argparse
+import functools
+import os
 import pwd
+import select
 import signal
 import time
 from collections.abc import Container, Iterator
@@ -25,7 +28,8 @@ STOP_SIGNALS = {signal.SIGHUP, signal.SIGTERM, signal.SIGINT}
 class LiveNode:
     """This machine, as its startd is configured and as the flags amend that."""
 
-    def __init__(self, arguments: argparse.Namespace) -> None:
+    def __init__(self, arguments: argparse.Namespace, resident: bool = False) -> None:
+        """A `resident` command runs for weeks, and so spares the startd where it can."""
         self.config = read_config(arguments.local_name)
         self.site = site_of(self.config, arguments.execute)
         self.knobs = dict(self.config.knobs)
@@ -34,16 +38,25 @@ class LiveNode:
         self.settings = parse_settings(self.knobs, self.config.unparsable)
         self.sampler = Sampler(self.site)
         self.status_path = status_file(self.config.local_name, self.site.execute)
-        self.claims = ClaimReader(self.config, self.settings)
+        sparing = resident and not self.settings.any_defence
+        self.claims = ClaimReader(self.config, self.settings, sparing)
+        self._problems = tuple(filter(None, (self.config.unconfirmed, self._misread_policy())))
         if arguments.execute and not under_startd():
             refusal = self.sampler.missing_directory()
             if refusal:
                 raise BadInput(f"--execute {refusal}")
 
+    def _misread_policy(self) -> str:
+        names = " and ".join(self.config.changed_by_wrapping)
+        if not (names and self.settings.enforcing):
+            return ""
+        return f"{names} may lack parentheses around a $(KNOB): see condor-io-hook doctor"
+
     def sample(self, detailed: Container[str] | None = None, patience_s: float = 1) -> Sample:
         """Wait at most `patience_s` for the startd to say whose the jobs are."""
         sample = self.claims.add_to(self.sampler.live(detailed), patience_s)
-        return sample._replace(governed=read_status(self.status_path, sample.clock))
+        governed = read_status(self.status_path, sample.clock)
+        return sample._replace(governed=governed, problems=(*self._problems, *sample.problems))
 
     def state_file(self, uid: int) -> StateFile:
         directory = state_directory(self.config.knobs.get("RUN", ""), uid)
@@ -71,12 +84,20 @@ def beats(interval_s: float, first_s: float = FIRST_INTERVAL_S) -> Iterator[None
         yield
         # After a stall, do not hurry to catch up: rates over a moment are noise.
         remaining_s = max(wait_s - (time.monotonic() - started), wait_s / 2)
-        received = signal.sigtimedwait(STOP_SIGNALS, remaining_s)
-        if received and received.si_signo in STOP_SIGNALS:  # SIGCONT also ends the wait
+        if select.select([hold_stop_signals()], [], [], remaining_s)[0]:
             return
         wait_s = interval_s
 
 
-def hold_stop_signals() -> None:
-    """Call before any thread starts, so that `beats` alone receives them."""
-    signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+@functools.cache
+def hold_stop_signals() -> int:
+    """Leave the signals to `beats`. Return a pipe that can be read once one has come.
+
+    They are caught, not blocked: a child would inherit the block, and could not be stopped.
+    """
+    reader, writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+    signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
+    for number in STOP_SIGNALS:
+        signal.signal(number, lambda *_: None)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+    return reader

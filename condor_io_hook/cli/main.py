@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from condor_io_hook import __version__
+from condor_io_hook.cli import streams
 from condor_io_hook.errors import Problem
 from condor_io_hook.model import as_typed, settings
 from condor_io_hook.output.text import printable
@@ -45,7 +46,6 @@ def _knob(text: str) -> tuple[str, str]:
     knob = next((knob for knob in settings.KNOBS if knob.name == name.upper()), None)
     if knob is None:
         raise ValueError("does not set an IO_HOOK_* knob")
-    knob.parse(value)
     return knob.name, value
 
 
@@ -149,15 +149,16 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    streams.replace_closed()
     arguments = build_parser().parse_args(argv)
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         module = importlib.import_module(f"condor_io_hook.cli.{arguments.command}")
         status = int(module.main(arguments))
-        sys.stdout.flush()
+        streams.say("", end="")
         return status
     except BrokenPipeError:  # the reader has gone: end as quietly as other tools do
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        streams.discard_output()
         return 0
     except (Problem, OSError) as error:
         print(f"condor-io-hook: {printable(str(error))}", file=sys.stderr)

@@ -6,6 +6,7 @@ import argparse
 import gc
 import json
 
+from condor_io_hook.cli.streams import reader_may_leave, say
 from condor_io_hook.condor.collector import Query
 from condor_io_hook.model.pool import summarize
 from condor_io_hook.model.states import OVERLOADED, STALLED
@@ -24,8 +25,9 @@ def main(arguments: argparse.Namespace) -> int:
 
     summary = summarize(query.slots(), arguments.limit)
     if arguments.json:
-        print(json.dumps(summary))
+        say(json.dumps(summary))
     else:
-        show(summary, arguments.limit)
+        with reader_may_leave():
+            show(summary, arguments.limit)
     states = summary["States"]
     return int(any((states[OVERLOADED], states[STALLED], summary["StaleHooks"])))

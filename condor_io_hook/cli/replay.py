@@ -8,15 +8,18 @@ import sys
 from collections.abc import Iterator
 
 from condor_io_hook.cli.run import emit, formatter
+from condor_io_hook.condor.config import evaluated
 from condor_io_hook.errors import BadInput
 from condor_io_hook.kernel.sampler import Sampler
 from condor_io_hook.model.monitor import Monitor
 from condor_io_hook.model.report import Report
 from condor_io_hook.model.sample import Sample
-from condor_io_hook.model.settings import Settings, parse_settings
+from condor_io_hook.model.settings import Settings, complaints, parse_settings
 from condor_io_hook.model.site import Site
 from condor_io_hook.output.text import printable
 from condor_io_hook.store.recording import Recording
+
+_CONDITIONS = {"IO_HOOK_EXEMPT", "IO_HOOK_BACKGROUND"}
 
 
 class Replay:
@@ -26,9 +29,14 @@ class Replay:
         self._execute = execute
         self._sources = [path if os.path.isdir(path) else Recording(path) for path in sources]
         recorded = [source.knobs for source in self._sources if isinstance(source, Recording)]
-        self.settings: Settings = parse_settings(
-            {**(recorded[0] if recorded else {}), **dict(knobs)}
-        )
+        texts = {**(recorded[0] if recorded else {}), **dict(knobs)}
+        unparsable: list[str] = []
+        if any(c.unusable for c in complaints(texts)) or texts.keys() & _CONDITIONS:
+            texts, unparsable = evaluated(texts)
+        for complaint in complaints(texts, unparsable):
+            if complaint.unusable and complaint.knob in dict(knobs):
+                raise BadInput(f"--set {complaint.text}")
+        self.settings: Settings = parse_settings(texts, unparsable)
 
     @property
     def bytes_read(self) -> int:

@@ -12,6 +12,8 @@ from collections.abc import Callable
 
 from condor_io_hook.cli.live import FIRST_INTERVAL_S, LiveNode, beats, hold_stop_signals
 from condor_io_hook.condor.config import under_startd
+from condor_io_hook.condor.startd import ask_knobs
+from condor_io_hook.errors import Problem
 from condor_io_hook.model.monitor import Monitor
 from condor_io_hook.model.report import Report, Value
 from condor_io_hook.model.sample import Sample
@@ -24,10 +26,12 @@ from condor_io_hook.store.state import SAVE_EVERY_S, StateFile
 # We make no cycles, so Python never runs a full collection by itself. Nothing else empties its
 # lists of spare tuples, which grow for days.
 COLLECT_EVERY = 360  # samples
+CONFIRM_EVERY = 12  # samples, while the startd has not told its knobs
 
 
 def formatter(as_json: bool, settings: Settings) -> Callable[[Report], str]:
-    return format_json if as_json else AdWriter(settings, under_startd()).format
+    startd = under_startd()
+    return format_json if as_json else AdWriter(settings, startd, sparing=startd).format
 
 
 def emit(text: str) -> None:
@@ -66,9 +70,17 @@ class Hook:
         self._state.save(self._monitor)
 
 
+def _startd_answers_now(node: LiveNode) -> bool:
+    """A startd that was too busy to tell its knobs may do so now. It restarts us if we exit."""
+    try:
+        return under_startd() and bool(ask_knobs(node.config, "^START$"))
+    except Problem:
+        return False
+
+
 def main(arguments: argparse.Namespace) -> int:
     hold_stop_signals()
-    node = LiveNode(arguments)
+    node = LiveNode(arguments, resident=not arguments.once)
     format_report = formatter(arguments.json, node.settings)
     if arguments.once:
         monitor = Monitor()
@@ -90,5 +102,7 @@ def main(arguments: argparse.Namespace) -> int:
                 syslog.syslog(syslog.LOG_NOTICE, line)
         if count % COLLECT_EVERY == 0:
             gc.collect()
+        if node.config.unconfirmed and count % CONFIRM_EVERY == 0 and _startd_answers_now(node):
+            break
     hook.save()
     return 0

@@ -1,4 +1,4 @@
-"""Whose job is in which slot. The startd is asked in a thread, and only when jobs change."""
+"""Whose job is in which slot. The startd is asked in a thread, and only when there is need."""
 
 from __future__ import annotations
 
@@ -7,9 +7,10 @@ import os
 import threading
 from typing import Any, NamedTuple
 
-from condor_io_hook.condor.config import Config, as_condor, run_helper
+from condor_io_hook.condor.config import Config, run_helper
 from condor_io_hook.condor.startd import ask_startd
 from condor_io_hook.errors import Problem
+from condor_io_hook.kernel.accounts import as_condor
 from condor_io_hook.kernel.files import read
 from condor_io_hook.model.as_typed import names_in
 from condor_io_hook.model.sample import Claim, Sample
@@ -17,11 +18,15 @@ from condor_io_hook.model.settings import Settings
 
 ATTRIBUTES = (
     "MyType", "Name", "JobStart", "JobId", "Cpus", "GlobalJobId",
-    "User", "Cmd", "UsingLotsOfDiskIOPS", "WantDocker",
+    "User", "Cmd", "UsingLotsOfDiskIOPS", "WantDocker", "IsDataSlot",
 )  # fmt: skip
 RETRY_S = 30
 FIRST_PATIENCE_S = 3  # without an answer, the first ad would hold no job back
 BLIND_S = 30  # between questions, where we cannot see starters come and go
+RECHECK_S = 15  # a condition on a job can turn with the time, or with an attribute that changes
+# A question costs the startd a pass over all slots. While no defence needs the answer, we leave
+# so long between questions for each job, but never let the answer go stale.
+GAP_PER_JOB_S, LONGEST_GAP_S = 0.15, 35
 
 Ad = dict[str, Any]
 
@@ -36,6 +41,7 @@ def read_claims(config: Config, settings: Settings) -> dict[str, Claim]:
         (slot, jobs[str(slot.get("globaljobid"))])
         for slot in ads
         if slot.get("mytype") in ("Machine", "Slot")
+        and slot.get("isdataslot") is not True
         and type(slot.get("jobstart")) is int
         and str(slot.get("globaljobid")) in jobs
     ]
@@ -63,12 +69,15 @@ class _Answer(NamedTuple):
     jobs: dict[str, int]  # the inodes of the job cgroups when we asked
     starters: object
     time: int
+    clock: float
     claims: dict[str, Claim]
 
 
 class ClaimReader:
-    def __init__(self, config: Config, settings: Settings) -> None:
-        self._config, self._settings = config, settings
+    def __init__(self, config: Config, settings: Settings, sparing: bool = False) -> None:
+        """`sparing` says that the answers are only for watching."""
+        self._config, self._settings, self._sparing = config, settings, sparing
+        self._has_conditions = set(settings.conditions().values()) - {"true", "false"} != set()
         self._thread: threading.Thread | None = None
         self._answer: _Answer | None = None
         self._true_at = 0  # the last time at which the answer was known to be complete
@@ -83,12 +92,15 @@ class ClaimReader:
         starters = read(f"/proc/{pid}/task/{pid}/children") or sample.clock // BLIND_S
 
         def current(answer: _Answer | None) -> bool:
-            return answer is not None and (answer.jobs, answer.starters) == (jobs, starters)
+            if answer is None or (self._has_conditions and sample.clock - answer.clock > RECHECK_S):
+                return False
+            return (answer.jobs, answer.starters) == (jobs, starters)
 
         asking = self._thread is not None and self._thread.is_alive()
-        if not (asking or current(self._answer) or sample.clock - self._failed_at < RETRY_S):
-            question = _Answer(jobs, starters, now, {}), sample.clock
-            self._thread = threading.Thread(target=self._ask, args=question, daemon=True)
+        waiting = sample.clock - self._failed_at < RETRY_S or self._too_soon(sample.clock)
+        if not (asking or waiting or current(self._answer)):
+            question = _Answer(jobs, starters, now, sample.clock, {})
+            self._thread = threading.Thread(target=self._ask, args=(question,), daemon=True)
             self._thread.start()
         if self._thread and not asking:
             self._thread.join(patience_s if self._answer else FIRST_PATIENCE_S)
@@ -98,12 +110,21 @@ class ClaimReader:
         if answer is None:
             return sample
         self._true_at = now if current(answer) else min(now, max(self._true_at, answer.time))
+        claims = answer.claims
+        if self._sparing:  # a slot may have gone on to another job since
+            claims = {s: c for s, c in claims.items() if answer.jobs.get(s) in (None, jobs.get(s))}
         # More jobs may have started in the very second of which we have word.
-        return sample._replace(claims=answer.claims, claims_until=self._true_at - 1)
+        return sample._replace(claims=claims, claims_until=self._true_at - 1)
 
-    def _ask(self, question: _Answer, clock: float) -> None:
+    def _too_soon(self, clock: float) -> bool:
+        if not (self._sparing and self._answer):
+            return False
+        gap_s = min(LONGEST_GAP_S, GAP_PER_JOB_S * len(self._answer.claims))
+        return clock - self._answer.clock < gap_s
+
+    def _ask(self, question: _Answer) -> None:
         try:
             self._answer = question._replace(claims=read_claims(self._config, self._settings))
             self.problem = ""
         except Problem as error:
-            self.problem, self._failed_at = str(error), clock
+            self.problem, self._failed_at = str(error), question.clock

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import json
 import os
-import pwd
 import re
 import subprocess
 import sys
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import condor_io_hook
 from condor_io_hook.errors import BadInput
+from condor_io_hook.kernel.accounts import as_condor as as_condor
 from condor_io_hook.model.site import Site
 
 TIMEOUT_S = 60
@@ -25,6 +26,10 @@ class Config(NamedTuple):
     startd_cgroup: str | None  # None when no startd runs
     startd_pid: int | None
     unparsable: list[str]  # knobs that should be ClassAd expressions, and are not
+    unconfirmed: str = ""  # why the running startd could not be asked for its knobs
+    differing: Sequence[str] = ()  # our knobs that are otherwise in the files than in the startd
+    unwrapped: Sequence[str] = ()  # START knobs from which a later file has erased our part
+    changed_by_wrapping: Sequence[str] = ()  # the site's knobs that a defence would misread
 
 
 def under_startd() -> bool:
@@ -32,23 +37,14 @@ def under_startd() -> bool:
     return os.environ.get("CONDOR_INHERIT", "").startswith(f"{os.getppid()} <")
 
 
-def as_condor() -> dict[str, Any]:
-    """Return subprocess's arguments that keep root away from what condor or a job can write."""
-    try:
-        user = pwd.getpwnam("condor")
-    except KeyError:
-        return {}
-    return (
-        {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []} if os.geteuid() == 0 else {}
-    )
-
-
-def run_helper(module: str, question: object, **identity: Any) -> Any:
+def run_helper(module: str, question: object, configuration: str = "", **identity: Any) -> Any:
     """Have a child process, which may import the bindings, answer a question in JSON."""
     # It starts in our package's own folder, so that no file of the caller's can be imported.
     home = os.path.dirname(os.path.dirname(os.path.abspath(condor_io_hook.__file__)))
     environment = dict(os.environ)
-    if os.path.exists(environment.get("CONDOR_CONFIG", "")):
+    if configuration:
+        environment["CONDOR_CONFIG"] = configuration
+    elif os.path.exists(environment.get("CONDOR_CONFIG", "")):
         environment["CONDOR_CONFIG"] = os.path.abspath(environment["CONDOR_CONFIG"])
     try:
         done = subprocess.run(
@@ -68,6 +64,12 @@ def read_config(local_name: str = "") -> Config:
     return Config(**run_helper("config_reader", {"pid": startd, "local_name": local_name}))
 
 
+def evaluated(knobs: dict[str, str]) -> tuple[dict[str, str], list[str]]:
+    """Work out knobs that come from no configuration. Also return those that do not parse."""
+    knobs, unparsable = run_helper("evaluator", {"knobs": knobs}, configuration="ONLY_ENV")
+    return knobs, unparsable
+
+
 def _numbered(knobs: dict[str, str], pattern: str) -> dict[int, str]:
     matches = ((re.fullmatch(pattern, name), value) for name, value in knobs.items())
     return {int(match[1]): value for match, value in matches if match and value}
@@ -82,7 +84,8 @@ def site_of(config: Config, execute: str | None = None) -> Site:
     slot_execute = sorted(_numbered(knobs, r"SLOT(\d+)_EXECUTE").items())
     bases = [
         knobs.get("BASE_CGROUP", ""),
-        *_numbered(knobs, r"SLOT_TYPE_(\d+)_BASE_CGROUP").values(),
+        knobs.get("STARTER.BASE_CGROUP", ""),
+        *_numbered(knobs, r"SLOT_TYPE_(\d+)\.BASE_CGROUP").values(),  # a starter's local name
     ]
     prefixes = _numbered(knobs, r"SLOT_TYPE_(\d+)_NAME_PREFIX").values()
     group, file = ("", "") if execute else _volume_group(config)

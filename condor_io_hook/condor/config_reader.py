@@ -5,41 +5,27 @@ It is a process of its own because the bindings are large, and exit on a syntax 
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
 import re
 import sys
 
-import psutil
-
+from condor_io_hook.condor import policy_check
 from condor_io_hook.condor.bindings import htcondor
-from condor_io_hook.condor.evaluator import parse_condition
+from condor_io_hook.condor.config import Config
+from condor_io_hook.condor.evaluator import evaluate_knobs, expand
+from condor_io_hook.condor.startd import ask_knobs
+from condor_io_hook.condor.startd_process import find_startd
+from condor_io_hook.errors import Problem
 from condor_io_hook.kernel.cgroups import cgroup_of
-from condor_io_hook.model import as_typed, settings
+from condor_io_hook.model.settings import OUR_PREFIX
 
+# The admin's switches are the running startd's. The paths are not: they say where root writes.
+IN_FORCE = rf"{OUR_PREFIX}\w*|START|ADVERTISE_PSLOT_\w*"
 WANTED = re.compile(
-    r"IO_HOOK_.*|LVM_.*|THINPOOL_.*|STARTD_.*|(SLOT\d+_)?EXECUTE|SLOT_TYPE_\d+_.*"
-    r"|BASE_CGROUP|LOCAL_CONFIG_(DIR|FILE)|RUN|BIN|SBIN|START|IOHOOKREFUSES|ADVERTISE_PSLOT_.*"
+    rf"{IN_FORCE}|LVM_.*|THINPOOL_.*|STARTD_.*|(SLOT\d+_)?EXECUTE|SLOT_TYPE_\d+_.*|IOHOOKREFUSES"
+    r"|((STARTER|SLOT_TYPE_\d+)\.)?BASE_CGROUP|LOCAL_CONFIG_(DIR|FILE)|RUN|BIN|SBIN"
 )
-
-
-def _local_name(command: list[str]) -> str:
-    pairs = zip(command, command[1:])
-    return next((value for flag, value in pairs if flag.startswith("-loc")), "")
-
-
-def find_startd(pid: str, local_name: str) -> tuple[int | None, str]:
-    """Return the startd's process id and local name; no id if it is not clear which it is."""
-    startds = {
-        process.pid: _local_name(process.info["cmdline"] or [])
-        for process in psutil.process_iter(["name", "cmdline"])
-        if process.info["name"] == "condor_startd"
-    }
-    if pid:
-        return int(pid), startds.get(int(pid), local_name)
-    named = [p for p, name in startds.items() if name.upper() == local_name.upper()]
-    return (named[0] if len(named) == 1 else None), local_name
 
 
 def read_knobs(local_name: str) -> dict[str, str]:
@@ -54,32 +40,43 @@ def read_knobs(local_name: str) -> dict[str, str]:
             value = str(param.get(name, ""))
             param[name[len(prefix) :]] = param["STARTD." + name[len(prefix) :]] = value
     names = sorted(name.upper() for name in param)
-    return {name: str(param.get(name, "")) for name in names if WANTED.fullmatch(name)}
+    return {
+        name: expand(f"$({name})") if re.match(OUR_PREFIX, name) else str(param.get(name, ""))
+        for name in names
+        if WANTED.fullmatch(name)
+    }
 
 
-def unparsable(knobs: dict[str, str]) -> list[str]:
-    found = []
-    for knob in settings.KNOBS:
-        if knob.parse is as_typed.condition and knobs.get(knob.name, "").strip():
-            with contextlib.suppress(ValueError):  # that is reported in its own words
-                if parse_condition(as_typed.condition(knobs[knob.name])) is None:
-                    found.append(knob.name)
-    return found
+def in_force(config: Config) -> Config:
+    """The startd has what condor_config_val -rset gave it, and no edit since its last reconfig."""
+    try:
+        running = ask_knobs(config, rf"(^|\.)({IN_FORCE})$")
+    except Problem as error:
+        return config._replace(unconfirmed=f"{error}, so the knobs are those of the files")
+    files = config.knobs
+    rest = {name: value for name, value in files.items() if not re.fullmatch(IN_FORCE, name)}
+    differing = [
+        name
+        for name in sorted({*files, *running})
+        if re.match(OUR_PREFIX, name)
+        and files.get(name, "").split() != running.get(name, "").split()
+    ]
+    return config._replace(knobs={**rest, **running}, differing=differing)
 
 
 def main(pid: str, local_name: str) -> None:
     startd, local_name = find_startd(pid, local_name)
     configured = os.environ.get("CONDOR_CONFIG") != os.devnull  # the bindings' mark for none
-    knobs = read_knobs(local_name)
-    answer = {
-        "knobs": knobs,
-        "unparsable": unparsable(knobs),
-        "startd_pid": startd,
-        "configured": configured,
-        "local_name": local_name,
-        "startd_cgroup": startd and cgroup_of("", "self" if pid else str(startd)),
-    }
-    json.dump(answer, sys.stdout)
+    cgroup = cgroup_of("", "self" if pid else str(startd)) if startd else None
+    config = Config(read_knobs(local_name), configured, local_name, cgroup, startd, [])
+    if startd and configured:
+        config = in_force(config)
+    knobs, unparsable = evaluate_knobs(config.knobs)
+    unwrapped, changed = policy_check.examine() if "IOHOOKREFUSES" in knobs else ([], [])
+    config = config._replace(
+        knobs=knobs, unparsable=unparsable, unwrapped=unwrapped, changed_by_wrapping=changed
+    )
+    json.dump(config._asdict(), sys.stdout)
 
 
 if __name__ == "__main__":

@@ -15,10 +15,7 @@ REREAD_S = 120  # for files that are included from elsewhere, and for a startd t
 def fingerprint(config: Config, clock: float) -> list[object]:
     """Return something that changes whenever reading the configuration again is worth it."""
     knobs = config.knobs
-    paths = [
-        os.environ.get("CONDOR_CONFIG", "/etc/condor/condor_config"),
-        knobs.get("STARTD_ADDRESS_FILE", ""),
-    ]
+    paths = [os.environ.get("CONDOR_CONFIG", "/etc/condor/condor_config")]
     paths += re.findall(r"[^,\s]+", knobs.get("LOCAL_CONFIG_FILE", ""))
     for directory in re.findall(r"[^,\s]+", knobs.get("LOCAL_CONFIG_DIR", "")):
         paths += [f"{directory}/{name}" for name in names(directory)]
@@ -26,4 +23,6 @@ def fingerprint(config: Config, clock: float) -> list[object]:
     for path in paths:
         with contextlib.suppress(OSError):
             marks.append((path, os.stat(path).st_ctime_ns))
+    with contextlib.suppress(OSError):  # the startd writes this anew at each reconfig
+        marks.append(os.lstat(knobs.get("STARTD_ADDRESS_FILE", "")).st_ctime_ns)
     return marks

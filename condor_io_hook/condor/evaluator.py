@@ -1,12 +1,22 @@
-"""A short-lived child that evaluates the admin's conditions for pairs of slot and job ads."""
+"""A short-lived child that evaluates the admin's expressions: knobs, and conditions on jobs."""
 
 from __future__ import annotations
 
+import contextlib
 import json
 import sys
 from typing import Any
 
-from condor_io_hook.condor.bindings import classad
+from condor_io_hook.condor.bindings import classad, htcondor
+from condor_io_hook.model import as_typed
+from condor_io_hook.model.settings import KNOBS, Knob
+
+# As with HTCondor's own knobs, any number but 0 is true, and a count drops its fraction.
+_KINDS: dict[object, Any] = {
+    as_typed.boolean: bool,
+    as_typed.count: int,
+    as_typed.count_or_none: int,
+}
 
 
 def parse_condition(text: str) -> Any:
@@ -17,6 +27,45 @@ def parse_condition(text: str) -> Any:
         return classad.parseOne(f"Condition = {text}\n", old.Old).lookup("Condition")
     except Exception:  # each version of the bindings has its own kinds
         return None
+
+
+def expand(text: str) -> str:
+    """Replace the macros. Asked for a knob by name, the bindings would also evaluate it."""
+    htcondor.param["IOHookScratch"] = f"<{text}>"  # 23.0 leaves what expands to nothing as it is
+    return str(htcondor.param["IOHookScratch"])[1:-1]
+
+
+def _plain(knob: Knob, text: str) -> str:
+    """Return 300 for 5 * 60. Text that needs no evaluation, or is no use after it, is kept."""
+    with contextlib.suppress(ValueError):
+        knob.parse(text)
+        return text
+    try:
+        value = classad.ClassAd(f"[Value = {text}\n]").eval("Value")
+    except Exception:  # each version of the bindings has its own kinds
+        return text
+    if type(value) not in (bool, int, float):
+        return text
+    with contextlib.suppress(ValueError, OverflowError):
+        plain = str(_KINDS.get(knob.parse, str)(value))
+        knob.parse(plain)
+        return plain
+    return text
+
+
+def evaluate_knobs(knobs: dict[str, str]) -> tuple[dict[str, str], list[str]]:
+    """Return the knobs with numbers and switches worked out, and the broken conditions' names."""
+    knobs, unparsable = dict(knobs), []
+    for knob in KNOBS:
+        if not (text := knobs.get(knob.name, "").strip()):
+            continue
+        if knob.parse is not as_typed.condition:
+            knobs[knob.name] = _plain(knob, text)
+            continue
+        with contextlib.suppress(ValueError):  # that is reported in its own words
+            if parse_condition(as_typed.condition(text)) is None:
+                unparsable.append(knob.name)
+    return knobs, unparsable
 
 
 def _ad(values: dict[str, Any]) -> Any:
@@ -40,10 +89,12 @@ def holds(condition: str, slot: dict[str, Any], job: dict[str, Any]) -> bool:
     return bool(job_ad.matches(slot_ad))
 
 
-if __name__ == "__main__":
-    question = json.load(sys.stdin)
+def answer(question: dict[str, Any]) -> object:
+    if "knobs" in question:
+        return evaluate_knobs({name: expand(text) for name, text in question["knobs"].items()})
     conditions = question["conditions"].items()
-    answers = [
-        {name: holds(text, *pair) for name, text in conditions} for pair in question["pairs"]
-    ]
-    json.dump(answers, sys.stdout)
+    return [{name: holds(text, *pair) for name, text in conditions} for pair in question["pairs"]]
+
+
+if __name__ == "__main__":
+    json.dump(answer(json.load(sys.stdin)), sys.stdout)

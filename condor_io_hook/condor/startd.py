@@ -4,15 +4,23 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import subprocess
 from collections.abc import Iterable
 from typing import Any
 
-from condor_io_hook.condor.config import Config, as_condor
+from condor_io_hook.condor.config import Config
 from condor_io_hook.errors import Problem
-from condor_io_hook.kernel.files import read_line
+from condor_io_hook.kernel.accounts import as_condor, daemon_uids, read_owned
 
 TIMEOUT_S = 10
+
+_ADDRESS = re.compile(rb"(<[!-;=?-~]+>)\r?(?:\n|$)")
+_KNOB = re.compile(r"^([\w.]+) (?:= ?([^\n]*)$|@=(\w+)\n(.*?)^@\3$)", re.M | re.S)
+
+
+class NotAllowed(Problem):
+    """The startd runs, and its security settings keep us from reading."""
 
 
 def tool(config: Config, name: str) -> str:
@@ -20,25 +28,60 @@ def tool(config: Config, name: str) -> str:
     return path if os.path.isfile(path) else name
 
 
-def ask_startd(config: Config, attributes: Iterable[str], *flags: str) -> list[dict[str, Any]]:
-    """Return the startd's ads in their JSON form, with lower-case names."""
-    address = read_line(config.knobs.get("STARTD_ADDRESS_FILE", "")).partition("\n")[0]
-    if not address.startswith("<"):
-        raise Problem("no startd is running here")
-    command = [tool(config, "condor_status"), "-direct", address, *flags, "-json"]
-    command += ["-attributes", ",".join(attributes)]
+def _address(config: Config) -> str:
+    """The file is in a directory of condor's, and we may be root."""
+    path = config.knobs.get("STARTD_ADDRESS_FILE", "")
     try:
-        done = subprocess.run(
-            command, capture_output=True, timeout=TIMEOUT_S, cwd="/", **as_condor()
-        )
-        if done.returncode:
-            raise Problem(
-                "the startd does not answer: "
-                + " ".join(done.stderr.decode(errors="replace").split())[:150]
-            )
-        ads = json.loads(done.stdout.decode(errors="replace").strip() or "[]", strict=False)
+        found = _ADDRESS.match(read_owned(path, daemon_uids(), 4096))
+    except FileNotFoundError:
+        found = None
+    except OSError as error:
+        why = "it is a link" if os.path.islink(path) else error.strerror
+        raise Problem(f"cannot use the startd's address in {path}: {why}") from None
+    if not found:
+        raise Problem("no startd is running here")
+    return found[1].decode()
+
+
+def _run(config: Config, name: str, *arguments: str) -> subprocess.CompletedProcess[str]:
+    try:
+        return subprocess.run(
+            [tool(config, name), *arguments], stdin=subprocess.DEVNULL, capture_output=True,
+            timeout=TIMEOUT_S, cwd="/", encoding="utf-8", errors="replace", **as_condor(),
+        )  # fmt: skip
     except subprocess.TimeoutExpired:
         raise Problem(f"the startd did not answer within {TIMEOUT_S} s") from None
-    except (OSError, ValueError) as error:
+    except OSError as error:
+        raise Problem(f"cannot ask the startd: {error}") from None
+
+
+def ask_startd(config: Config, attributes: Iterable[str], *flags: str) -> list[dict[str, Any]]:
+    """Return the startd's ads in their JSON form, with lower-case names."""
+    question = "-direct", _address(config), *flags, "-json", "-attributes", ",".join(attributes)
+    done = _run(config, "condor_status", *question)
+    if done.returncode:
+        if re.search(r"AUTHENTICATE:|DENIED|SECMAN:20(04|06|10)", done.stderr):
+            raise NotAllowed("the startd refuses READ, so the jobs' owners are unknown")
+        raise Problem("the startd does not answer: " + " ".join(done.stderr.split())[:150])
+    try:
+        ads = json.loads(done.stdout.strip() or "[]", strict=False)
+    except ValueError as error:
         raise Problem(f"cannot ask the startd: {error}") from None
     return [{name.lower(): value for name, value in ad.items()} for ad in ads]
+
+
+def ask_knobs(config: Config, pattern: str) -> dict[str, str]:
+    """Return the knobs in the startd's memory whose names match, expanded and without prefixes."""
+    # To this tool, a pattern that begins with ^ is a template's name.
+    question = "-address", _address(config), "-startd", "-dump", "-expand", f"(?i){pattern}"
+    done = _run(config, "condor_config_val", *question)
+    if done.returncode or "Can't " in done.stderr:  # it exits 0 when it is refused
+        raise Problem("the startd does not tell its knobs")
+    knobs = {name.upper(): line or lines for name, line, _, lines in _KNOB.findall(done.stdout)}
+    ours = "", "STARTD", config.local_name.upper()
+    return {
+        name.rpartition(".")[2]: knobs[name].strip()
+        for prefix in ours
+        for name in knobs
+        if name.rpartition(".")[0] == prefix
+    }

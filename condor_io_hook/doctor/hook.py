@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import difflib
 import re
 import subprocess
 from collections.abc import Iterator
@@ -14,19 +13,22 @@ import psutil
 from condor_io_hook import __version__
 from condor_io_hook.condor.config import Config
 from condor_io_hook.condor.config_files import PACKAGES_DIRECTORY, from_package
-from condor_io_hook.condor.startd import TIMEOUT_S, tool
+from condor_io_hook.condor.startd import TIMEOUT_S, NotAllowed, tool
 from condor_io_hook.doctor.finding import NOTE, OK, PROBLEM, Finding
-from condor_io_hook.model.settings import KNOBS, Settings
+from condor_io_hook.errors import Problem
+from condor_io_hook.model.settings import SCHEDD_KNOBS, Settings
 
 INSTALL = "as root: condor-io-hook install && condor_reconfig"
 SLOT_ATTRIBUTES = (
     "Name", "JobStart", "MyCurrentTime", "ExecuteIOUpdateTime", "ExecuteIOStaleAfter",
-    "ExecuteIOHookVersion", "ExecuteIOProblem",
+    "ExecuteIOHookVersion", "ExecuteIOProblem", "IsDataSlot", "Requirements", "Draining",
 )  # fmt: skip
 
 
 def origin(config: Config, knob: str) -> str:
     """Return the file and line that last set a knob. The bindings cannot tell."""
+    if knob in config.differing:
+        return "the startd's memory"
     command = [tool(config, "condor_config_val"), "-subsystem", "STARTD", "-verbose", knob]
     command += ["-local-name", config.local_name] if config.local_name else []
     with contextlib.suppress(OSError, subprocess.TimeoutExpired):
@@ -61,17 +63,31 @@ def configuration(config: Config, settings: Settings) -> Iterator[Finding]:
     for problem in settings.problems:
         fix = f"correct it in {origin(config, problem.split()[0])}, and run condor_reconfig"
         yield Finding(PROBLEM, "config", problem, fix)
-    lists = ["IO_HOOK_TAG_USERS", "IO_HOOK_TAG_COMMANDS"]  # which only the schedd reads
-    for name in lists:
+    for name in config.differing:
+        text = f"the startd has {name} = {knobs.get(name) or '(nothing)'}, and the files differ"
+        fix = f"run condor_reconfig, after condor_config_val -startd -runset {name} if it was -rset"
+        yield Finding(NOTE, "config", text, fix)
+    for name in SCHEDD_KNOBS:
         if '"' in knobs.get(name, "").strip('"'):
             text = f"{name} has quotes around its items, so no job is tagged"
             yield Finding(PROBLEM, "config", text, f"remove them in {origin(config, name)}")
-    known = [knob.name for knob in KNOBS] + lists
-    for name in knobs:
-        if name.startswith("IO_HOOK_") and name not in known:
-            like = difflib.get_close_matches(name, known, 1, 0.8)
-            fix = f"did you mean {like[0]}?" if like else f"remove it from {origin(config, name)}"
-            yield Finding(PROBLEM, "config", f"{name} is not a knob of ours", fix)
+
+
+def unreachable(config: Config, error: Problem) -> Finding:
+    if isinstance(error, NotAllowed):
+        text = (
+            f"{error}. The averages are still published, but no defence that picks jobs can act, "
+            "and knobs set with condor_config_val -rset are not seen"
+        )
+        fix = (
+            "let user condor authenticate on this node: put FS in SEC_READ_AUTHENTICATION_METHODS "
+            "and SEC_CLIENT_AUTHENTICATION_METHODS, and condor@* in ALLOW_READ; then reconfig"
+        )
+        return Finding(PROBLEM, "startd", text, fix)
+    if config.startd_pid:
+        fix = f"process {config.startd_pid} may only be busy: try again, and read the StartLog"
+        return Finding(PROBLEM, "startd", str(error), fix)
+    return Finding(PROBLEM, "startd", str(error), "systemctl status condor, and read the StartLog")
 
 
 def _hook_process(startd_pid: int | None) -> psutil.Process | None:
@@ -80,6 +96,13 @@ def _hook_process(startd_pid: int | None) -> psutil.Process | None:
         if process.info["ppid"] == startd_pid and re.search(r"condor[-_]io[-_]hook run\b", command):
             return process
     return None
+
+
+def _shutting_down(slots: list[dict[str, Any]]) -> bool:
+    """No slot takes a job, though none drains."""
+    return bool(slots) and all(
+        s.get("requirements") is False and not s.get("draining") for s in slots
+    )
 
 
 def publishing(config: Config, slots: list[dict[str, Any]]) -> Iterator[Finding]:
@@ -92,6 +115,12 @@ def publishing(config: Config, slots: list[dict[str, Any]]) -> Iterator[Finding]
             f"the hook, process {process.pid}, is stopped by a signal; the startd publishes {shown}"
         )
         yield Finding(PROBLEM, "startd", text, f"kill -CONT {process.pid}")
+    elif not process and _shutting_down(slots):
+        text = (
+            "the startd is shutting down, and waits for its jobs to end. HTCondor has stopped the "
+            "hook, so the values go stale, and no job is evicted for its I/O"
+        )
+        yield Finding(NOTE, "startd", text, "none is needed: the hook returns with the next startd")
     elif age_s is None or age_s > slot.get("executeiostaleafter", 60):
         cause, fix = (
             "is not running",

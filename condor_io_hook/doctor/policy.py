@@ -30,12 +30,23 @@ ATTRIBUTES = (
 )
 
 
+def misread(config: Config, settings: Settings) -> Iterator[Finding]:
+    decides = "decides" if settings.enforcing else "would decide"
+    for knob in config.changed_by_wrapping:
+        text = (
+            f"{knob} uses a $(KNOB) that needs parentheses there and has none. With a defence on "
+            f"that knob is one term, so {knob} {decides} otherwise than on stock HTCondor"
+        )
+        fix = "write ($(KNOB)) if that is what you mean, or else put the knob's text in its place"
+        yield Finding(PROBLEM if settings.enforcing else NOTE, "policy", text, fix)
+
+
 def slots(config: Config, settings: Settings, ads: list[dict[str, Any]]) -> Iterator[Finding]:
     """`ads` are the startd's snapshot, whose Slot.Config ads have each slot's whole policy."""
     needed = {
-        **_STARTING,
+        **(_STARTING if settings.enforcing else {}),
         **(_EVICTING if settings.evict else {}),
-        **(_HOLDING if settings.evict_hold else {}),
+        **(_HOLDING if "hold" in settings.enforcing else {}),
     }
     erased: dict[str, list[str]] = {}
     for ad in ads:
@@ -44,8 +55,13 @@ def slots(config: Config, settings: Settings, ads: list[dict[str, Any]]) -> Iter
         name = ad["name"].partition("@")[0]
         if "iohookrefuses" not in ad:
             erased.setdefault("STARTD_ATTRS", []).append(name)
+        by_type = f"SLOT_TYPE_{ad.get('slottypeid')}_START"
+        start = by_type if by_type in config.knobs else "START"
+        if not settings.enforcing and start in config.unwrapped:  # no slot shows our part yet
+            erased.setdefault(start, []).append(name)
         for knob, ours in needed.items():
-            if knob.lower() in ad and ours not in str(ad[knob.lower()]):
+            harmless = (None, 0) if knob.startswith(("MAX", "WANT_SUSPEND")) else (None,)
+            if ad.get(knob.lower()) not in harmless and ours not in str(ad[knob.lower()]):
                 by_type = f"SLOT_TYPE_{ad.get('slottypeid')}_{knob}"
                 erased.setdefault(by_type if by_type in config.knobs else knob, []).append(name)
 

@@ -36,6 +36,12 @@ def cgroup_of(root: str, process: str) -> str | None:
     return match[1] if match else None
 
 
+def job_around(pid: int) -> list[str]:
+    """Return the cgroups of jobs, of any startd, that a process is in."""
+    names = re.split(r"[/\n]", read(f"/proc/{pid}/cgroup") or "")
+    return sorted(set(filter(_ANY_JOB.match, names)))
+
+
 def job_pattern(site: Site, directories: list[str]) -> re.Pattern[str]:
     """Match the names that the starter gives this startd's job cgroups; group 1 is the slot."""
     paths = "|".join(re.escape(d.rstrip("/").replace("/", "_")) for d in directories)

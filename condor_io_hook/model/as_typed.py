@@ -9,6 +9,16 @@ from collections.abc import Mapping
 MIN_INTERVAL_S, MAX_INTERVAL_S = 0.1, 3600.0
 MAX_CONDITION = 2000
 
+_NO_LIMIT = ("none", "max", "unlimited", "off", "false")
+_BITS = re.compile(r"([0-9.]+)\s*(?:([KMGT])b|((?i:[kmgt]))(?i:bps|bits?))(?![A-Za-z])")
+# Attributes that hold text, and so are rarely compared with a bare word on purpose.
+_TEXT_ATTRIBUTES = (
+    "owner|user|osuser|remoteuser|remoteowner|acctgroup|acctgroupuser|accountinggroup|remotegroup"
+    "|cmd|name|machine|slottype|state|activity|jobbatchname|projectname|x509userproxyvoname"
+)
+_TEXT = rf"(?<![\w.])(?i:(?:my\.|target\.)?(?:{_TEXT_ATTRIBUTES}))\b"
+_EQUALS = r"\s*(?:==|!=|=\?=|=!=|\b(?i:is|isnt)\b)\s*"
+_WORD = r"(?<![\w.'])([A-Za-z_][\w-]*)(?![\w.'-]|\s*[(\[])"
 _UNIQUE_TO_A_JOB = {"globaljobid", "clusterid", "procid", "qdate"}
 _STRING = re.compile(r'"(?:\\.|[^"\\])*"')
 _QUANTITY = re.compile(r"(\+?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]{1,2})?)\s*(.*)")
@@ -59,8 +69,12 @@ def count(text: str) -> int:
     return int(number)
 
 
+def count_or_none(text: str) -> int | None:
+    return None if _bare(text) in _NO_LIMIT else count(text)
+
+
 def _limit(text: str, units: Mapping[str, float], example: str, least: int) -> float | None:
-    if _bare(text) in ("none", "max", "unlimited", "off", "false"):
+    if _bare(text) in _NO_LIMIT:
         return None
     number = _quantity(re.sub(r"(?i)\s*/\s*s(ec|econd)?\b", "", text), units, example)
     if not least <= number < 4e12:
@@ -85,6 +99,22 @@ def bandwidth(text: str) -> float | None:
         units.update(dict.fromkeys((letter, f"{letter}i", f"{letter}ib"), 1024.0**power))
         units[f"{letter}b"] = 1000.0**power
     return _limit(text, units, "a positive number of bytes such as 50MB", 100_000)
+
+
+def as_bytes_if_bits(text: str) -> str | None:
+    """Return what 400Mb/s is in bytes if it means bits; None for text that cannot mean bits."""
+    match = _BITS.search(text)
+    with contextlib.suppress(ValueError):
+        return f"{float(match[1]) / 8:g}{(match[2] or match[3]).upper()}B" if match else None
+    return None
+
+
+def unquoted_words(expression: str) -> list[str]:
+    """Return ops for Owner == ops. A word such as ProjectLead is taken for an attribute."""
+    text = _STRING.sub('""', expression)
+    words = re.findall(_TEXT + _EQUALS + _WORD, text) + re.findall(_WORD + _EQUALS + _TEXT, text)
+    known = f"(?i:{_TEXT_ATTRIBUTES}|true|false|undefined|error)|.*[a-z][A-Z].*"
+    return [word for word in words if not re.fullmatch(known, word)]
 
 
 def names_in(expression: str) -> set[str]:

@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
+import difflib
+import re
 from collections.abc import Callable, Container, Mapping
 from typing import Any, NamedTuple
 
 from condor_io_hook.model.as_typed import (
+    as_bytes_if_bits,
     bandwidth,
     boolean,
     condition,
     count,
+    count_or_none,
     duration,
     interval,
     iops,
+    unquoted_words,
 )
+
+OUR_PREFIX = "IO_?HOOKS?_"  # with its likely misspellings
+SCHEDD_KNOBS = ("IO_HOOK_TAG_USERS", "IO_HOOK_TAG_COMMANDS")
 
 
 class Settings(NamedTuple):
@@ -48,6 +56,10 @@ class Settings(NamedTuple):
         }
         return tuple(defence for defence in on if on[defence])
 
+    @property
+    def any_defence(self) -> bool:
+        return bool(self.enforcing or self.throttle)
+
     def conditions(self) -> dict[str, str]:
         """Return the expressions that are asked of each job, by their field in a Claim."""
         return {"exempt": self.exempt, "background": self.background}
@@ -72,7 +84,7 @@ KNOBS = (
     Knob("publish_all", boolean, "Put every attribute of the JSON into the ad."),
     Knob("admit", boolean, "Hold back heavy jobs, and start untried ones in waves."),
     Knob("min_heavy_jobs", count, "The lowest ExecuteIOJobCeiling."),
-    Knob("max_heavy_jobs", count, "The highest ExecuteIOJobCeiling."),
+    Knob("max_heavy_jobs", count_or_none, "The highest ExecuteIOJobCeiling."),
     Knob("trial", duration, "Seconds for which a new job is watched before it counts as light."),
     Knob("evict", boolean, "Evict one culprit at a time."),
     Knob("evict_after", duration, "Seconds of overload before the first is chosen."),
@@ -90,22 +102,64 @@ KNOBS = (
 )
 
 
+class Complaint(NamedTuple):
+    """What is wrong with one knob."""
+
+    knob: str
+    text: str
+    unusable: bool  # its default holds in its place
+
+
+def _value(knob: Knob, text: str, config: Mapping[str, str], unparsable: Container[str]) -> Any:
+    if knob.name in unparsable:
+        raise ValueError("is not a ClassAd expression")
+    value = knob.parse(text)
+    sites_own = re.findall(r"\w+", config.get("STARTD_ATTRS", "").lower())
+    for word in unquoted_words(value) if knob.parse is condition else ():
+        if word.lower() not in sites_own:
+            raise ValueError(f'lacks quotes: write "{word}", or MY.{word} for an attribute')
+    return value
+
+
+def _read(
+    config: Mapping[str, str], unparsable: Container[str]
+) -> tuple[dict[str, Any], list[Complaint]]:
+    fields, found = {}, []
+    for knob in KNOBS:
+        if not (text := config.get(knob.name, "").strip()):
+            continue
+        setting = f"{knob.name} = {text[:40]}"
+        in_bytes = as_bytes_if_bits(text) if knob.parse is bandwidth else None
+        try:
+            fields[knob.field] = _value(knob, text, config, unparsable)
+        except ValueError as error:
+            why = f"is in bits: write {in_bytes}" if in_bytes else error
+            found.append(Complaint(knob.name, f"{setting} {why}", unusable=True))
+            continue
+        if in_bytes:
+            doubt = f"is taken as bytes: write {in_bytes} if you mean bits, or else a capital B"
+            found.append(Complaint(knob.name, f"{setting} {doubt}", unusable=False))
+    known = [*(knob.name for knob in KNOBS), *SCHEDD_KNOBS]
+    for name in config:
+        if re.match(OUR_PREFIX, name) and name not in known and config[name].strip():
+            endings = {knob.removeprefix("IO_HOOK_"): knob for knob in known}
+            like = difflib.get_close_matches(re.sub(OUR_PREFIX, "", name), endings, 1, 0.55)
+            hint = f": did you mean {endings[like[0]]}?" if like else ""
+            found.append(Complaint(name, f"{name} is not a knob of ours{hint}", unusable=False))
+    return fields, found
+
+
+def complaints(config: Mapping[str, str], unparsable: Container[str] = ()) -> list[Complaint]:
+    return _read(config, unparsable)[1]
+
+
 def parse_settings(config: Mapping[str, str], unparsable: Container[str] = ()) -> Settings:
     """Read the knobs by upper-case name. A bad one keeps its default and is named.
 
     `unparsable` are the conditions in which HTCondor found a syntax error.
     """
-    fields: dict[str, Any] = {}
-    problems = []
-    for knob in KNOBS:
-        text = config.get(knob.name, "").strip()
-        try:
-            if knob.name in unparsable:
-                raise ValueError("is not a ClassAd expression")
-            if text:
-                fields[knob.field] = knob.parse(text)
-        except ValueError as error:
-            problems.append(f"{knob.name} = {text[:40]} {error}")
+    fields, found = _read(config, unparsable)
+    problems = [complaint.text for complaint in found]
     settings = Settings(**fields)
     if config.get("IO_HOOK_EXEMPT", "").strip() and "exempt" not in fields and settings.enforcing:
         # Going on without it would touch the very jobs that the admin wants left alone.

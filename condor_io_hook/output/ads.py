@@ -10,6 +10,7 @@ from condor_io_hook.output.prompt import PromptUpdates
 from condor_io_hook.output.text import printable
 
 MAX_STRING_BYTES = 400  # every dynamic slot carries a copy to the collector
+SLOT_PASSES = 512  # tagged ads times slots, in one sample
 
 
 def literal(value: Value) -> str:
@@ -40,19 +41,27 @@ _RETIRE = "SlotMergeConstraint = false"  # the startd never forgets a tag: it mu
 class AdWriter:
     """Each tagged ad costs the startd a pass over all slots, so jobs share a fixed pool of tags."""
 
-    def __init__(self, settings: Settings, inherits_tags: bool = False) -> None:
-        """`inherits_tags` says that an earlier hook may have left tags with this startd."""
+    def __init__(
+        self, settings: Settings, inherits_tags: bool = False, sparing: bool = False
+    ) -> None:
+        """`inherits_tags` says that an earlier hook may have left tags with this startd.
+
+        With `sparing`, the jobs of a large node take turns at having their values renewed.
+        """
+        self._sparing = sparing
+        self._printed: dict[int, object] = {}  # which job's ad each tag has, the oldest first
         self._names = [name for row in NODE for name in row.names(settings.publish_all)]
-        self._prompt = PromptUpdates()
+        self._prompt = PromptUpdates(settings.throttle)
         self._directory_tags = 0
         self._slots: list[str | None] = [None] * MAX_STANDING_OUT  # by tag
         self._in_use = [inherits_tags] * MAX_STANDING_OUT
 
     def format(self, report: Report) -> str:
         lines = self._directories(report) + self._jobs(report)
-        if self._prompt.is_due(report):
-            lines[-1] += " update:true"
-        return "\n".join(lines) + "\n"
+        # An update covers only the slots that its own ad reaches. And an ad that says nothing is
+        # left to STARTD_CRON_AUTOPUBLISH, which could update the collector at every sample.
+        update = " update:true" if self._prompt.is_due(report) else " update:false"
+        return "".join(f"{line}{update * line.startswith('-')}\n" for line in lines)
 
     def _directories(self, report: Report) -> list[str]:
         """An untagged ad for every slot, then one for the slots of each other directory."""
@@ -71,15 +80,23 @@ class AdWriter:
     def _jobs(self, report: Report) -> list[str]:
         jobs = {job.slot: job for job in report.jobs if job.stands_out}
         waiting = [slot for slot in jobs if slot not in self._slots]
+        for tag in list(self._printed)[: self._renewals(report)]:
+            del self._printed[tag]
         lines = []
         for tag, slot in enumerate(self._slots):
             if slot is None and waiting:
                 slot = self._slots[tag] = waiting.pop(0)
             if slot in jobs:
-                lines += _job_ad(jobs[slot])
+                job = jobs[slot]
+                news = slot, job.first_seen, job.claim.started, job.values["JobIOEvictionUsage"]
+                if self._printed.get(tag) == news:
+                    continue
+                self._printed[tag] = news
+                lines += _job_ad(job)
             elif slot is not None:  # the ad that policy sees keeps values until they are unset
                 lines += [_slot_name(slot), *(f"{name} = undefined" for name in _JOB_NAMES)]
                 self._slots[tag] = None
+                self._printed.pop(tag, None)
             elif self._in_use[tag]:
                 lines.append(_RETIRE)
             else:
@@ -87,6 +104,12 @@ class AdWriter:
             lines.append(f"- job{tag}")
             self._in_use[tag] = slot is not None
         return lines
+
+    def _renewals(self, report: Report) -> int:
+        """Return how many jobs' ads to print although they have no news."""
+        if not self._sparing:
+            return MAX_STANDING_OUT
+        return max(1, SLOT_PASSES // max(1, len(report.sample.jobs)))
 
 
 def _slot_name(slot: str) -> str:
@@ -104,6 +127,7 @@ def _job_ad(job: JobReport) -> list[str]:
     same_job = f"== {job.claim.started}" if job.claim.started else f"<= {job.first_seen}"
     return [
         f"SlotMergeConstraint = TARGET.Name == {literal(job.slot)} && TARGET.JobStart {same_job}",
-        *(f"{n} = ifThenElse(MY.JobStart {same_job}, {values[n]}, undefined)" for n in _JOB_NAMES),
+        f"IOHookOne = MY.JobStart {same_job} ? 1 : undefined",  # shorter than a test in each value
+        *(f"{name} = {values[name]} * IOHookOne" for name in _JOB_NAMES),
         *history,  # plain numbers: the starter copies them unevaluated
     ]

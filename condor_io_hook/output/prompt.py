@@ -1,7 +1,7 @@
 """When to make the startd update the collector at once, instead of in up to five minutes.
 
-Every slot's ad is sent again, so we ask only while a defence is on, and only for changes
-that the negotiator or an evicted job is waiting for.
+Every slot's ad is sent again, so we ask only while a defence is on, and only for a new
+state, or for changes that the negotiator or an evicted job is waiting for.
 """
 
 from __future__ import annotations
@@ -19,19 +19,19 @@ def _room(values: Values, used: str, limit: str) -> float:
 
 
 class PromptUpdates:
-    def __init__(self) -> None:
+    def __init__(self, throttling: bool = False) -> None:
+        self._throttling = throttling
         self._asked_at = -math.inf
         self._facts: object = None
         self._least_room: list[float] = []
 
     def is_due(self, report: Report) -> bool:
         every = [directory.values for directory in report.directories]
-        if not every[0]["ExecuteIOEnforcing"]:
+        if not (every[0]["ExecuteIOEnforcing"] or self._throttling):
             return False
-        lists = ("HeavyUsers", "LightUsers", "EvictedUsers", "Victim")
+        names = ("HeavyUsers", "LightUsers", "EvictedUsers", "Victim", "State", "Throttled")
         facts = (
-            [[values[f"ExecuteIO{name}"] for name in lists] for values in every],
-            [values["ExecuteIOState"] == "Stalled" for values in every],
+            [[values[f"ExecuteIO{name}"] for name in names] for values in every],
             [job.slot for job in report.jobs if job.values["JobIOEvictionUsage"]],
         )
         pairs = (

@@ -20,9 +20,15 @@ STATE_STYLES = {
 }
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """The command decides the exit status, not the library."""
+        raise BrokenPipeError
+
+
 def console() -> Console:
     width = None if sys.stdout.isatty() else shutil.get_terminal_size().columns
-    return Console(markup=False, emoji=False, highlight=False, width=width)
+    return _Console(markup=False, emoji=False, highlight=False, width=width)
 
 
 def plain(text: object, style: str = "") -> Text:

@@ -19,6 +19,7 @@ from condor_io_hook import __version__
 from condor_io_hook.errors import BadInput
 from condor_io_hook.model.sample import MAX_DIRECTORIES, MAX_JOBS, Sample
 from condor_io_hook.store import codec
+from condor_io_hook.store.gzip_lines import GzipLines, LineTooLong
 
 KIND = "condor-io-hook recording"
 FORMAT = 1
@@ -78,37 +79,39 @@ class Recording:
                 f"{path} is over the limit of {MAX_FILE_BYTES >> 30} GiB for a recording"
             )
         try:
-            with gzip.open(path) as stream:
-                header = json.loads(stream.readline(1 << 16))
-            version = header["format"] if header["kind"] == KIND else None
-            if codec.build(int, version) > FORMAT:
-                raise BadInput(
-                    f"{path} has format {version}, and this release reads up to {FORMAT}: upgrade"
-                )
-            self.knobs = codec.build(dict[str, str], header["knobs"])
+            with open(path, "rb") as file:
+                self.knobs = self._knobs(json.loads(next(GzipLines(file, 1 << 16).lines())))
         except PermissionError as error:
             raise BadInput(f"{path}: {error.strerror}") from None
-        except (OSError, EOFError, *_MALFORMED):
+        except (OSError, StopIteration, *_MALFORMED):
             raise BadInput(f"{path} is not a recording of condor-io-hook") from None
+
+    def _knobs(self, header: dict[str, Any]) -> dict[str, str]:
+        version = header["format"] if header["kind"] == KIND else None
+        if codec.build(int, version) > FORMAT:
+            raise BadInput(
+                f"{self.path} has format {version}, and this release reads up to {FORMAT}: upgrade"
+            )
+        return codec.build(dict[str, str], header["knobs"])
 
     def samples(self) -> Iterator[Sample]:
         fields: dict[str, Any] = {}
         count = 0
         try:
-            with open(self.path, "rb") as file, gzip.open(file) as stream:
-                stream.readline(1 << 16)  # the header
-                while line := stream.readline(MAX_RECORD_BYTES + 1):
-                    if len(line) > MAX_RECORD_BYTES:
-                        raise ValueError(_TOO_LARGE)
-                    if not line.endswith(b"\n"):
-                        raise EOFError
-                    for name, value in json.loads(line).items():
+            with open(self.path, "rb") as file:
+                stream = GzipLines(file, MAX_RECORD_BYTES)
+                for record in map(json.loads, stream.lines()):
+                    if "kind" in record:  # the first header, or that of a recording joined on
+                        self._knobs(record)
+                        fields = {}
+                        continue
+                    for name, value in record.items():
                         fields[name] = codec.build(_FIELDS[name], value)
                     sample = Sample(**fields)
                     _check(sample)
                     count, self.bytes_read = count + 1, file.tell()
                     yield sample
-        except EOFError:
-            self.cut_off = True
-        except (gzip.BadGzipFile, *_MALFORMED) as error:
-            raise BadInput(f"{self.path} is damaged after {count} samples: {error}") from None
+                self.cut_off = stream.cut_off
+        except _MALFORMED as error:
+            why = _TOO_LARGE if isinstance(error, LineTooLong) else error
+            raise BadInput(f"{self.path} is damaged after {count} samples: {why}") from None

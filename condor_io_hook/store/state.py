@@ -11,6 +11,7 @@ import os
 import stat
 import zlib
 
+from condor_io_hook.kernel.accounts import daemon_uids, read_owned
 from condor_io_hook.kernel.files import read
 from condor_io_hook.kernel.mounts import mount_of, parse_mountinfo
 from condor_io_hook.model.monitor import Monitor
@@ -53,8 +54,8 @@ class StateFile:
             raise OSError(0, "it belongs to someone else")
 
     def _read(self) -> Monitor:
-        with open(os.open(self.path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb") as file:
-            header, _, body = (file.read(MAX_BYTES) or b"").partition(b"\n")
+        """Any user can make our directory in /dev/shm before we do, and fill it."""
+        header, _, body = read_owned(self.path, daemon_uids(), MAX_BYTES).partition(b"\n")
         if header != _header(body):
             raise ValueError("wrong header")
         return codec.build(Monitor, json.loads(body))
@@ -62,7 +63,8 @@ class StateFile:
     def peek(self) -> Monitor:
         """Read another user's state, only to show it."""
         try:
-            return self._read()
+            trusted = os.lstat(self._directory).st_uid in daemon_uids()
+            return self._read() if trusted else Monitor()
         except (OSError, ValueError):
             return Monitor()
 

@@ -13,6 +13,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from tests.node.chroot import Chroot
 from tests.node.vm import VM, wait_for
 
 PROJECT = Path(__file__).parents[2]
@@ -26,6 +27,14 @@ SPARE.STARTD_LOG = $(LOG)/SpareLog
 SPARE.STARTD_ADDRESS_FILE = $(LOG)/.spare_address
 DAEMON_LIST = $(DAEMON_LIST) SPARE
 DC_DAEMON_LIST = + SPARE
+"""
+RUNTIME_CONFIG = "ENABLE_RUNTIME_CONFIG = true\nSETTABLE_ATTRS_ADMINISTRATOR = IO_HOOK_*\n"
+# The node's own are short, to save time. That hides every fault in how we update the collector.
+DEFAULT_INTERVALS = """
+UPDATE_INTERVAL = 300
+NEGOTIATOR_INTERVAL = 60
+NEGOTIATOR_CYCLE_DELAY = 20
+SCHEDD_INTERVAL = 300
 """
 
 
@@ -53,7 +62,11 @@ class Measured(NamedTuple):
     bandwidth: float
 
 
-class Node(VM):
+class Pool:
+    """A one-machine pool, on whatever machine runs its scripts."""
+
+    short_intervals = True
+
     def write(self, path, text, mode="644"):
         data = text if isinstance(text, bytes) else text.encode()
         self.run(f"cat > {shlex.quote(path)} && chmod {mode} {shlex.quote(path)}", data)
@@ -82,11 +95,15 @@ class Node(VM):
 
     def configure(self, config, name="50-site.conf", restart=False, hook=True):
         self.write(f"/etc/condor/config.d/{name}", config + "\n")
-        self.run("systemctl restart condor" if restart else "condor_reconfig")
+        self.run(self.RESTART if restart else "condor_reconfig")
         if hook:
             self.await_ad()
         elif restart:
             wait_for(self.slots, 150, "the startd", 3)
+
+    def rset(self, setting):
+        self.run(f"condor_config_val -startd -rset {shlex.quote(setting)}; condor_reconfig")
+        self.await_ad()
 
     def now(self):
         return int(self.run("date +%s"))
@@ -99,6 +116,16 @@ class Node(VM):
 
     def queue(self, *attributes, constraint="true", tool="condor_q -allusers"):
         return self._table(f"{tool} -constraint {shlex.quote(constraint)}", attributes)
+
+    def direct(self, attribute):
+        """Return an attribute of the first slot from the startd itself."""
+        query = 'condor_status -direct "$(head -1 /var/log/condor/.startd_address)"'
+        slots = self._table(f"{query} -constraint 'DynamicSlot =!= true'", (attribute,))
+        return slots[0][attribute] if slots else None
+
+    def use_default_intervals(self):
+        self.configure(DEFAULT_INTERVALS, "12-default-intervals.conf", restart=True, hook=False)
+        self.short_intervals = False
 
     def _table(self, query, attributes):
         words = " ".join(map(shlex.quote, attributes))
@@ -226,8 +253,8 @@ class Node(VM):
         self.await_ad()
 
     def await_ad(self):
-        since = self.now()
-        wait_for(lambda: (self.value("ExecuteIOUpdateTime") or 0) > since + 5, 150, "an ad", 3)
+        since, value = self.now(), self.value if self.short_intervals else self.direct
+        wait_for(lambda: (value("ExecuteIOUpdateTime") or 0) > since + 5, 150, "an ad", 3)
 
     def hook_pid(self):
         found = self.call("pgrep -u condor -f 'io.hook run'").stdout.split()
@@ -235,6 +262,25 @@ class Node(VM):
 
     def startd_pid(self):
         return int(self.run("pgrep -x condor_startd"))
+
+
+class Node(Pool, VM):
+    RESTART = "systemctl restart condor"
+
+
+class QuickNode(Pool, Chroot):
+    RESTART = "condor_restart -fast -master"
+
+    def __init__(self, htcondor="25", config=""):
+        """`config` is the site's own, with which the daemons start."""
+        super().__init__(htcondor)
+        try:
+            self.write("/etc/condor/config.d/20-quick.conf", f"RUN = /run/condor\n{config}\n")
+            self.run("condor_master")
+            wait_for(lambda: self.call("condor_status -any -af Name").stdout, 120, "the pool")
+        except BaseException:
+            self.stop()
+            raise
 
 
 def _value(text):

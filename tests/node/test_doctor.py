@@ -45,6 +45,38 @@ def test_broken_configuration_and_a_stopped_hook(node):
 
 
 @pytest.mark.slow
+def test_read_that_needs_authentication_and_a_peaceful_shutdown(node):
+    node.install()
+    node.submit("sleep 9000")
+    node.await_running(1)
+    locked = "STARTD.SEC_READ_AUTHENTICATION = REQUIRED\nSTARTD.SEC_READ_AUTHENTICATION_METHODS = "
+    node.configure(locked + "KERBEROS")
+    assert named(node, "refuses READ", "FS in SEC_READ_AUTHENTICATION_METHODS")
+    assert not named(node, "systemctl status")
+    assert "those of the files" in node.value("ExecuteIOProblem")
+    node.configure(locked + "KERBEROS, FS\nSTARTD.ALLOW_READ = condor@*")
+    assert node.doctor() == (0, [])
+
+    node.configure("")
+    node.run("condor_off -peaceful -startd")
+    wait_for(lambda: not node.hook_pid(), 60, "the hook's end")
+    status, (finding,) = node.doctor()
+    assert (status, "shutting down" in finding, node.running()) == (0, True, 1)
+
+
+@pytest.mark.slow
+def test_a_slot_types_own_cgroup_and_a_pilots_own_startd(node):
+    node.install("SLOT_TYPE_1.BASE_CGROUP = typed")
+    pilot = "#!/bin/sh\ncp /bin/sleep condor_startd; ./condor_startd 9000 & load read 9000 50\n"
+    node.write("/usr/local/bin/pilot", pilot, "755")
+    node.submit("", extra="executable = /usr/local/bin/pilot")
+    wait_for(lambda: node.value("ExecuteIOPS1") > 20, 180, "the job's load", 3)
+    assert "/typed/" in node.run("cat /proc/$(pgrep -u alice -x condor_startd)/cgroup")
+    assert node.doctor() == (0, [])
+    assert "no startd" not in node.run("condor-io-hook top")
+
+
+@pytest.mark.slow
 def test_missing_cpu(node):
     node.install()
     node.write("/usr/local/bin/two", "#!/bin/sh\nload spin 1000 & load spin 1000\n", "755")

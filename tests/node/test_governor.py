@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tests.node.node import SECOND_STARTD
+from tests.node.node import RUNTIME_CONFIG, SECOND_STARTD
 from tests.node.test_counting import STACKS
 from tests.node.vm import wait_for
 
@@ -30,6 +30,29 @@ def jobs_io(node, seconds):
     ]
 
 
+def test_rset_switches_the_throttle_off_and_on_and_a_new_execute_is_followed(node):
+    node.install(RUNTIME_CONFIG + "IO_HOOK_THROTTLE = true")
+    node.run("systemctl start condor-io-governor")
+    node.submit("read 9000", 6)
+    wait_for(node.limits, 300, "limits on the flood", 3)
+    wait_for(lambda: node.value("ExecuteIOThrottled"), 60, "ExecuteIOThrottled", 3)
+
+    node.rset("IO_HOOK_THROTTLE = false")
+    wait_for(lambda: not node.limits(), 60, "no limit", 3)
+    node.await_state("Overloaded", 120)
+    time.sleep(20)
+    assert node.limits() == []
+    node.rset("IO_HOOK_THROTTLE = true")
+    wait_for(node.limits, 120, "limits again", 3)
+
+    node.clear()
+    node.run("install -d -o condor -g condor /scratch/other")
+    node.configure("EXECUTE = /scratch/other\nIO_HOOK_MAX_IOPS = 100", restart=True)
+    node.submit("read 9000")
+    wait_for(lambda: node.value("ExecuteIOThrottled"), 180, "the hook to find the governor", 3)
+    assert len(node.run("ls /run/condor-io-hook/*.status").split()) == 1
+
+
 @pytest.mark.slow
 def test_fixed_limits_hold_follow_the_knobs_and_are_never_left_behind(node):
     node.install("IO_HOOK_MAX_IOPS = 137")
@@ -48,11 +71,11 @@ def test_fixed_limits_hold_follow_the_knobs_and_are_never_left_behind(node):
     assert "IO_HOOK_MAX_IOPS is 137" in " ".join(node.run("condor-io-hook top").split())
     assert any("fixed limit" in line for line in node.doctor()[1])
 
-    node.write("/etc/condor/config.d/50-site.conf", "IO_HOOK_MAX_IOPS = -1\n")
+    node.configure("IO_HOOK_MAX_IOPS = -1")
     wait_for(lambda: "last good settings" in node.value("ExecuteIOProblem"), 60, "the bad knob", 3)
     assert re.search("riops=1[34]0", node.limits()[0])
 
-    node.write("/etc/condor/config.d/50-site.conf", 'IO_HOOK_MAX_BANDWIDTH = "10 MB/s"\r\n')
+    node.configure('IO_HOOK_MAX_BANDWIDTH = "10 MB/s"\r')
     wait_for(lambda: "riops=max" in node.limits()[0], 40, "the new limit")
     node.clear()
     node.run(f"rmdir {PARENT}")

@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from tests.node.node import RUNTIME_CONFIG
 from tests.node.vm import wait_for
 
 TAG = "+UsingLotsOfDiskIOPS = true"
@@ -19,6 +20,55 @@ WANT_SUSPEND = true
 OUTSIDE = (
     "fio --name=r --filename=/scratch/data --rw=randread --direct=1 --ioengine=libaio --time_based"
 )
+
+
+PARALLEL = """
+DedicatedScheduler = "DedicatedScheduler@$(FULL_HOSTNAME)"
+STARTD_ATTRS = $(STARTD_ATTRS) DedicatedScheduler
+"""
+
+
+def test_admission_starts_a_parallel_job_and_obeys_rset(node):
+    node.install(RUNTIME_CONFIG + PARALLEL + "IO_HOOK_ADMIT = true\nIO_HOOK_MAX_HEAVY_JOBS = 1")
+    parallel = node.submit("sleep 9000", user="bob", extra="universe = parallel\nmachine_count = 8")
+    wait_for(lambda: len(node.slots(constraint="JobStart > 0")) == 8, 300, "8 parts running", 5)
+    node.run(f"condor_rm {parallel}")
+
+    def heavy_jobs_after_two_more():
+        node.submit("read 9000 100", 2, extra=TAG)
+        node.await_running(1, "UsingLotsOfDiskIOPS")
+        time.sleep(40)
+        return node.running("UsingLotsOfDiskIOPS")
+
+    assert heavy_jobs_after_two_more() == 1
+    node.rset("IO_HOOK_ADMIT = false")
+    assert node.value("size(ExecuteIOEnforcing)") == 0
+    assert any("the startd has IO_HOOK_ADMIT = false" in line for line in node.doctor()[1])
+    node.await_running(2, "UsingLotsOfDiskIOPS")
+    node.rset("IO_HOOK_ADMIT = true")
+    assert heavy_jobs_after_two_more() == 2
+
+
+@pytest.mark.parametrize(
+    "file", ["60-before.conf", pytest.param("99-later.conf", marks=pytest.mark.slow)]
+)
+def test_our_victim_goes_back_to_the_queue_where_the_site_holds_what_it_preempts(node, file):
+    site = "PREEMPT = TARGET.TooBig =?= true // the site's own\nSTART = $(NOT_SET)\n"
+    holds = 'WANT_HOLD = $(PREEMPT)\nWANT_HOLD_REASON = "too big"'
+    node.configure(holds, file, hook=False)
+    node.install(QUICK_EVICTION + site)
+    node.submit("read 9000", 6)
+    evicted = wait_for(node.evicted, 400, "an eviction", 5)
+    (job,) = node.queue(
+        "JobStatus", "JobIOEvictionUsage", constraint=f"ProcId == {evicted[0]['ProcId']}"
+    )
+    assert job["JobStatus"] == 1
+    assert "overloaded its scratch disk" in job["JobIOEvictionUsage"]
+
+    node.configure(QUICK_EVICTION + site + "WANT_SUSPEND = false\nMAXJOBRETIREMENTTIME = 0")
+    node.submit("sleep 9000", user="bob", extra="+TooBig = true")
+    held = wait_for(lambda: node.queue("HoldReason", constraint="JobStatus == 5"), 120, "a hold", 3)
+    assert ["too big" in job["HoldReason"] for job in held] == [True]
 
 
 @pytest.mark.slow
@@ -203,7 +253,7 @@ def test_draining_and_the_defrag_recipe(node):
     node.unpack()
     node.run("condor-io-hook install --role manager")
     quick = "IO_DEFRAG.DEFRAG_INTERVAL = 10\nIO_DEFRAG.DEFRAG_DRAINING_MACHINES_PER_HOUR = 720"
-    node.configure(quick, "70-quick.conf", hook=False)
+    node.configure(quick + "\nDEFRAG_DRAINING_START_EXPR = true", "70-quick.conf", hook=False)
     node.install("IO_HOOK_DRAIN = true\nMAXJOBRETIREMENTTIME = 9000")
     node.submit("sleep 9000", extra="max_job_retirement_time = 9000")
     node.await_running(1)
@@ -212,6 +262,8 @@ def test_draining_and_the_defrag_recipe(node):
     node.await_state("Stalled", 30)
     waiting = f"ClusterId == {node.submit('sleep 9000', user='bob')}"
     wait_for(lambda: "io_hook" in (node.value("DrainReason") or ""), 90, "our drain", 3)
+    wait_for(lambda: not node.running(), 90, "the job to go, in spite of its retirement time", 3)
+    assert node.value("Requirements") is False
     assert node.queue("NumShadowStarts", constraint=waiting) == [{"NumShadowStarts": None}]
     node.run("mount -o remount,bind,rw /scratch")
     node.await_running(1, waiting)

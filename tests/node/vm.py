@@ -50,11 +50,29 @@ def wait_for(condition, seconds, what, every=1.0):
 
 
 def build_image(home):
-    if not (home / "root.img").exists():
-        subprocess.run([HERE / "build-image", home.name, home], check=True)
+    HOME.mkdir(parents=True, exist_ok=True)
+    with open(f"{home}.build-lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (home / "root.img").exists():
+            subprocess.run([HERE / "build-image", home.name, home], check=True)
 
 
-class VM:
+class Shell:
+    """Runs scripts as root in a machine. `shell` gives the command line that takes one."""
+
+    def call(self, script, stdin=b"", timeout=180):
+        """Run a shell script, whatever its exit status."""
+        command = [*self.shell(), f"set -e -o pipefail\n{script}"]
+        return subprocess.run(command, input=stdin, capture_output=True, timeout=timeout)
+
+    def run(self, script, stdin=b"", timeout=180):
+        """Run a shell script that must succeed, and return what it printed."""
+        done = self.call(script, stdin, timeout)
+        assert done.returncode == 0, f"{script}\n{done.stdout.decode()}\n{done.stderr.decode()}"
+        return done.stdout.decode()
+
+
+class VM(Shell):
     """One running guest. vda is its system disk, vdb is scratch, vdc to vdf are blank."""
 
     def __init__(self, htcondor="25", kernel_args=""):
@@ -62,10 +80,9 @@ class VM:
         self.kernel_args = kernel_args
         digest = hashlib.sha1((FIRST_BOOT + kernel_args).encode()).hexdigest()[:8]
         self.saved = self.home / f"saved-{digest}"
-        HOME.mkdir(parents=True, exist_ok=True)
+        build_image(self.home)
         with open(f"{self.home}.lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            build_image(self.home)
             if not (self.saved / "memory").exists():
                 self._boot_and_save()
         self._start("snapshot=on", "-incoming", f"exec:cat {self.saved}/memory")
@@ -151,16 +168,8 @@ class VM:
             "-o", "ControlPersist=600", *options, "root@127.0.0.1",
         ]  # fmt: skip
 
-    def call(self, script, stdin=b"", timeout=180):
-        """Run a shell script in the guest, whatever its exit status."""
-        command = [*self.ssh(), f"set -e -o pipefail\n{script}"]
-        return subprocess.run(command, input=stdin, capture_output=True, timeout=timeout)
-
-    def run(self, script, stdin=b"", timeout=180):
-        """Run a shell script that must succeed, and return what it printed."""
-        done = self.call(script, stdin, timeout)
-        assert done.returncode == 0, f"{script}\n{done.stdout.decode()}\n{done.stderr.decode()}"
-        return done.stdout.decode()
+    def shell(self):
+        return self.ssh()
 
     def _answers(self):
         return self.call("true").returncode == 0

@@ -1,0 +1,45 @@
+"""Finding the node's startd among the processes. A pilot job runs one too, and so can any user."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+
+import psutil
+
+from condor_io_hook.kernel.accounts import daemon_uids
+from condor_io_hook.kernel.cgroups import job_around
+from condor_io_hook.kernel.files import read
+
+
+def _local_name(command: list[str]) -> str:
+    pairs = zip(command, command[1:])
+    return next((value for flag, value in pairs if flag.startswith("-loc")), "")
+
+
+def _surroundings(process: psutil.Process) -> tuple[object, ...]:
+    """Return what tells the job or the container in which a process runs, if it does."""
+    starters = [parent.pid for parent in process.parents() if parent.name() == "condor_starter"]
+    pids = re.search(r"^NSpid:(.*)", read(f"/proc/{process.pid}/status") or "", re.M)
+    return starters, job_around(process.pid), pids and len(pids[1].split())
+
+
+def find_startd(pid: str, local_name: str) -> tuple[int | None, str]:
+    """Return the startd's process id and local name; no id if it is not clear which it is.
+
+    `pid` is given by a hook that the startd has started.
+    """
+    startds = {}
+    for process in psutil.process_iter(["name"]):
+        if process.info["name"] != "condor_startd":
+            continue
+        with contextlib.suppress(psutil.Error):
+            if str(process.pid) == pid or (
+                process.uids().real in daemon_uids()
+                and _surroundings(process) == _surroundings(psutil.Process())
+            ):
+                startds[process.pid] = _local_name(process.cmdline())
+    if pid:
+        return int(pid), startds.get(int(pid), local_name)
+    named = [p for p, name in startds.items() if name.upper() == local_name.upper()]
+    return (named[0] if len(named) == 1 else None), local_name

@@ -1,0 +1,42 @@
+"""Whose files and processes we believe, and as whom we run HTCondor's tools."""
+
+from __future__ import annotations
+
+import errno
+import os
+import pwd
+import stat
+from collections.abc import Container
+from typing import Any
+
+
+def _condor() -> pwd.struct_passwd | None:
+    try:
+        return pwd.getpwnam("condor")
+    except KeyError:
+        return None
+
+
+def daemon_uids() -> set[int]:
+    """HTCondor runs as root, as condor, or in a personal pool as the user who asks."""
+    condor = _condor()
+    return {0, os.geteuid(), *([condor.pw_uid] if condor else [])}
+
+
+def as_condor() -> dict[str, Any]:
+    """Return subprocess's arguments that keep root away from what condor or a job can write."""
+    condor = _condor()
+    if condor is None or os.geteuid() != 0:
+        return {}
+    return {"user": condor.pw_uid, "group": condor.pw_gid, "extra_groups": []}
+
+
+def read_owned(path: str, owners: Container[int], most_bytes: int) -> bytes:
+    """Read a plain file of one of these users. Anything else in its place raises OSError."""
+    with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb") as file:
+        status = os.fstat(file.fileno())
+        if not stat.S_ISREG(status.st_mode):
+            raise OSError(errno.EINVAL, "it is no plain file")
+        if status.st_uid not in owners:
+            raise OSError(errno.EPERM, "it belongs to someone else")
+        return file.read(most_bytes)

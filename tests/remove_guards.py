@@ -1,0 +1,81 @@
+"""Take each guard of the root code out of a copy, and see that a test fails.
+
+Run it as: python -m tests.remove_guards
+"""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+PROJECT = Path(__file__).parent.parent
+
+# A part of the test's name, the file, the guard, and what takes its place.
+GUARDS = [
+    ("DroppingRoot", "condor/startd.py", "**as_condor(),", ""),
+    ("DroppingRoot", "condor/claims.py", ", **as_condor()", ""),
+    ("DroppingRoot", "cli/install.py", ", **as_condor()", ""),
+    ("DroppingRoot", "kernel/accounts.py", ', "extra_groups": []', ""),
+    ("current_directory", "condor/config.py", "cwd=home, ", ""),
+    ("can_be_stopped", "cli/live.py", "SIG_UNBLOCK", "SIG_BLOCK"),
+    ("Address", "kernel/accounts.py", " | os.O_NOFOLLOW", ""),
+    ("Address", "kernel/accounts.py", " | os.O_NONBLOCK", ""),
+    ("Address", "kernel/accounts.py", "not stat.S_ISREG(status.st_mode)", "False"),
+    ("Address", "kernel/accounts.py", "status.st_uid not in owners", "False"),
+    ("Address", "condor/startd.py", "<[!-;=?-~]+>", ".+"),
+    ("Finding", "condor/startd_process.py", "process.uids().real in daemon_uids()", "True"),
+    ("Finding", "condor/startd_process.py", "return starters, ", "return "),
+    ("Finding", "condor/startd_process.py", "job_around(process.pid), ", ""),
+    ("Finding", "condor/startd_process.py", ", pids and len(pids[1].split())", ""),
+    ("TestState", "store/state.py", "self._read() if trusted else Monitor()", "self._read()"),
+    ("TestState", "store/state.py", " or status.st_uid != os.geteuid()", ""),
+    ("draft", "store/atomic.py", " | os.O_NOFOLLOW", ""),
+    ("no_device", "store/atomic.py", 'directory == "/dev" or (', "False and ("),
+    ("is_no_job", "kernel/files.py", "follow_symlinks=False", ""),
+    ("Writer", "governor/writer.py", "os.O_DIRECTORY | os.O_NOFOLLOW", "os.O_DIRECTORY"),
+    ("Writer", "governor/writer.py", "os.fstat(directory).st_ino != place.inode", "False"),
+    ("Writer", "governor/writer.py", "mode | os.O_NOFOLLOW", "mode"),
+    ("Writer", "governor/writer.py", " | os.O_NONBLOCK", ""),
+    ("Writer", "governor/writer.py", "not stat.S_ISREG(status.st_mode) or ", ""),
+    ("Writer", "governor/writer.py", " or status.st_uid != os.geteuid()", ""),
+    ("Writer", "governor/writer.py", "if any(changes.values()):", "if False:"),
+    ("Writer", "governor/writer.py", "entry is None or current not in entry.values", "False"),
+    ("Writer", "governor/writer.py", "if _current(place) != value:", "if False:"),
+    ("Plan", "governor/plan.py", " and sample.knows_claims(settings.stale_after_s)", ""),
+    ("Plan", "governor/plan.py", " and verdict.state != STALLED", ""),
+    ("Plan", "governor/plan.py", "not claim.exempt and ", ""),
+    ("Plan", "governor/plan.py", " and not c.exempt", ""),
+    ("Governor", "governor/cleanup.py", "os.geteuid() != 0", "False"),
+    ("Governor", "governor/cleanup.py", "fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)", "pass"),
+    ("Governor", "cli/govern.py", "release(writer, status_path)", "pass"),
+    ("Governor", "cli/govern.py", "if arguments.dry_run:", "if False:"),
+    ("Governor", "cli/govern.py", "c.unusable and ", "False and "),
+    ("Governor", "cli/govern.py", "if node.config.unconfirmed and", "if False and"),
+    ("Governor", "cli/govern.py", "governor.node.status_path != status_path", "False"),
+    ("Governor", "cli/govern.py", "report = self._monitor.step(", "report = 1 / 0 * ("),
+    ("DroppingRoot", "condor/claims.py", "ads = ask_startd(", "ads = 1 / 0 * ask_startd("),
+    ("last_word", "store/governor_status.py", "abs(clock - status.clock) <= STALE_S", "True"),
+]
+
+
+def noticed(test, file, guard, replacement):
+    with tempfile.TemporaryDirectory() as copy:
+        for name in "condor_io_hook", "tests", "benchmarks":
+            shutil.copytree(PROJECT / name, Path(copy, name))
+        path = Path(copy, "condor_io_hook", file)
+        assert path.read_text().count(guard) == 1, f"{file} does not have {guard!r} once"
+        path.write_text(changed := path.read_text().replace(guard, replacement))
+        compile(changed, file, "exec")
+        command = [sys.executable, "-m", "pytest", "-qx", "tests/test_guards.py", "-k", test]
+        return subprocess.run(command, cwd=copy, capture_output=True).returncode == 1
+
+
+if __name__ == "__main__":
+    with ThreadPoolExecutor(2) as pool:
+        missed = [g for g, seen in zip(GUARDS, pool.map(lambda g: noticed(*g), GUARDS)) if not seen]
+    for _, file, guard, _ in missed:
+        print(f"no test fails without {guard!r} in {file}")
+    print(f"{len(GUARDS) - len(missed)} of {len(GUARDS)} removed guards were noticed")
+    sys.exit(bool(missed))

@@ -1,0 +1,58 @@
+"""Loading a site's files with HTCondor's own reader, on every version of the bindings."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from condor_io_hook.condor.bindings import classad, htcondor
+from condor_io_hook.condor.config_files import ROLES, SHIPPED
+
+
+def load(sites, names):
+    """Each site is (its file before ours, its file after ours, whether ours are there).
+
+    Return for each the knobs as a startd expands them, and those that doctor would warn of.
+    A child does it, as the reader ends the process on an error.
+    """
+    question = json.dumps([sites, names])
+    done = subprocess.run(
+        [sys.executable, "-m", __name__],
+        input=question.encode(),
+        capture_output=True,
+        cwd=Path(__file__).parent.parent,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return json.loads(done.stdout)
+
+
+def slot_ad(knobs, attributes, job):
+    """Return an ad with the knobs that are set, as the startd inserts them."""
+    ad = classad.ClassAd(attributes)
+    ad["TARGET"] = classad.ClassAd(job)
+    for name, text in knobs.items():
+        if text.strip():
+            ad[name] = classad.ClassAd(f"[Value = {text}\n]").lookup("Value")
+    return ad
+
+
+def _answer(before, after, ours, names):
+    from condor_io_hook.condor import evaluator, policy_check
+
+    with tempfile.TemporaryDirectory() as directory:
+        files = {"50-site": before, "99-z-site": after}
+        files.update((name, (SHIPPED / name).read_text()) for name in ROLES["execute"] if ours)
+        for name, text in files.items():
+            Path(directory, name).write_text(text + "\n")
+        Path(directory, ".main").write_text(f"LOCAL_CONFIG_DIR = {directory}\n")
+        os.environ["CONDOR_CONFIG"] = f"{directory}/.main"
+        htcondor.set_subsystem("STARTD", htcondor.SubsystemType.Startd)
+        htcondor.reload_config()
+    return {name: evaluator.expand(f"$({name})") for name in names}, policy_check.examine()[1]
+
+
+if __name__ == "__main__":
+    sites, names = json.load(sys.stdin)
+    json.dump([_answer(*site, names) for site in sites], sys.stdout)
