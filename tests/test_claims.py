@@ -51,15 +51,18 @@ def test_without_a_condition_one_question_is_enough(startd, steady_starters):
     assert len(startd.questions()) == 1
 
 
-@pytest.mark.parametrize(("sparing", "questions"), [(True, 3), (False, 12)])
-def test_a_hook_that_only_watches_spares_a_large_startd(startd, sparing, questions):
+@pytest.mark.parametrize(
+    ("sparing", "trouble", "questions"), [(True, False, 2), (True, True, 8), (False, False, 24)]
+)
+def test_a_hook_that_only_watches_spares_a_large_startd(startd, sparing, trouble, questions):
     machine, reader = Machine(), ClaimReader(startd.config(), Settings(), sparing)
     startd.run_jobs({slot(number): ({}, {}) for number in range(256)})
-    for _ in range(12):
+    reader.in_trouble = trouble
+    for _ in range(24):
         machine.start(1)
         before = len(startd.questions())
         sample = watch(reader, machine, 10)
-        assert sample.knows_claims(60)
+        assert sample.knows_claims(Settings(admit=not sparing).claims_stale_after_s)
         # The slot's new job is never taken for the one before.
         assert (slot(1) in sample.claims) == (len(startd.questions()) > before)
     assert len(startd.questions()) == questions

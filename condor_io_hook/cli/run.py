@@ -18,6 +18,7 @@ from condor_io_hook.model.monitor import Monitor
 from condor_io_hook.model.report import Report, Value
 from condor_io_hook.model.sample import Sample
 from condor_io_hook.model.settings import Settings
+from condor_io_hook.model.states import OVERLOADED
 from condor_io_hook.output.ads import AdWriter
 from condor_io_hook.output.journal import Journal
 from condor_io_hook.output.json_lines import format_json
@@ -95,6 +96,8 @@ def main(arguments: argparse.Namespace) -> int:
     journal = Journal()
     for count, _ in enumerate(beats(node.settings.interval), 1):
         report = hook.step(node.sample(hook.detailed))
+        states = {directory.values["ExecuteIOState"] for directory in report.directories}
+        node.claims.in_trouble = OVERLOADED in states
         if report.has_rates:
             emit(format_report(report))
         if report.has_rates and under_startd():  # which would hoard our stderr

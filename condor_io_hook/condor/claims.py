@@ -14,7 +14,7 @@ from condor_io_hook.kernel.accounts import as_condor
 from condor_io_hook.kernel.files import read
 from condor_io_hook.model.as_typed import names_in
 from condor_io_hook.model.sample import Claim, Sample
-from condor_io_hook.model.settings import Settings
+from condor_io_hook.model.settings import WATCHING_STALE_S, Settings
 
 ATTRIBUTES = (
     "MyType", "Name", "JobStart", "JobId", "Cpus", "GlobalJobId",
@@ -24,9 +24,9 @@ RETRY_S = 30
 FIRST_PATIENCE_S = 3  # without an answer, the first ad would hold no job back
 BLIND_S = 30  # between questions, where we cannot see starters come and go
 RECHECK_S = 15  # a condition on a job can turn with the time, or with an attribute that changes
-# A question costs the startd a pass over all slots. While no defence needs the answer, we leave
-# so long between questions for each job, but never let the answer go stale.
-GAP_PER_JOB_S, LONGEST_GAP_S = 0.15, 35
+# A question costs the startd a millisecond for each slot. While no defence needs the answer, we
+# leave so long between questions for each job. An overload's reason should name an owner soon.
+GAP_PER_JOB_S, GAP_IN_TROUBLE_S = 0.45, 25
 
 Ad = dict[str, Any]
 
@@ -83,6 +83,7 @@ class ClaimReader:
         self._true_at = 0  # the last time at which the answer was known to be complete
         self._failed_at = -math.inf
         self.problem = ""
+        self.in_trouble = False  # the disk, as the caller last saw it
 
     def add_to(self, sample: Sample, patience_s: float = 0) -> Sample:
         """Add what is known of the jobs, and ask again if they have changed."""
@@ -119,7 +120,8 @@ class ClaimReader:
     def _too_soon(self, clock: float) -> bool:
         if not (self._sparing and self._answer):
             return False
-        gap_s = min(LONGEST_GAP_S, GAP_PER_JOB_S * len(self._answer.claims))
+        longest_s = GAP_IN_TROUBLE_S if self.in_trouble else WATCHING_STALE_S - RETRY_S
+        gap_s = min(longest_s, GAP_PER_JOB_S * len(self._answer.claims))
         return clock - self._answer.clock < gap_s
 
     def _ask(self, question: _Answer) -> None:

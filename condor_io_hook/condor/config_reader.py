@@ -64,6 +64,10 @@ def in_force(config: Config) -> Config:
     return config._replace(knobs={**rest, **running}, differing=differing)
 
 
+def unparsable(knobs: dict[str, str]) -> list[str]:
+    return evaluate_knobs(knobs)[1]
+
+
 def main(pid: str, local_name: str) -> None:
     startd, local_name = find_startd(pid, local_name)
     configured = os.environ.get("CONDOR_CONFIG") != os.devnull  # the bindings' mark for none

@@ -94,9 +94,9 @@ IOHookJobWaits = TARGET.User =!= undefined && (TARGET.User == MY.RemoteUser && \
 IOHookEvictsNow = IOHookEvicts && State =!= "Preempting"
 
 IOHookRollup_1 = IOHookNew IOHookNewHeavy IOHookNewFirst
-IOHookAttributes_1 = $(IOHookRollup_1) IOHookApplies IOHookFull IOHookJobWaits IOHookEvictsNow
+IOHookAttributes_1 = $(IOHookRollup_1) IOHookFull IOHookJobWaits IOHookEvictsNow
 STARTD_JOB_ATTRS = $(STARTD_JOB_ATTRS) UsingLotsOfDiskIOPS
-STARTD_ATTRS = $(STARTD_ATTRS) IOHookFresh IOHookRefuses IOHookEvicts IOHookHolds \\
+STARTD_ATTRS = $(STARTD_ATTRS) IOHookFresh IOHookApplies IOHookRefuses IOHookEvicts IOHookHolds \\
     $(IOHookAttributes_$(IOHookRefusalOn))
 STARTD_PARTITIONABLE_SLOT_ATTRS = $(STARTD_PARTITIONABLE_SLOT_ATTRS) \\
     $(IOHookRollup_$(IOHookRefusalOn))

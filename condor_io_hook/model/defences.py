@@ -44,7 +44,7 @@ class Defences:
         elif self.jobs_overload_since is None:
             self.jobs_overload_since = clock
 
-        until, informed = sample.claims_until, sample.knows_claims(settings.stale_after_s)
+        until, informed = sample.claims_until, sample.knows_claims(settings.claims_stale_after_s)
         if informed:
             self.census.step(
                 claims,

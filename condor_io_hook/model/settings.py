@@ -20,6 +20,7 @@ from condor_io_hook.model.as_typed import (
     unquoted_words,
 )
 
+WATCHING_STALE_S = 180
 OUR_PREFIX = "IO_?HOOKS?_"  # with its likely misspellings
 SCHEDD_KNOBS = ("IO_HOOK_TAG_USERS", "IO_HOOK_TAG_COMMANDS")
 
@@ -67,6 +68,11 @@ class Settings(NamedTuple):
     @property
     def stale_after_s(self) -> int:
         return max(60, round(6 * self.interval))
+
+    @property
+    def claims_stale_after_s(self) -> int:
+        """To watch, older word from the startd will do than to act."""
+        return self.stale_after_s + (0 if self.any_defence else WATCHING_STALE_S - 60)
 
 
 class Knob(NamedTuple):
