@@ -195,7 +195,7 @@ def test_every_ad_says_whether_to_update_the_collector(defence):
     [
         ({}, 1),
         ({"IsDataSlot": True}, 0),
-        ({"RemoteUser": "DedicatedScheduler@ap"}, 0),
+        ({"JobUniverse": 11}, 0),
         ({"waited_s": 61}, 0),
     ],
     ids=["about to start", "data slot", "parallel job", "idle claim"],

@@ -53,8 +53,7 @@ IOHookApplies = IOHookFresh && (MY.ExecuteIOExempt && true) =!= true
 # not. A slot whose job is about to start counts as the worst case. A data slot runs no job, and
 # the slots of a parallel job wait for each other, perhaps for hours.
 IOHookNew = ifThenElse((MY.IsDataSlot || ifThenElse(MY.JobStart =?= undefined, \\
-    regexp("^DedicatedScheduler", MY.RemoteUser) || \\
-        MyCurrentTime - MY.EnteredCurrentActivity > ExecuteIOStaleAfter, \\
+    MY.JobUniverse =?= 11 || MyCurrentTime - MY.EnteredCurrentActivity > ExecuteIOStaleAfter, \\
     MY.JobStart <= ExecuteIOCountedUntil || \\
         MY.JobStart > ExecuteIOCountedUntil + ExecuteIOStaleAfter)) =?= true, 0, 1)
 IOHookNewHeavy = ifThenElse((MY.JobStart =?= undefined || \\
