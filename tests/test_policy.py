@@ -214,6 +214,13 @@ def test_a_parallel_job_that_has_its_slots_starts_on_all_of_them(flooded):
     assert starts == [False, True]
 
 
+def test_a_parallel_job_claims_its_slots_in_one_go(flooded):
+    ad = flooded.parent()
+    ad["ExecuteIOFirstWaveJobs"] = 9
+    starts = [evaluate("START", ad, job("bob", JobUniverse=u, Wanted=True)) for u in (5, 11)]
+    assert starts == [False, True]
+
+
 def test_a_site_that_tests_start_sees_no_refusal_of_ours(flooded):
     """As in IS_OWNER = START =?= false, or PREEMPT = !START."""
     parent, running = flooded.parent(), flooded.child(slot(1))

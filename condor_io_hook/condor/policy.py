@@ -61,13 +61,14 @@ IOHookNewHeavy = ifThenElse((MY.JobStart =?= undefined || \\
     member(MY.RemoteUser, ExecuteIOHeavyUsers)) =?= true, IOHookNew, 0)
 IOHookNewFirst = ifThenElse(member(MY.RemoteUser, ExecuteIOLightUsers) =?= true, 0, IOHookNew)
 
-# A claimed slot may already be in the count itself. A parallel job that has its slots starts
-# on all of them.
+# A claimed slot may already be in the count itself. A parallel job starts on all its slots at
+# once, so it claims them in one go, and is not refused once it has them.
 IOHookFull = ifThenElse((TARGET.UsingLotsOfDiskIOPS == true) =?= true || \\
         member(TARGET.User, ExecuteIOHeavyUsers) =?= true, \\
-    ExecuteIOHeavyJobs + (sum(MY.ChildIOHookNewHeavy) ?: 0) >= ExecuteIOJobCeiling + \\
-        (MY.DynamicSlot =?= true || State =?= "Claimed" ? 1 : 0), \\
-    MY.PartitionableSlot && ifThenElse(member(TARGET.User, ExecuteIOLightUsers) =?= true, \\
+    ExecuteIOHeavyJobs + (TARGET.JobUniverse =?= 11 ? 0 : (sum(MY.ChildIOHookNewHeavy) ?: 0)) >= \\
+        ExecuteIOJobCeiling + (MY.DynamicSlot =?= true || State =?= "Claimed" ? 1 : 0), \\
+    MY.PartitionableSlot && TARGET.JobUniverse =!= 11 && \\
+        ifThenElse(member(TARGET.User, ExecuteIOLightUsers) =?= true, \\
         ExecuteIOUntriedJobs + (sum(MY.ChildIOHookNew) ?: 0) >= ExecuteIOStartLimit, \\
         ExecuteIOFirstWaveJobs + (sum(MY.ChildIOHookNewFirst) ?: 0) >= ExecuteIOFirstWave)) \\
     =?= true && (TARGET.JobUniverse == 11 && State == "Claimed") =!= true

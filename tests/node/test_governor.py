@@ -31,7 +31,7 @@ def jobs_io(node, seconds):
 
 
 def test_rset_switches_the_throttle_off_and_on_and_a_new_execute_is_followed(node):
-    node.install(RUNTIME_CONFIG + "IO_HOOK_THROTTLE = true")
+    node.install(RUNTIME_CONFIG + "IO_HOOK_THROTTLE = true", restart=True)
     node.run("systemctl start condor-io-governor")
     node.submit("read 9000", 6)
     wait_for(node.limits, 300, "limits on the flood", 3)

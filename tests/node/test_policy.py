@@ -29,7 +29,8 @@ STARTD_ATTRS = $(STARTD_ATTRS) DedicatedScheduler
 
 
 def test_admission_starts_a_parallel_job_and_obeys_rset(node):
-    node.install(RUNTIME_CONFIG + PARALLEL + "IO_HOOK_ADMIT = true\nIO_HOOK_MAX_HEAVY_JOBS = 1")
+    admit = "IO_HOOK_ADMIT = true\nIO_HOOK_MAX_HEAVY_JOBS = 1"
+    node.install(RUNTIME_CONFIG + PARALLEL + admit, restart=True)
     parallel = node.submit("sleep 9000", user="bob", extra="universe = parallel\nmachine_count = 8")
     wait_for(lambda: len(node.slots(constraint="JobStart > 0")) == 8, 300, "8 parts running", 5)
     node.run(f"condor_rm {parallel}")
