@@ -15,11 +15,11 @@ from pathlib import Path
 from benchmarks.common import conclude
 from condor_io_hook.cli.run import Hook
 from condor_io_hook.kernel.sampler import Sampler
-from condor_io_hook.model.sample import Claim
-from condor_io_hook.model.settings import Settings
-from condor_io_hook.model.site import Site
-from condor_io_hook.output.ads import AdWriter
-from condor_io_hook.output.journal import Journal
+from condor_io_hook.publish.ads import AdWriter
+from condor_io_hook.publish.log_lines import ChangeLog
+from condor_io_hook.sample import Claim
+from condor_io_hook.settings.knobs import Settings
+from condor_io_hook.settings.site import Site
 from condor_io_hook.store.state import StateFile
 from tests.node.node import Node
 from tests.trees import EXECUTE, PARENT, Tree, io_line, job_name
@@ -42,7 +42,7 @@ class Bench:
         self.settings = Settings()
         self.sampler, self.writer = Sampler(Site(EXECUTE)), AdWriter(self.settings)
         self.hook = Hook(self.settings, StateFile(f"{home}/state", "benchmark"))
-        self.journal = Journal()
+        self.journal = ChangeLog()
         self.claims = {f"slot1_{n}@node.example.org": Claim("alice", "1.0", 1) for n in range(jobs)}
         self.ours, self.plain = [], []
 

@@ -12,9 +12,9 @@ import time
 from typing import NamedTuple
 
 from benchmarks.common import conclude
-from condor_io_hook.model.settings import Settings
+from condor_io_hook.settings.knobs import Settings
 from tests.node.node import Node
-from tests.policy import Startd, job
+from tests.policy_node import Startd, job
 from tests.startd import evaluate
 
 STEP_S, NEGOTIATOR_INTERVAL, UPDATE_INTERVAL = 10, 60, 300

@@ -36,3 +36,29 @@ def startd(tmp_path, monkeypatch):
     """A made-up startd, on a machine without a user condor."""
     monkeypatch.setattr("condor_io_hook.kernel.accounts._condor", lambda: None)
     return FakeStartd(tmp_path / "startd")
+
+
+@pytest.fixture
+def give_away(monkeypatch):
+    """Call it to make a file look like another user's, which only root could really do."""
+    inodes = set()
+
+    def disguised(real):
+        def stat(*arguments, **more):
+            status = real(*arguments, **more)
+            fields = (*status[:4], 4242, *status[5:])
+            return os.stat_result(fields) if status.st_ino in inodes else status
+
+        return stat
+
+    for name in "fstat", "lstat":
+        monkeypatch.setattr(os, name, disguised(getattr(os, name)))
+    return lambda path: inodes.add(os.stat(path).st_ino)
+
+
+@pytest.fixture
+def precious(tmp_path):
+    """A file that root must never write to."""
+    (tmp_path / "precious").touch()
+    yield tmp_path / "precious"
+    assert (tmp_path / "precious").read_text() == ""

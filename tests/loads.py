@@ -1,12 +1,12 @@
 """Samples of a made-up node under a described load, without files."""
 
-from condor_io_hook.model.monitor import Monitor
-from condor_io_hook.model.sample import Cgroup, Claim, Disk, Parent, Sample, Storage
-from condor_io_hook.model.settings import Settings
+from condor_io_hook.monitor import Monitor
+from condor_io_hook.sample import Cgroup, Claim, Disk, Parent, Sample, Storage
+from condor_io_hook.settings.knobs import Settings
 
 STORAGE = Storage(
     "/e", filesystem="xfs", stack=("sda",), devices=("sda",), disks=("sda",),
-    counted=("8:0",), lasting=("8:0",), per_job=True,
+    counted=("8:0",), permanent=("8:0",), per_job=True,
 )  # fmt: skip
 EPOCH = 1_700_000_000
 

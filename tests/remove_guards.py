@@ -10,7 +10,9 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-PROJECT = Path(__file__).parent.parent
+from tests import PROJECT
+
+TESTS = [path.relative_to(PROJECT) for path in PROJECT.glob("tests/*/test_guards.py")]
 
 # A part of the test's name, the file, the guard, and what takes its place.
 GUARDS = [
@@ -47,8 +49,13 @@ GUARDS = [
     ("Plan", "governor/plan.py", " and verdict.state != STALLED", ""),
     ("Plan", "governor/plan.py", "not claim.exempt and ", ""),
     ("Plan", "governor/plan.py", " and not c.exempt", ""),
-    ("Governor", "governor/cleanup.py", "os.geteuid() != 0", "False"),
-    ("Governor", "governor/cleanup.py", "fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)", "pass"),
+    ("Governor", "store/governor_files.py", "os.geteuid() != 0", "False"),
+    (
+        "Governor",
+        "store/governor_files.py",
+        "fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)",
+        "pass",
+    ),
     ("Governor", "cli/govern.py", "release(writer, status_path)", "pass"),
     ("Governor", "cli/govern.py", "if arguments.dry_run:", "if False:"),
     ("Governor", "cli/govern.py", "c.unusable and ", "False and "),
@@ -56,7 +63,7 @@ GUARDS = [
     ("Governor", "cli/govern.py", "governor.node.status_path != status_path", "False"),
     ("Governor", "cli/govern.py", "report = self._monitor.step(", "report = 1 / 0 * ("),
     ("DroppingRoot", "condor/claims.py", "ads = ask_startd(", "ads = 1 / 0 * ask_startd("),
-    ("last_word", "store/governor_status.py", "abs(clock - status.clock) <= STALE_S", "True"),
+    ("last_word", "store/governor_files.py", "abs(clock - status.clock) <= STALE_S", "True"),
 ]
 
 
@@ -68,7 +75,7 @@ def noticed(test, file, guard, replacement):
         assert path.read_text().count(guard) == 1, f"{file} does not have {guard!r} once"
         path.write_text(changed := path.read_text().replace(guard, replacement))
         compile(changed, file, "exec")
-        command = [sys.executable, "-m", "pytest", "-qx", "tests/test_guards.py", "-k", test]
+        command = [sys.executable, "-m", "pytest", "-qx", *TESTS, "-k", test]
         return subprocess.run(command, cwd=copy, capture_output=True).returncode == 1
 
 

@@ -1,1 +1,1 @@
-"""The commands: one module each, joining readers, the model and outputs."""
+"""In: the command line. One module for each command joins the stages, and prints."""

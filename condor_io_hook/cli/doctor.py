@@ -15,9 +15,10 @@ from condor_io_hook.condor.startd import ask_startd
 from condor_io_hook.doctor import cpu, governor, hook, kernel, policy
 from condor_io_hook.doctor.finding import PROBLEM, Finding
 from condor_io_hook.errors import Problem
+from condor_io_hook.install.config_files import from_package
 from condor_io_hook.kernel.processes import Outsiders
-from condor_io_hook.model.monitor import Monitor
-from condor_io_hook.output.text import printable
+from condor_io_hook.monitor import Monitor
+from condor_io_hook.text import printable
 
 MEASURE_S = 2.0
 
@@ -31,8 +32,9 @@ def examine(node: LiveNode) -> Iterator[Finding]:
         report = now.step(sample, node.settings)
     heaviest = outsiders.heaviest(sample.parents, 20)
     # The hook's longer view is the better one for the disk; this moment's for the CPU.
-    lasting = node.hooks_monitor(sample)
-    for directory in (lasting.step(sample, node.settings) if lasting.last else report).directories:
+    hooks = node.hooks_monitor(sample)
+    has_state = hooks.last is not None
+    for directory in (hooks.step(sample, node.settings) if has_state else report).directories:
         yield from kernel.device(directory)
 
     slots, snapshot, absent = [], [], None
@@ -45,17 +47,14 @@ def examine(node: LiveNode) -> Iterator[Finding]:
     yield from kernel.cgroups(sample, node.site, node.sampler.cgroups.version, running)
     yield from kernel.pressure(sample)
     if not node.config.configured:
-        yield Finding(
-            PROBLEM,
-            "config",
-            "HTCondor has no configuration here",
-            "install HTCondor, or set CONDOR_CONFIG",
-        )
+        fix = "install HTCondor, or set CONDOR_CONFIG"
+        yield Finding(PROBLEM, "config", "HTCondor has no configuration here", fix)
     else:
-        yield from hook.configuration(node.config, node.settings)
-        yield from [absent] if absent else hook.publishing(node.config, slots)
+        yield from hook.configuration(node.config, from_package())
+        yield from [absent] if absent else hook.publishing(node.config, slots, has_state)
         yield from policy.misread(node.config, node.settings)
-        yield from policy.slots(node.config, node.settings, snapshot) if snapshot else ()
+        if snapshot:
+            yield from policy.slots(node.config, node.settings, snapshot, from_package())
     yield from governor.limits(sample.governed, node.settings, node.config.local_name)
     busiest = sorted(heaviest, key=lambda process: -process.cpus)[:3]
     yield from cpu.missing_cpu(report, busiest, os.cpu_count() or 1)

@@ -12,24 +12,19 @@ from condor_io_hook.cli.live import LiveNode, beats, hold_stop_signals
 from condor_io_hook.cli.streams import say
 from condor_io_hook.condor.config_watch import fingerprint
 from condor_io_hook.errors import BadInput, Problem
-from condor_io_hook.governor.cleanup import locked, release, release_abandoned
 from condor_io_hook.governor.plan import Planner
-from condor_io_hook.governor.writer import Place, Writer
-from condor_io_hook.model.monitor import Monitor
-from condor_io_hook.model.sample import Governed, Limit, Sample
-from condor_io_hook.model.settings import complaints
-from condor_io_hook.output import limits as words
-from condor_io_hook.output.text import printable
-from condor_io_hook.store.governor_status import write_status
+from condor_io_hook.governor.writer import CgroupWriter, Place
+from condor_io_hook.monitor import Monitor
+from condor_io_hook.publish import limits as words
+from condor_io_hook.sample import Governed, Limit, Sample
+from condor_io_hook.settings.knobs import complaints
+from condor_io_hook.store.governor_files import locked, release, release_abandoned, write_status
+from condor_io_hook.text import printable
 
 STEP_S = 4.0
-OWN_KNOBS = (
-    "IO_HOOK_MAX_IOPS",
-    "IO_HOOK_MAX_BANDWIDTH",
-    "IO_HOOK_THROTTLE",
-    "IO_HOOK_BACKGROUND",
-    "IO_HOOK_EXEMPT",
-)
+OWN_KNOBS = [
+    f"IO_HOOK_{end}" for end in ("MAX_IOPS", "MAX_BANDWIDTH", "THROTTLE", "BACKGROUND", "EXEMPT")
+]
 
 
 def _load(arguments: argparse.Namespace) -> LiveNode:
@@ -63,7 +58,7 @@ class Governor:
                 self._bad_config = f"{error}: the last good settings still hold"
         self._marks = marks
 
-    def step(self, writer: Writer | None) -> Governed:
+    def step(self, writer: CgroupWriter | None) -> Governed:
         node = self.node
         sample = node.sample(detailed=())._replace(governed=self._status)
         report = self._monitor.step(sample, node.settings)
@@ -95,7 +90,9 @@ class Governor:
         return {Place(*homes[limit.target], limit.file, limit.device): limit for limit in limits}
 
 
-def _govern(governor: Governor, writer: Writer | None, arguments: argparse.Namespace) -> int | None:
+def _govern(
+    governor: Governor, writer: CgroupWriter | None, arguments: argparse.Namespace
+) -> int | None:
     """Return the exit status, or None when EXECUTE has changed, and with it our files' names."""
     said: object = None
     status, status_path = None, governor.node.status_path

@@ -7,9 +7,9 @@ import json
 import os
 import subprocess
 
-from condor_io_hook.condor import units
-from condor_io_hook.condor.config_files import HOOK_COMMAND, config_directory, is_ours, rendered
 from condor_io_hook.errors import BadInput, Problem
+from condor_io_hook.install import units
+from condor_io_hook.install.config_files import HOOK_COMMAND, config_directory, is_ours, rendered
 from condor_io_hook.kernel.accounts import as_condor
 from condor_io_hook.store.atomic import replace_file
 

@@ -15,10 +15,10 @@ from condor_io_hook.condor.claims import ClaimReader
 from condor_io_hook.condor.config import read_config, site_of, under_startd
 from condor_io_hook.errors import BadInput
 from condor_io_hook.kernel.sampler import Sampler
-from condor_io_hook.model.monitor import Monitor
-from condor_io_hook.model.sample import Sample
-from condor_io_hook.model.settings import parse_settings
-from condor_io_hook.store.governor_status import read_status, status_file
+from condor_io_hook.monitor import Monitor
+from condor_io_hook.sample import Sample
+from condor_io_hook.settings.knobs import parse_settings
+from condor_io_hook.store.governor_files import read_status, status_file
 from condor_io_hook.store.state import SAVE_EVERY_S, StateFile, state_directory
 
 FIRST_INTERVAL_S = 1.0  # nobody should wait a whole interval for the first figures

@@ -13,8 +13,8 @@ from typing import TypeVar
 from condor_io_hook import __version__
 from condor_io_hook.cli import streams
 from condor_io_hook.errors import Problem
-from condor_io_hook.model import as_typed, settings
-from condor_io_hook.output.text import printable
+from condor_io_hook.settings import knobs, parsers
+from condor_io_hook.text import printable
 
 T = TypeVar("T")
 
@@ -43,7 +43,7 @@ def _count(text: str) -> int:
 
 def _knob(text: str) -> tuple[str, str]:
     name, _, value = (part.strip() for part in text.partition("="))
-    knob = next((knob for knob in settings.KNOBS if knob.name == name.upper()), None)
+    knob = next((knob for knob in knobs.KNOBS if knob.name == name.upper()), None)
     if knob is None:
         raise ValueError("does not set an IO_HOOK_* knob")
     return knob.name, value
@@ -69,7 +69,7 @@ def build_parser() -> argparse.ArgumentParser:
             )  # fmt: skip
         if "interval" in shared:
             sub.add_argument(
-                "--interval", metavar="SECONDS", type=_checked(as_typed.interval),
+                "--interval", metavar="SECONDS", type=_checked(parsers.interval),
                 help="time between samples, in place of IO_HOOK_INTERVAL",
             )  # fmt: skip
         if "startd" in shared:

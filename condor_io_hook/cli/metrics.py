@@ -8,9 +8,9 @@ import itertools
 from condor_io_hook.cli.live import FIRST_INTERVAL_S, LiveNode, beats, hold_stop_signals
 from condor_io_hook.cli.run import emit
 from condor_io_hook.errors import needing_extra
-from condor_io_hook.model.monitor import Monitor
-from condor_io_hook.model.report import Report
-from condor_io_hook.output.json_lines import format_json
+from condor_io_hook.monitor import Monitor
+from condor_io_hook.publish.json_lines import format_json
+from condor_io_hook.report import Report
 from condor_io_hook.store.atomic import check_output, write_output
 
 
@@ -31,7 +31,7 @@ def _measure(node: LiveNode) -> tuple[Report, bool]:
 
 def main(arguments: argparse.Namespace) -> int:
     with needing_extra("metrics"):
-        from condor_io_hook.output.metrics import format_metrics
+        from condor_io_hook.publish.metrics import format_metrics
     if arguments.output:
         check_output(arguments.output)
     hold_stop_signals()

@@ -7,21 +7,21 @@ import gc
 import json
 
 from condor_io_hook.cli.streams import reader_may_leave, say
-from condor_io_hook.condor.collector import Query
-from condor_io_hook.model.pool import summarize
-from condor_io_hook.model.states import OVERLOADED, STALLED
+from condor_io_hook.condor.collector import SlotQuery
+from condor_io_hook.verdict.states import OVERLOADED, STALLED
+from condor_io_hook.views.pool_summary import ATTRIBUTES, CONSTRAINT, summarize
 
 
 def main(arguments: argparse.Namespace) -> int:
     if arguments.layout:
-        from condor_io_hook.condor.config_files import SHARE
+        from condor_io_hook.install.config_files import SHARE
 
         layout = str(SHARE / "io-hook.cpf")
         print(json.dumps({"Layout": layout}) if arguments.json else layout)
         return 0
     gc.disable()  # thousands of rows, no cycles, and the process ends with them
-    query = Query(arguments.pool)
-    from condor_io_hook.output.pool_view import show  # loads while the collector answers
+    query = SlotQuery(arguments.pool, CONSTRAINT, ATTRIBUTES)
+    from condor_io_hook.views.pool_tables import show  # loads while the collector answers
 
     summary = summarize(query.slots(), arguments.limit)
     if arguments.json:

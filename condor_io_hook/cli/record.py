@@ -11,9 +11,9 @@ import sys
 
 from condor_io_hook.cli.live import LiveNode, beats, hold_stop_signals
 from condor_io_hook.errors import BadInput, Problem
-from condor_io_hook.model.monitor import Monitor
-from condor_io_hook.output.text import printable
+from condor_io_hook.monitor import Monitor
 from condor_io_hook.store.recording import MAX_FILE_BYTES, MAX_RECORD_BYTES, Recorder
+from condor_io_hook.text import printable
 
 
 def main(arguments: argparse.Namespace) -> int:
@@ -31,7 +31,7 @@ def main(arguments: argparse.Namespace) -> int:
     try:
         with file, contextlib.closing(Recorder(file, knobs)) as recorder:
             for _ in itertools.islice(beats(node.settings.interval), arguments.count):
-                sample = node.sample(monitor.spotlight.slots)
+                sample = node.sample(monitor.top_jobs.slots)
                 monitor.step(sample, node.settings)
                 recorder.add(sample)
                 count += 1

@@ -11,13 +11,13 @@ from condor_io_hook.cli.run import emit, formatter
 from condor_io_hook.condor.config import evaluated
 from condor_io_hook.errors import BadInput
 from condor_io_hook.kernel.sampler import Sampler
-from condor_io_hook.model.monitor import Monitor
-from condor_io_hook.model.report import Report
-from condor_io_hook.model.sample import Sample
-from condor_io_hook.model.settings import Settings, complaints, parse_settings
-from condor_io_hook.model.site import Site
-from condor_io_hook.output.text import printable
+from condor_io_hook.monitor import Monitor
+from condor_io_hook.report import Report
+from condor_io_hook.sample import Sample
+from condor_io_hook.settings.knobs import Settings, complaints, parse_settings
+from condor_io_hook.settings.site import Site
 from condor_io_hook.store.recording import Recording
+from condor_io_hook.text import printable
 
 _CONDITIONS = {"IO_HOOK_EXEMPT", "IO_HOOK_BACKGROUND"}
 

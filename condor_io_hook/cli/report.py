@@ -13,11 +13,11 @@ from rich.progress import Progress
 
 from condor_io_hook.cli.replay import Replay
 from condor_io_hook.errors import BadInput, needing_extra
-from condor_io_hook.model.sample import MAX_DIRECTORIES
-from condor_io_hook.model.timeline import Timeline
-from condor_io_hook.output.journal import Journal
-from condor_io_hook.output.text import printable
+from condor_io_hook.publish.log_lines import ChangeLog
+from condor_io_hook.sample import MAX_DIRECTORIES
 from condor_io_hook.store.atomic import check_output, write_output
+from condor_io_hook.text import printable
+from condor_io_hook.views.timeline import Timeline
 
 
 def main(arguments: argparse.Namespace) -> int:
@@ -30,10 +30,10 @@ def main(arguments: argparse.Namespace) -> int:
     if os.path.lexists(output) and not arguments.force:
         raise BadInput(f"{output} exists: give another --output, or --force to overwrite it")
     with needing_extra("report"):
-        from condor_io_hook.output.page import page
+        from condor_io_hook.views.page import page
 
     timelines: defaultdict[str, Timeline] = defaultdict(Timeline)
-    journal = Journal()
+    log = ChangeLog()
     with Progress(
         console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
     ) as progress:
@@ -41,7 +41,7 @@ def main(arguments: argparse.Namespace) -> int:
         for report in replay.reports():
             for directory in report.directories:
                 timeline = timelines[directory.storage.directory]
-                timeline.add(report, directory, journal.news_of(report, directory))
+                timeline.add(report, directory, log.news_of(report, directory))
             if len(timelines) > MAX_DIRECTORIES:
                 raise BadInput(
                     f"{source} has over {MAX_DIRECTORIES} directories: choose with --execute"

@@ -14,15 +14,15 @@ from condor_io_hook.cli.live import FIRST_INTERVAL_S, LiveNode, beats, hold_stop
 from condor_io_hook.condor.config import under_startd
 from condor_io_hook.condor.startd import ask_knobs
 from condor_io_hook.errors import Problem
-from condor_io_hook.model.monitor import Monitor
-from condor_io_hook.model.report import Report, Value
-from condor_io_hook.model.sample import Sample
-from condor_io_hook.model.settings import Settings
-from condor_io_hook.model.states import OVERLOADED
-from condor_io_hook.output.ads import AdWriter
-from condor_io_hook.output.journal import Journal
-from condor_io_hook.output.json_lines import format_json
+from condor_io_hook.monitor import Monitor
+from condor_io_hook.publish.ads import AdWriter
+from condor_io_hook.publish.json_lines import format_json
+from condor_io_hook.publish.log_lines import ChangeLog
+from condor_io_hook.report import Report
+from condor_io_hook.sample import Sample
+from condor_io_hook.settings.knobs import Settings
 from condor_io_hook.store.state import SAVE_EVERY_S, StateFile
+from condor_io_hook.verdict.states import OVERLOADED
 
 # We make no cycles, so Python never runs a full collection by itself. Nothing else empties its
 # lists of spare tuples, which grow for days.
@@ -48,11 +48,11 @@ class Hook:
         self._state = state
         self._monitor = state.load()
         self._saved_at = float("-inf")
-        self._victims: list[Value] = []
+        self._victims: list[str | None] = []
 
     @property
     def detailed(self) -> list[str]:
-        return self._monitor.spotlight.slots
+        return self._monitor.top_jobs.slots
 
     def step(self, sample: Sample) -> Report:
         if not self._monitor.continues_with(sample):
@@ -60,7 +60,7 @@ class Hook:
         if self._state.problem:
             sample = sample._replace(problems=(*sample.problems, self._state.problem))
         report = self._monitor.step(sample, self._settings)
-        victims = [directory.values["ExecuteIOVictim"] for directory in report.directories]
+        victims = [directory.decisions.victim for directory in report.directories]
         due = sample.clock - self._saved_at >= SAVE_EVERY_S
         if report.has_rates and (due or victims != self._victims):  # the hourly limit must hold
             self._saved_at, self._victims = sample.clock, victims
@@ -93,15 +93,14 @@ def main(arguments: argparse.Namespace) -> int:
 
     hook = Hook(node.settings, node.state_file(os.geteuid()))
     syslog.openlog("condor-io-hook", syslog.LOG_PID, syslog.LOG_DAEMON)
-    journal = Journal()
+    log = ChangeLog()
     for count, _ in enumerate(beats(node.settings.interval), 1):
         report = hook.step(node.sample(hook.detailed))
-        states = {directory.values["ExecuteIOState"] for directory in report.directories}
-        node.claims.in_trouble = OVERLOADED in states
+        node.claims.in_trouble = any(d.state == OVERLOADED for d in report.directories)
         if report.has_rates:
             emit(format_report(report))
         if report.has_rates and under_startd():  # which would hoard our stderr
-            for line in journal.news(report):
+            for line in log.news(report):
                 syslog.syslog(syslog.LOG_NOTICE, line)
         if count % COLLECT_EVERY == 0:
             gc.collect()

@@ -14,9 +14,9 @@ from rich.live import Live
 from condor_io_hook.cli.live import LiveNode, beats, hold_stop_signals
 from condor_io_hook.kernel.processes import Outsider, Outsiders
 from condor_io_hook.kernel.udev import Udev
-from condor_io_hook.model.report import Report
-from condor_io_hook.output import terminal, top_view
-from condor_io_hook.output.json_lines import as_document
+from condor_io_hook.publish.json_lines import as_document
+from condor_io_hook.report import Report
+from condor_io_hook.views import terminal, top
 
 REFRESH_S = 2.0
 OUTSIDERS = 3
@@ -55,9 +55,7 @@ def main(arguments: argparse.Namespace) -> int:
         absent = "" if node.config.startd_cgroup or report.jobs else "no startd is running here"
         problem = node.claims.problem or absent
         notes = [f"Owners are unknown: {problem}."] if problem else []
-        return top_view.view(
-            report, outsiders, models, notes, console.options.ascii_only, most_jobs
-        )
+        return top.view(report, outsiders, models, notes, console.options.ascii_only, most_jobs)
 
     if not full_screen:
         for frame in frames:

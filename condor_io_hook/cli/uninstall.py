@@ -5,9 +5,9 @@ from __future__ import annotations
 import argparse
 import json
 
-from condor_io_hook.condor import units
-from condor_io_hook.condor.config_files import ROLES, config_directory, is_ours
-from condor_io_hook.governor.cleanup import release_abandoned
+from condor_io_hook.install import units
+from condor_io_hook.install.config_files import ROLES, config_directory, is_ours
+from condor_io_hook.store.governor_files import release_abandoned
 
 
 def main(arguments: argparse.Namespace) -> int:

@@ -1,1 +1,1 @@
-"""What we ask of HTCondor, and the configuration that we give it."""
+"""In: the startd, its configuration and the collector. Out: knobs, claims and slot ads."""

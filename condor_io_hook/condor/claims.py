@@ -12,9 +12,9 @@ from condor_io_hook.condor.startd import ask_startd
 from condor_io_hook.errors import Problem
 from condor_io_hook.kernel.accounts import as_condor
 from condor_io_hook.kernel.files import read
-from condor_io_hook.model.as_typed import names_in
-from condor_io_hook.model.sample import Claim, Sample
-from condor_io_hook.model.settings import WATCHING_STALE_S, Settings
+from condor_io_hook.sample import Claim, Sample
+from condor_io_hook.settings.knobs import WATCHING_STALE_S, Settings
+from condor_io_hook.settings.parsers import names_in
 
 ATTRIBUTES = (
     "MyType", "Name", "JobStart", "JobId", "Cpus", "GlobalJobId",

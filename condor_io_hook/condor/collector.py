@@ -8,31 +8,30 @@ from __future__ import annotations
 
 import os
 import subprocess
+from collections.abc import Sequence
 
 from condor_io_hook.errors import Problem
-from condor_io_hook.model.pool import ATTRIBUTES, Slot
 
-# Of the dynamic slots, only those of jobs that stand out say anything new.
-CONSTRAINT = "DynamicSlot =!= true || JobIOPS1 =!= undefined"
 TIMEOUT_S = 8
 
 
-class Query:
-    def __init__(self, pool: str | None) -> None:
-        command = ["condor_status", *(["-pool", pool] if pool else []), "-constraint", CONSTRAINT]
+class SlotQuery:
+    def __init__(self, pool: str | None, constraint: str, attributes: Sequence[str]) -> None:
+        self._columns = len(attributes)
+        command = ["condor_status", *(["-pool", pool] if pool else []), "-constraint", constraint]
         try:
             self._process = subprocess.Popen(
-                [*command, "-sort", "none", "-af:t", *ATTRIBUTES],
+                [*command, "-sort", "none", "-af:t", *attributes],
                 stdout=subprocess.PIPE, stderr=subprocess.PIPE,
                 env={**os.environ, "_CONDOR_QUERY_TIMEOUT": str(TIMEOUT_S)}, errors="replace",
             )  # fmt: skip
         except FileNotFoundError:
             raise Problem("pool needs HTCondor's condor_status, which is not in PATH") from None
 
-    def slots(self) -> list[Slot]:
+    def slots(self) -> list[list[str]]:
         """A machine that puts tabs or line breaks in its values can garble only rows of text."""
         output, errors = self._process.communicate()
         if self._process.returncode:
             raise Problem("the collector does not answer: " + " ".join(errors.split())[:200])
-        rows = (line.split("\t", len(ATTRIBUTES) - 1) for line in output.split("\n"))
-        return [Slot._make(row) for row in rows if len(row) == len(ATTRIBUTES)]
+        rows = (line.split("\t", self._columns - 1) for line in output.split("\n"))
+        return [row for row in rows if len(row) == self._columns]

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 
 import condor_io_hook
 from condor_io_hook.errors import BadInput
-from condor_io_hook.kernel.accounts import as_condor as as_condor
-from condor_io_hook.model.site import Site
+from condor_io_hook.settings.site import Site
 
 TIMEOUT_S = 60
+PACKAGES_DIRECTORY = "/usr/share/condor/config.d"
 _NO_EXECUTE = "/execute"  # what the bindings answer where there is no configuration
 
 

@@ -18,7 +18,7 @@ from condor_io_hook.condor.startd import ask_knobs
 from condor_io_hook.condor.startd_process import find_startd
 from condor_io_hook.errors import Problem
 from condor_io_hook.kernel.cgroups import cgroup_of
-from condor_io_hook.model.settings import OUR_PREFIX
+from condor_io_hook.settings.knobs import OUR_PREFIX
 
 # The admin's switches are the running startd's. The paths are not: they say where root writes.
 IN_FORCE = rf"{OUR_PREFIX}\w*|START|ADVERTISE_PSLOT_\w*"
@@ -62,10 +62,6 @@ def in_force(config: Config) -> Config:
         and files.get(name, "").split() != running.get(name, "").split()
     ]
     return config._replace(knobs={**rest, **running}, differing=differing)
-
-
-def unparsable(knobs: dict[str, str]) -> list[str]:
-    return evaluate_knobs(knobs)[1]
 
 
 def main(pid: str, local_name: str) -> None:

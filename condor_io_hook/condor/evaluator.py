@@ -8,14 +8,14 @@ import sys
 from typing import Any
 
 from condor_io_hook.condor.bindings import classad, htcondor
-from condor_io_hook.model import as_typed
-from condor_io_hook.model.settings import KNOBS, Knob
+from condor_io_hook.settings import parsers
+from condor_io_hook.settings.knobs import KNOBS, Knob
 
 # As with HTCondor's own knobs, any number but 0 is true, and a count drops its fraction.
 _KINDS: dict[object, Any] = {
-    as_typed.boolean: bool,
-    as_typed.count: int,
-    as_typed.count_or_none: int,
+    parsers.boolean: bool,
+    parsers.count: int,
+    parsers.count_or_none: int,
 }
 
 
@@ -59,11 +59,11 @@ def evaluate_knobs(knobs: dict[str, str]) -> tuple[dict[str, str], list[str]]:
     for knob in KNOBS:
         if not (text := knobs.get(knob.name, "").strip()):
             continue
-        if knob.parse is not as_typed.condition:
+        if knob.parse is not parsers.condition:
             knobs[knob.name] = _plain(knob, text)
             continue
         with contextlib.suppress(ValueError):  # that is reported in its own words
-            if parse_condition(as_typed.condition(text)) is None:
+            if parse_condition(parsers.condition(text)) is None:
                 unparsable.append(knob.name)
     return knobs, unparsable
 

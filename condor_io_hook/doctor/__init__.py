@@ -1,1 +1,1 @@
-"""The checks of the doctor command. Each yields findings, and each fault comes with its fix."""
+"""In: a Report and the configuration. Out: findings, each fault with its fix."""

@@ -6,21 +6,13 @@ from collections.abc import Iterator
 
 from condor_io_hook.doctor.finding import NOTE, OK, Finding
 from condor_io_hook.kernel.processes import Outsider
-from condor_io_hook.model.report import JobReport, Report
-from condor_io_hook.output.text import short
+from condor_io_hook.publish.sentences import job_name
+from condor_io_hook.report import JobReport, Report
+from condor_io_hook.text import short
 
 WAITING_PERCENT = 15
 OVERUSE_CPUS = 0.8
 MOST_JOBS = 8
-
-
-def _number(value: object) -> float:
-    return value if isinstance(value, float) else 0.0
-
-
-def _name(job: JobReport) -> str:
-    whose = f" (job {job.claim.job_id} of {job.claim.user})" if job.claim.user else ""
-    return job.slot.partition("@")[0] + whose
 
 
 def _own_causes(job: JobReport) -> Iterator[tuple[str, str]]:
@@ -37,34 +29,28 @@ def _own_causes(job: JobReport) -> Iterator[tuple[str, str]]:
             f"is held to {detail.cpu_limit:.2g} cores by its own cpu.max, not by other work",
             "raise or remove that limit",
         )
-    waits = _number(job.values["JobMemoryPressure1"])
-    if (
-        detail.memory_limit
-        and (detail.memory_bytes or 0) >= 0.9 * detail.memory_limit
-        and waits >= 1
-    ):
+    waits, limit = job.waits.memory_pressure or 0.0, detail.memory_limit
+    if limit and (detail.memory_bytes or 0) >= 0.9 * limit and waits >= 1:
         yield (
-            f"is at its memory limit of {short(detail.memory_limit, 'B')}, and waits for memory "
+            f"is at its memory limit of {short(limit, 'B')}, and waits for memory "
             f"{waits:.0f}% of the time instead of computing",
             "have its owner raise request_memory, or raise the site's cgroup memory limits",
         )
 
 
 def missing_cpu(report: Report, outsiders: list[Outsider], cores: int) -> Iterator[Finding]:
-    values = report.directories[0].values
-    if values["ExecuteJobCpus1"] is None:
+    host = report.directories[0].host
+    jobs, others = host.job_cpus[0], host.other_cpus[0] or 0.0
+    if jobs is None:
         return
-    jobs, others = _number(values["ExecuteJobCpus1"]), _number(values["ExecuteOtherCpus1"])
     # cgroup v1 has no pressure for jobs; the machine's is the nearest thing.
-    waiting = values["ExecuteCpuPressure1"]
-    waiting = values["HostCpuPressure1"] if waiting is None else waiting
+    waiting = host.jobs_pressure["cpu some"][0]
+    waiting = host.host_pressure["cpu some"][0] if waiting is None else waiting
     summary = f"jobs use {jobs:.1f} of {cores} cores, and everything else {others:.1f}"
     if waiting is not None:
-        summary += f"; work waits for a CPU {_number(waiting):.0f}% of the time"
+        summary += f"; work waits for a CPU {waiting:.0f}% of the time"
     full = jobs + others >= 0.8 * cores
-    contended = (
-        bool(report.jobs) and full and (waiting is None or _number(waiting) >= WAITING_PERCENT)
-    )
+    contended = bool(report.jobs) and full and (waiting is None or waiting >= WAITING_PERCENT)
     if contended and others >= 0.5:
         names = ", ".join(
             f"{p.name} (pid {p.pid} of {p.user}, {p.cpus:.1f})" for p in outsiders if p.cpus >= 0.1
@@ -81,15 +67,11 @@ def missing_cpu(report: Report, outsiders: list[Outsider], cores: int) -> Iterat
     else:
         yield Finding(OK, "cpu", summary)
     causes = [
-        Finding(NOTE, "cpu", f"{_name(job)} {text}", fix)
+        Finding(NOTE, "cpu", f"{job_name(job.slot, job.claim)} {text}", fix)
         for job in report.jobs
         for text, fix in _own_causes(job)
     ]
     yield from causes[:MOST_JOBS]
     if causes[MOST_JOBS:]:
-        yield Finding(
-            NOTE,
-            "cpu",
-            f"there are {len(causes) - MOST_JOBS} more such jobs",
-            "see: condor-io-hook top",
-        )
+        text = f"there are {len(causes) - MOST_JOBS} more such jobs"
+        yield Finding(NOTE, "cpu", text, "see: condor-io-hook top")

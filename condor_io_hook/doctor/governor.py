@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from condor_io_hook.doctor.finding import NOTE, OK, PROBLEM, Finding
-from condor_io_hook.model.sample import Governed
-from condor_io_hook.model.settings import Settings
-from condor_io_hook.output.limits import describe
+from condor_io_hook.publish.limits import describe
+from condor_io_hook.sample import Governed
+from condor_io_hook.settings.knobs import Settings
 
 _KNOBS = {
     "fixed": "IO_HOOK_MAX_*",
@@ -19,12 +19,8 @@ _KNOBS = {
 def limits(governed: Governed | None, settings: Settings, local_name: str) -> Iterator[Finding]:
     unit = "condor-io-governor" + (f"@{local_name}" if local_name else "")
     if governed is None:
-        if (
-            settings.throttle
-            or settings.max_iops
-            or settings.max_bandwidth
-            or settings.background != "false"
-        ):
+        fixed = settings.max_iops or settings.max_bandwidth
+        if fixed or settings.throttle or settings.background != "false":
             text = "knobs ask for limits, but the governor is not running"
             yield Finding(PROBLEM, "governor", text, f"systemctl enable --now {unit}")
         return
@@ -32,9 +28,8 @@ def limits(governed: Governed | None, settings: Settings, local_name: str) -> It
         yield Finding(
             PROBLEM, "governor", governed.problem, f"mend that; journalctl -u {unit} has more"
         )
-    for line in describe(governed.limits):
-        yield Finding(
-            NOTE, "governor", line, f"if it is not wanted, unset {_KNOBS.get(line.split()[0])}"
-        )
+    for kind, knob in _KNOBS.items():
+        for line in describe(governed.limits, kind):
+            yield Finding(NOTE, "governor", line, f"if it is not wanted, unset {knob}")
     if not governed.limits:
         yield Finding(OK, "governor", "it runs, and limits nothing now")

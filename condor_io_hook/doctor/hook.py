@@ -11,18 +11,26 @@ from typing import Any
 import psutil
 
 from condor_io_hook import __version__
-from condor_io_hook.condor.config import Config
-from condor_io_hook.condor.config_files import PACKAGES_DIRECTORY, from_package
+from condor_io_hook.condor.config import PACKAGES_DIRECTORY, Config
 from condor_io_hook.condor.startd import TIMEOUT_S, NotAllowed, tool
 from condor_io_hook.doctor.finding import NOTE, OK, PROBLEM, Finding
 from condor_io_hook.errors import Problem
-from condor_io_hook.model.settings import SCHEDD_KNOBS, Settings
+from condor_io_hook.publish import attributes as rows
+from condor_io_hook.settings.knobs import SCHEDD_KNOBS, complaints
 
 INSTALL = "as root: condor-io-hook install && condor_reconfig"
+_OURS = [
+    row.name.lower() for row in (rows.UPDATE_TIME, rows.STALE_AFTER, rows.VERSION, rows.PROBLEM)
+]
 SLOT_ATTRIBUTES = (
-    "Name", "JobStart", "MyCurrentTime", "ExecuteIOUpdateTime", "ExecuteIOStaleAfter",
-    "ExecuteIOHookVersion", "ExecuteIOProblem", "IsDataSlot", "Requirements", "Draining",
-)  # fmt: skip
+    "Name",
+    "JobStart",
+    "MyCurrentTime",
+    "IsDataSlot",
+    "Requirements",
+    "Draining",
+    *_OURS,
+)
 
 
 def origin(config: Config, knob: str) -> str:
@@ -38,11 +46,11 @@ def origin(config: Config, knob: str) -> str:
     return "a later file"
 
 
-def configuration(config: Config, settings: Settings) -> Iterator[Finding]:
+def configuration(config: Config, packaged: bool) -> Iterator[Finding]:
     knobs = config.knobs
     listed = re.split(r"[\s,]+", knobs.get("STARTD_CRON_JOBLIST", "").upper())
     if "STARTD_CRON_IOHOOK_EXECUTABLE" not in knobs:
-        fix = f"put {PACKAGES_DIRECTORY} first in LOCAL_CONFIG_DIR" if from_package() else INSTALL
+        fix = f"put {PACKAGES_DIRECTORY} first in LOCAL_CONFIG_DIR" if packaged else INSTALL
         yield Finding(PROBLEM, "config", "the hook is not in HTCondor's configuration", fix)
     elif not {"IOHOOK", "IOHISTORY"} <= set(listed):
         text = f"{origin(config, 'STARTD_CRON_JOBLIST')} erases our jobs from STARTD_CRON_JOBLIST"
@@ -52,17 +60,14 @@ def configuration(config: Config, settings: Settings) -> Iterator[Finding]:
         yield Finding(PROBLEM, "config", text, fix)
     else:
         yield Finding(OK, "config", "the hook is in STARTD_CRON_JOBLIST")
-    for suffix, harm in (
-        ("METRICS", "crashes the startd"),
-        ("PREFIX", "renames our attributes"),
-    ):
+    for suffix, harm in ("METRICS", "crashes the startd"), ("PREFIX", "renames our attributes"):
         if knobs.get(knob := f"STARTD_CRON_IOHOOK_{suffix}"):
             yield Finding(
                 PROBLEM, "config", f"{knob} {harm}", f"remove it from {origin(config, knob)}"
             )
-    for problem in settings.problems:
-        fix = f"correct it in {origin(config, problem.split()[0])}, and run condor_reconfig"
-        yield Finding(PROBLEM, "config", problem, fix)
+    for knob, text, _ in complaints(knobs, config.unparsable):
+        fix = f"correct it in {origin(config, knob)}, and run condor_reconfig"
+        yield Finding(PROBLEM, "config", text, fix)
     for name in config.differing:
         text = f"the startd has {name} = {knobs.get(name) or '(nothing)'}, and the files differ"
         fix = f"run condor_reconfig, after condor_config_val -startd -runset {name} if it was -rset"
@@ -105,9 +110,11 @@ def _shutting_down(slots: list[dict[str, Any]]) -> bool:
     )
 
 
-def publishing(config: Config, slots: list[dict[str, Any]]) -> Iterator[Finding]:
+def publishing(
+    config: Config, slots: list[dict[str, Any]], has_state: bool = True
+) -> Iterator[Finding]:
     slot, process = slots[0] if slots else {}, _hook_process(config.startd_pid)
-    sampled = slot.get("executeioupdatetime")
+    sampled, stale_after_s, running, problem = map(slot.get, _OURS)
     age_s = None if sampled is None else abs(slot.get("mycurrenttime", sampled) - sampled)
     shown = "none of our values" if age_s is None else f"values that are {age_s} s old"
     if process and process.info["status"] in (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP):
@@ -121,7 +128,7 @@ def publishing(config: Config, slots: list[dict[str, Any]]) -> Iterator[Finding]
             "hook, so the values go stale, and no job is evicted for its I/O"
         )
         yield Finding(NOTE, "startd", text, "none is needed: the hook returns with the next startd")
-    elif age_s is None or age_s > slot.get("executeiostaleafter", 60):
+    elif age_s is None or age_s > (stale_after_s or 60):
         cause, fix = (
             "is not running",
             "run condor_reconfig; if that does not help, look for IOHOOK in the StartLog",
@@ -132,14 +139,9 @@ def publishing(config: Config, slots: list[dict[str, Any]]) -> Iterator[Finding]
         yield Finding(PROBLEM, "startd", f"the startd publishes {shown}: the hook {cause}", fix)
     else:
         yield Finding(OK, "startd", f"the startd publishes {shown}")
-        if (running := slot.get("executeiohookversion")) != __version__:
-            yield Finding(
-                NOTE,
-                "startd",
-                f"it runs release {running}, not {__version__}",
-                "run condor_reconfig",
-            )
-        if "state" in (problem := slot.get("executeioproblem") or ""):
-            yield Finding(
-                NOTE, "startd", problem, "make that directory writable for condor, with room"
-            )
+        if running != __version__:
+            text = f"it runs release {running}, not {__version__}"
+            yield Finding(NOTE, "startd", text, "run condor_reconfig")
+        if problem and not has_state:
+            text = f"the hook has not saved its state lately, and says: {problem}"
+            yield Finding(NOTE, "startd", text, "make its directory writable for condor, with room")

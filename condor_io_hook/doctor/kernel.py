@@ -10,11 +10,12 @@ import psutil
 
 from condor_io_hook.doctor.finding import NOTE, OK, PROBLEM, Finding
 from condor_io_hook.kernel.files import read, read_line
-from condor_io_hook.model.report import DirectoryReport
-from condor_io_hook.model.sample import Sample
-from condor_io_hook.model.site import Site
-from condor_io_hook.model.states import OVERLOADED, STALLED
-from condor_io_hook.output.text import short
+from condor_io_hook.publish.sentences import reason
+from condor_io_hook.report import DirectoryReport
+from condor_io_hook.sample import Sample
+from condor_io_hook.settings.site import Site
+from condor_io_hook.text import short
+from condor_io_hook.verdict.states import OVERLOADED, STALLED
 
 _STATE_FIXES = {
     OVERLOADED: "see who causes it with: condor-io-hook top",
@@ -23,7 +24,7 @@ _STATE_FIXES = {
 
 
 def device(directory: DirectoryReport) -> Iterator[Finding]:
-    storage, values = directory.storage, directory.values
+    storage, state = directory.storage, directory.state
     if storage.stack:
         stack = " > ".join((storage.filesystem, *storage.stack))
         yield Finding(OK, "device", f"{storage.directory} is on {stack}")
@@ -34,12 +35,9 @@ def device(directory: DirectoryReport) -> Iterator[Finding]:
         yield Finding(
             NOTE if storage.stack or storage.per_job else PROBLEM, "device", storage.problem, fix
         )
-    state = str(values["ExecuteIOState"])
     if storage.stack or storage.fault:
         level = PROBLEM if state in _STATE_FIXES else OK
-        yield Finding(
-            level, "state", f"{state}: {values['ExecuteIOReason']}", _STATE_FIXES.get(state, "")
-        )
+        yield Finding(level, "state", f"{state}: {reason(directory)}", _STATE_FIXES.get(state, ""))
     if storage.stack and state != STALLED:
         space = psutil.disk_usage(storage.directory)
         if space.percent >= 98:

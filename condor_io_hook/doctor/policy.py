@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from condor_io_hook.condor.config import Config
-from condor_io_hook.condor.config_files import from_package
 from condor_io_hook.doctor.finding import NOTE, OK, PROBLEM, Finding
 from condor_io_hook.doctor.hook import INSTALL, origin
-from condor_io_hook.model.settings import Settings
+from condor_io_hook.settings.knobs import Settings
 
 # The slot's attribute, and the name of ours that it must mention.
 _STARTING = {"START": "IOHookRefuses"}
@@ -18,16 +17,8 @@ _EVICTING = dict.fromkeys(
     "IOHookEvicts",
 )
 _HOLDING = {"WANT_HOLD": "IOHookHolds"}
-ATTRIBUTES = (
-    "MyType",
-    "Name",
-    "SlotTypeID",
-    "DynamicSlot",
-    "IOHookRefuses",
-    *_STARTING,
-    *_EVICTING,
-    *_HOLDING,
-)
+_IDENTITY = ("MyType", "Name", "SlotTypeID", "DynamicSlot")
+ATTRIBUTES = (*_IDENTITY, "IOHookRefuses", *_STARTING, *_EVICTING, *_HOLDING)
 
 
 def misread(config: Config, settings: Settings) -> Iterator[Finding]:
@@ -41,7 +32,9 @@ def misread(config: Config, settings: Settings) -> Iterator[Finding]:
         yield Finding(PROBLEM if settings.enforcing else NOTE, "policy", text, fix)
 
 
-def slots(config: Config, settings: Settings, ads: list[dict[str, Any]]) -> Iterator[Finding]:
+def slots(
+    config: Config, settings: Settings, ads: list[dict[str, Any]], packaged: bool = False
+) -> Iterator[Finding]:
     """`ads` are the startd's snapshot, whose Slot.Config ads have each slot's whole policy."""
     needed = {
         **(_STARTING if settings.enforcing else {}),
@@ -69,7 +62,7 @@ def slots(config: Config, settings: Settings, ads: list[dict[str, Any]]) -> Iter
     if "IOHOOKREFUSES" not in config.knobs:
         fix = "reinstall our package, and let nothing purge its link in /etc/condor/config.d"
         text = "our policy file is not installed"
-        yield Finding(level, "policy", text, fix if from_package() else INSTALL)
+        yield Finding(level, "policy", text, fix if packaged else INSTALL)
         return
     for knob, names in erased.items():
         where = ", ".join(names[:3]) + (" and others" if names[3:] else "")

@@ -1,1 +1,1 @@
-"""The root service that slows jobs: it plans limits from a report, then applies them."""
+"""In: a Report. Out: limits, which writer.py alone puts into the cgroups, as root."""

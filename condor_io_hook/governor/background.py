@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from condor_io_hook.governor.io_max import FLOOR
-from condor_io_hook.model.sample import Limit, Sample
+from condor_io_hook.sample import Limit, Sample
 
-OTHERS_ACTIVE = 2.0  # work a second; less is the filesystem's own housekeeping
+OTHERS_ACTIVE = 2.0  # weighted IOPS; less is the filesystem's own housekeeping
 CONTENDED_QUEUE, SPARE_PERCENT = 1.5, 70
 
 
@@ -16,7 +16,7 @@ CONTENDED_QUEUE, SPARE_PERCENT = 1.5, 70
 class Background:
     allowance: float | None = None  # of all background jobs together
 
-    def step(self, jobs: int, used: float, disk: float, queue: float, busy: float) -> None:
+    def adjust(self, jobs: int, used: float, disk: float, queue: float, busy: float) -> None:
         """All figures are of the latest interval."""
         others_active = disk - used >= max(OTHERS_ACTIVE, 0.02 * used)
         if not jobs:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from condor_io_hook.governor import io_max
-from condor_io_hook.model.load import Interval
-from condor_io_hook.model.sample import Limit, Sample, Storage
-from condor_io_hook.model.settings import Settings
-from condor_io_hook.output.text import short
+from condor_io_hook.measure.storage import Interval
+from condor_io_hook.sample import Limit, Sample
+from condor_io_hook.settings.knobs import Settings
+from condor_io_hook.text import short
 
 EXACT_ENOUGH_IOPS = 1000
 BINDING = 0.85  # jobs that use this much of a fixed limit are held by it
@@ -19,18 +19,17 @@ class Fixed:
     """Of one storage."""
 
     owed: dict[str, float] = field(default_factory=dict)  # what rounding has withheld
-    felt: bool = False
+    reached: bool = False
 
-    def step(
-        self, sample: Sample, storage: Storage, interval: Interval, settings: Settings
-    ) -> list[Limit]:
+    def limits(self, sample: Sample, interval: Interval, settings: Settings) -> list[Limit]:
+        storage = interval.storage
         max_iops, max_bandwidth = settings.max_iops, settings.max_bandwidth
-        self.felt = False
-        if not (max_iops or max_bandwidth) or not storage.lasting:
+        self.reached = False
+        if not (max_iops or max_bandwidth) or not storage.permanent:
             return []
         reads, writes, read_bytes, write_bytes = interval.total or (0, 0, 0, 0)
         uses = (max_iops, reads + writes), (max_bandwidth, read_bytes + write_bytes)
-        self.felt = any(limit and used >= BINDING * limit for limit, used in uses)
+        self.reached = any(limit and used >= BINDING * limit for limit, used in uses)
 
         parents = {path: parent for path, parent in sample.parents.items() if parent.exists}
         parts = io_max.parts(storage) * max(1, sum(bool(p.jobs) for p in parents.values()))
@@ -45,7 +44,7 @@ class Fixed:
         return [
             Limit("fixed", path, "io.max", device, value, reason)
             for path in parents
-            for device in storage.lasting
+            for device in storage.permanent
         ]
 
     def _in_tens(self, direction: str, iops: float | None) -> float | None:

@@ -1,11 +1,11 @@
-"""Turning allowances of work into io.max settings."""
+"""Turning allowances of weighted IOPS into io.max settings."""
 
 from __future__ import annotations
 
-from condor_io_hook.model.rates import REQUEST_BYTES
-from condor_io_hook.model.sample import Storage
+from condor_io_hook.measure.rates import REQUEST_BYTES
+from condor_io_hook.sample import Storage
 
-FLOOR = 2  # work a second that every job keeps; older kernels refuse a limit of 1
+FLOOR = 2  # weighted IOPS that every job keeps; older kernels refuse a limit of 1
 SLICES_PER_S = 10  # the kernel admits whole requests in each slice, and drops the remainder
 KEYS = ("rbps", "wbps", "riops", "wiops")  # in the order in which the kernel prints them
 
@@ -18,11 +18,11 @@ def setting(*values: float | None) -> str:
 
 def parts(storage: Storage) -> float:
     """Each device has a setting of its own. Return what a limit must be divided by for that."""
-    return len(storage.lasting) / storage.counted_copies
+    return len(storage.permanent) / storage.counted_copies
 
 
 def share_out(total: float, slots: list[str], turn: int) -> dict[str, str]:
-    """Divide `total` work a second among jobs.
+    """Divide `total` weighted IOPS among jobs.
 
     A limit of 17 IOPS yields 10, so equal shares would waste much of a slow disk. Each job
     gets a multiple of ten instead, and they take turns at the larger ones.

@@ -10,21 +10,19 @@ from condor_io_hook.governor import io_max
 from condor_io_hook.governor.background import Background, spare_cpu
 from condor_io_hook.governor.fixed import Fixed
 from condor_io_hook.governor.throttle import Reading, Throttle
-from condor_io_hook.model.directory import Directory
-from condor_io_hook.model.load import Interval
-from condor_io_hook.model.monitor import Monitor
-from condor_io_hook.model.rates import uncopied, work
-from condor_io_hook.model.report import Report
-from condor_io_hook.model.sample import Limit, Sample, Storage
-from condor_io_hook.model.settings import Settings
-from condor_io_hook.model.states import OVERLOADED, STALLED
+from condor_io_hook.measure.storage import Interval
+from condor_io_hook.monitor import Directory, Monitor
+from condor_io_hook.report import Report
+from condor_io_hook.sample import Limit, Sample, Storage
+from condor_io_hook.settings.knobs import Settings
+from condor_io_hook.verdict.states import OVERLOADED, STALLED
 
 TURN_S = 20
 QUEUEING_MARGIN = 0.7  # of what counts as an overload
 
 
 class Allowance(NamedTuple):
-    """Work a second that some jobs share."""
+    """Weighted IOPS that some jobs share."""
 
     kind: str
     slots: list[str]
@@ -37,7 +35,7 @@ class Planner:
     throttles: dict[str, Throttle] = field(default_factory=dict)  # by directory, like the next two
     backgrounds: dict[str, Background] = field(default_factory=dict)
     fixed: dict[str, Fixed] = field(default_factory=dict)
-    throttled: list[str] = field(default_factory=list)  # the directories whose jobs feel a limit
+    throttled: list[str] = field(default_factory=list)  # the directories whose jobs are held back
 
     def plan(self, report: Report, monitor: Monitor, settings: Settings) -> list[Limit]:
         sample = report.sample
@@ -47,24 +45,20 @@ class Planner:
         for directory in report.directories:
             storage, interval = directory.storage, directory.interval
             fixed = self.fixed.setdefault(storage.directory, Fixed())
-            limits += fixed.step(sample, storage, interval, settings)
+            limits += fixed.limits(sample, interval, settings)
             known = monitor.directories[storage.directory]
-            automatic = self._throttle(sample, storage, interval, known, settings)
-            spare = self._background(storage, interval, background & interval.jobs.keys())
+            automatic = self._throttle(sample, interval, known, settings)
+            spare = self._background(interval, background & interval.jobs.keys())
             limits += _on_each_job(filter(None, (automatic, spare)), storage, sample.clock)
-            if fixed.felt or automatic:
+            if fixed.reached or automatic:
                 self.throttled.append(storage.directory)
         # Two directories can be partitions of one disk, which has a single line in io.max.
         return list({(limit.target, limit.file, limit.device): limit for limit in limits}.values())
 
     def _throttle(
-        self,
-        sample: Sample,
-        storage: Storage,
-        interval: Interval,
-        known: Directory,
-        settings: Settings,
+        self, sample: Sample, interval: Interval, known: Directory, settings: Settings
     ) -> Allowance | None:
+        storage = interval.storage
         throttle = self.throttles.setdefault(storage.directory, Throttle())
         verdict = known.verdict
         can_act = interval.source == "cgroup" and verdict.state != STALLED
@@ -72,7 +66,7 @@ class Planner:
             throttle.slots = set()
             return None
         recent = {
-            slot: load.work
+            slot: load.weighted_iops
             for slot, claim in sample.claims.items()
             if not claim.exempt and (load := known.jobs.of(slot, claim))
         }
@@ -81,28 +75,24 @@ class Planner:
             for name, rate in interval.disks.items()
             if rate and verdict.disks[name].queueing(rate, QUEUEING_MARGIN)
         )
-        latest = {slot: _job_work(interval, storage, slot) for slot in recent}
-        reading = Reading(
-            interval.disks_work(storage.disk_copies), max(queues, default=0), latest, recent
-        )
+        latest = {slot: interval.rate_of(slot).weighted for slot in recent}
+        reading = Reading(interval.disks_iops, max(queues, default=0), latest, recent)
         if throttle.slots:
-            throttle.step(reading, sample.clock)
+            throttle.adjust(reading, sample.clock)
         elif verdict.state == OVERLOADED and verdict.jobs_cause_it and reading.queue:
-            throttle.engage(max(reading.disk, verdict.all_work), reading, sample.clock)
+            throttle.engage(max(reading.disk, verdict.all_iops), reading, sample.clock)
         if not throttle.slots:
             return None
         reason = f"heavy jobs overloaded {','.join(storage.disks)}"
         return Allowance("automatic", list(throttle.slots), throttle.allowance, reason)
 
-    def _background(
-        self, storage: Storage, interval: Interval, slots: set[str]
-    ) -> Allowance | None:
-        background = self.backgrounds.setdefault(storage.directory, Background())
+    def _background(self, interval: Interval, slots: set[str]) -> Allowance | None:
+        background = self.backgrounds.setdefault(interval.storage.directory, Background())
         rates = [rate for rate in interval.disks.values() if rate]
-        background.step(
+        background.adjust(
             len(slots) if rates else 0,
-            used=sum(_job_work(interval, storage, slot) for slot in slots),
-            disk=interval.disks_work(storage.disk_copies),
+            used=sum(interval.rate_of(slot).weighted for slot in slots),
+            disk=interval.disks_iops,
             queue=max((rate.queue for rate in rates), default=0),
             busy=max((rate.busy for rate in rates), default=0),
         )
@@ -111,16 +101,13 @@ class Planner:
         return Allowance("background", list(slots), background.allowance, "others want the disk")
 
 
-def _job_work(interval: Interval, storage: Storage, slot: str) -> float:
-    growth = interval.jobs.get(slot) or (0, 0, 0, 0)
-    return work(*uncopied(growth, storage.counted_copies)) / (interval.elapsed_s or 1)
-
-
 def _on_each_job(allowances: Iterable[Allowance], storage: Storage, clock: float) -> list[Limit]:
     """A job that has a share of several allowances takes the lowest."""
     by_slot: dict[str, list[Limit]] = {}
     for kind, slots, total, reason in sorted(allowances, key=lambda a: -a.total / len(a.slots)):
         shares = io_max.share_out(total / io_max.parts(storage), slots, int(clock / TURN_S))
         for slot, value in shares.items():
-            by_slot[slot] = [Limit(kind, slot, "io.max", d, value, reason) for d in storage.lasting]
+            by_slot[slot] = [
+                Limit(kind, slot, "io.max", d, value, reason) for d in storage.permanent
+            ]
     return [limit for slot in sorted(by_slot) for limit in by_slot[slot]]

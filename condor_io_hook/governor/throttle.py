@@ -7,12 +7,11 @@ queue returns, which shows the capacity anew, or until the jobs no longer use it
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from condor_io_hook.governor.io_max import FLOOR
-from condor_io_hook.model.census import HEAVY_QUEUE
+from condor_io_hook.verdict.heavy_jobs import heavy_from
 
 BEST_DUTY, LEAST_DUTY = 0.92, 0.75  # the part of the capacity that is used
 LEAST_JOBS_PART = 0.25  # of the capacity, however much others want
@@ -22,21 +21,20 @@ DEAD_BAND = 0.02  # every write restarts the kernel's accounting
 
 
 class Reading(NamedTuple):
-    """Work a second, but for the queue."""
+    """Weighted IOPS, but for the queue."""
 
     disk: float  # in the latest interval
     queue: float  # of the worst disk, in the latest interval, if it was queueing; else 0
     latest: dict[str, float]  # of each job that may be limited
     recent: dict[str, float]  # the same over a minute
 
-    def work(self, slot: str) -> float:
+    def demand(self, slot: str) -> float:
         """The average bridges a bursty job's gaps, and the latest follows a raised limit."""
         return max(self.latest[slot], self.recent[slot])
 
-    def in_the_queue(self) -> set[str]:
-        """Return the jobs that keep a request waiting most of the time, by Little's law."""
-        least = HEAVY_QUEUE * self.disk / self.queue if self.queue else math.inf
-        return {slot for slot in self.latest if self.work(slot) >= least}
+    def heavy(self) -> set[str]:
+        least = heavy_from(self.disk, self.queue)
+        return {slot for slot in self.latest if self.demand(slot) >= least}
 
 
 @dataclass
@@ -45,24 +43,24 @@ class Throttle:
     capacity: float = 0.0
     allowance: float = 0.0  # of those jobs together
     wanted: float = 0.0  # what that should yield
-    yields: float = 1.0  # how much of an allowance turns into work
+    yields: float = 1.0  # how much of an allowance is really used
     duty: float = BEST_DUTY
     boost: float = 1.0  # above 1 while probing
     probe_at: float = 0.0
     settling: bool = False
 
     def engage(self, capacity: float, reading: Reading, clock: float) -> None:
-        self.slots, self.capacity = reading.in_the_queue(), capacity
+        self.slots, self.capacity = reading.heavy(), capacity
         self.allowance, self.yields, self.duty, self.boost = 0.0, 1.0, BEST_DUTY, 1.0
         self.probe_at, self.settling = clock + PROBE_EVERY_S, True
         self._allow(reading)
 
-    def step(self, reading: Reading, clock: float) -> None:
+    def adjust(self, reading: Reading, clock: float) -> None:
         share = self.allowance / len(self.slots)
-        self.slots = reading.in_the_queue() | {
+        self.slots = reading.heavy() | {
             slot
             for slot in reading.latest
-            if reading.work(slot) >= share * (LEAVES_AT if slot in self.slots else JOINS_AT)
+            if reading.demand(slot) >= share * (LEAVES_AT if slot in self.slots else JOINS_AT)
         }
         if len(self.slots) < 2:  # one job cannot overload a disk
             self.slots = set()

@@ -1,21 +1,17 @@
 """The only code that writes cgroup files.
 
-Every setting goes into a journal before it is made, so that whoever comes after a crash can
+Every setting goes into an undo list before it is made, so that whoever comes after a crash can
 take it back. A setting that we did not make, or that someone has changed, is left alone.
 """
 
 from __future__ import annotations
 
 import errno
-import json
 import os
 import stat
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from condor_io_hook.governor import io_max
-from condor_io_hook.kernel.files import read
-from condor_io_hook.store import codec
-from condor_io_hook.store.atomic import replace_file
 
 _UNLIMITED = io_max.setting(None, None, None, None)
 _GONE = (errno.ENOENT, errno.ENODEV)
@@ -73,14 +69,16 @@ def _weight(place: Place) -> str:
     return _read(place, "cpu.weight").strip() if place.file == "cpu.idle" else ""
 
 
-class Writer:
-    def __init__(self, journal: str) -> None:
-        self._journal = journal
-        try:
-            entries = codec.build(list[Entry], json.loads(read(journal) or "[]"))
-        except ValueError:
-            entries = []
-        self._entries = {entry.place: entry for entry in entries}
+class UndoList(Protocol):
+    def load(self) -> list[Entry]: ...
+
+    def save(self, entries: list[Entry]) -> None: ...
+
+
+class CgroupWriter:
+    def __init__(self, undo: UndoList) -> None:
+        self._undo = undo
+        self._entries = {entry.place: entry for entry in undo.load()}
 
     def apply(self, wanted: dict[Place, str]) -> dict[Place, str]:
         """Make these settings and take back our others. Return why any could not be made."""
@@ -104,8 +102,8 @@ class Writer:
                 if entry and error.errno not in _GONE:
                     entries[place] = entry
 
-        if any(changes.values()):  # lifting needs no journal, and must work without one
-            self._save(entries)
+        if any(changes.values()):  # lifting needs no undo list, and must work without one
+            self._undo.save(list(entries.values()))
         for place, value in changes.items():
             try:
                 self._set(entries[place], value)
@@ -114,14 +112,11 @@ class Writer:
             except OSError as error:
                 failures[place] = f"{place.file}: {error.strerror}"
         if entries.keys() != self._entries.keys():
-            self._save(entries)
+            self._undo.save(list(entries.values()))
         self._entries = entries
         return {
             place: why for place, why in failures.items() if place in wanted or place in entries
         }
-
-    def _save(self, entries: dict[Place, Entry]) -> None:
-        replace_file(self._journal, codec.encode(list(entries.values())))
 
     @staticmethod
     def _set(entry: Entry, value: str) -> None:

@@ -1,1 +1,1 @@
-"""Readers of proc and sys, on a live node or in a copied tree. They produce a Sample."""
+"""In: proc and sys, of a live node or a copied tree. Out: a Sample."""

@@ -8,12 +8,13 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Container
+from typing import NamedTuple
 
 from condor_io_hook.kernel import counters
-from condor_io_hook.kernel.files import read, subdirectories
+from condor_io_hook.kernel.files import as_text, read, read_bytes, subdirectories
 from condor_io_hook.kernel.mounts import Mount
-from condor_io_hook.model.sample import MAX_JOBS, Cgroup, Detail, Parent
-from condor_io_hook.model.site import Site
+from condor_io_hook.sample import MAX_JOBS, Cgroup, Detail, Parent
+from condor_io_hook.settings.site import Site
 
 SEARCH_DEPTH = 4
 _ANY_JOB = re.compile(r"(condor)?_.*\d@")
@@ -56,6 +57,15 @@ def job_pattern(site: Site, directories: list[str]) -> re.Pattern[str]:
     return re.compile(rf"(?:condor)?(?:{paths})_+({slot})(?:\.slice)?", re.S)
 
 
+class _Seen(NamedTuple):
+    """A child of a parent cgroup, as it was. While its file is the same, it needs no parsing."""
+
+    slot: str | None
+    file: str  # its io.stat, from the parent's directory
+    data: bytes | None
+    cgroup: Cgroup
+
+
 class JobCgroups:
     """The cgroups of one startd's jobs under one root."""
 
@@ -72,12 +82,16 @@ class JobCgroups:
             self.mount = root + cpu
         self._cpu_file = "cpu.stat" if self.version == 2 else "cpuacct.usage"
         self.directories: dict[str, str] = {}  # of the jobs in the latest reading, by slot
+        self._seen: dict[str, dict[str, _Seen]] = {}  # by parent and path
+        self._wanted: Container[str] = ()
 
     def read(self, wanted: Container[str], known: Container[str]) -> dict[str, Parent]:
         """Return the parents by path. `known` are those of the sample before."""
         if not self._site.cgroup_bases or not os.path.isdir(self.mount):
             return {}
         self.directories, self._too_many = {}, False
+        if wanted != self._wanted:
+            self._seen, self._wanted = {}, wanted
         expected = self._expected()
         parents = {path: self._parent(path, wanted) for path in expected}
         if self._site.startd_cgroup is None and not any(p and p.jobs for p in parents.values()):
@@ -152,20 +166,39 @@ class JobCgroups:
             return None
         jobs: dict[str, Cgroup] = {}
         others: dict[str, Cgroup] = {}
-        live, job_name, parse = not self._root, self._pattern.fullmatch, counters.parse_io_stat
         if "_for_" in os.path.basename(path):
             children = [inner for child in children for inner in self._past_starter(child)]
-        for child in children:
-            child_inode = child.inode() if live else 0
-            child_io = parse(read(child.path + "/io.stat", True), wanted)
-            match = job_name(child.name)
+        for child, (slot, _, _, cgroup) in zip(children, self._children(directory, children)):
             # An upgrade of HTCondor can leave a slot's cgroup of the older layout behind.
-            if match and (match[1] not in jobs or child.name.endswith(".slice")):
-                jobs[match[1]] = Cgroup(child_inode, child_io)
-                self.directories[match[1]] = child.path
+            if slot and (slot not in jobs or child.name.endswith(".slice")):
+                jobs[slot], self.directories[slot] = cgroup, child.path
             else:
-                others[child.name] = Cgroup(child_inode, child_io, self._cpu_us(child.path))
+                others[child.name] = cgroup._replace(cpu_us=self._cpu_us(child.path))
         return Parent(inode, io, cpu_us, read_pressure(f"{directory}/%s.pressure"), jobs, others)
+
+    def _children(self, directory: str, children: list[os.DirEntry[str]]) -> list[_Seen]:
+        """This runs for every job at every sample, and most jobs have done no I/O."""
+        try:
+            parent = os.open(directory, os.O_PATH)  # spares the kernel the way down to it
+        except OSError:
+            return []
+        before, now, live = self._seen.get(directory, {}), {}, not self._root
+        try:
+            for child in children:
+                if seen := before.get(path := child.path):
+                    slot, file, _, _ = seen
+                else:
+                    match = self._pattern.fullmatch(child.name)
+                    slot, file = match and match[1], f".{path[len(directory) :]}/io.stat"
+                data, inode = read_bytes(file, True, parent), child.inode() if live else 0
+                if not seen or data != seen.data or inode != seen.cgroup.inode:
+                    io = counters.parse_io_stat(as_text(data), self._wanted)
+                    seen = _Seen(slot, file, data, Cgroup(inode, io))
+                now[path] = seen
+        finally:
+            os.close(parent)
+        self._seen[directory] = now
+        return list(now.values())
 
     def _past_starter(self, child: os.DirEntry[str]) -> list[os.DirEntry[str]]:
         """Return the job inside a starter's cgroup, or any other child as it is."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Container
 
-from condor_io_hook.model.sample import Disk, IOStat
+from condor_io_hook.sample import Disk, IOStat
 
 SECTOR_BYTES = 512  # in diskstats, whatever the disk uses
 TICK_US = 10_000  # USER_HZ is 100 on every architecture that HTCondor supports

@@ -8,24 +8,32 @@ from condor_io_hook.errors import BadInput
 
 MAX_BYTES = 32 << 20  # a mountinfo of 100,000 mounts, the kernel's limit, is about half of this
 _CHUNK = 1 << 14
+_FLAGS = os.O_RDONLY | os.O_NONBLOCK
 
 
-def read(path: str, at_once: bool = False) -> str | None:
-    """Return a file's text, or None when it cannot be read.
+def read_bytes(path: str, at_once: bool = False, directory: int | None = None) -> bytes | None:
+    """Return a file's contents, or None when it cannot be read.
 
     proc's tables come a page at a time. A cgroup's file comes `at_once`, which saves a call.
     """
     try:
-        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        descriptor = os.open(path, _FLAGS, dir_fd=directory)
         try:
             data = os.read(descriptor, _CHUNK)
-            if len(data) == _CHUNK or (data and not at_once):
-                data = _to_the_end(descriptor, data, path)
+            more = len(data) == _CHUNK or (data and not at_once)
+            return _to_the_end(descriptor, data, path) if more else data
         finally:
             os.close(descriptor)
     except OSError:
         return None
-    return data.decode(errors="surrogateescape")
+
+
+def read(path: str, at_once: bool = False) -> str | None:
+    return as_text(read_bytes(path, at_once))
+
+
+def as_text(data: bytes | None) -> str | None:
+    return None if data is None else data.decode(errors="surrogateescape")
 
 
 def _to_the_end(descriptor: int, start: bytes, path: str) -> bytes:

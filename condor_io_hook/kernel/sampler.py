@@ -15,8 +15,8 @@ from condor_io_hook.kernel.mounts import parse_mountinfo
 from condor_io_hook.kernel.probe import Answer, DirectoryProbe
 from condor_io_hook.kernel.storage import StorageFinder
 from condor_io_hook.kernel.udev import Udev
-from condor_io_hook.model.sample import MAX_DIRECTORIES, Sample, Storage
-from condor_io_hook.model.site import Site
+from condor_io_hook.sample import MAX_DIRECTORIES, Sample, Storage
+from condor_io_hook.settings.site import Site
 
 RESOLVE_EVERY_S = 120  # catches a reloaded device-mapper table where udev tells us nothing
 
@@ -71,7 +71,7 @@ class Sampler:
             self._resolve(root, mountinfo, numbers, answers)
 
         storages = self._storages
-        counted = {number for storage in storages for number in storage.counted + storage.lasting}
+        counted = {number for storage in storages for number in storage.counted + storage.permanent}
         rows = {name for storage in storages for name in storage.devices + storage.disks}
         parents = self.cgroups.read(counted, self._parents)
         self._parents = {path for path, parent in parents.items() if parent.exists}

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 
 from condor_io_hook.kernel.blocks import Blocks
 from condor_io_hook.kernel.mounts import Mount, mount_of
-from condor_io_hook.model.sample import Storage
+from condor_io_hook.sample import Storage
 
 # Other filesystems charge buffered writes to the root cgroup, so a job's would read 0.
 CGROUP_WRITEBACK = {"ext2", "ext3", "ext4", "xfs", "btrfs", "f2fs"}
@@ -114,7 +114,7 @@ class StorageFinder:
             devices=tuple(devices),
             disks=tuple(sorted(disks)),
             counted=self._numbers(devices),
-            lasting=self._numbers(devices),
+            permanent=self._numbers(devices),
             counted_copies=copies,
             disk_copies=disk_copies,
             per_job=True,

@@ -1,1 +1,1 @@
-"""Files that we write and read back."""
+"""In and out: the state, recordings and the files of the governor, each with its format."""

@@ -10,23 +10,22 @@ import errno
 import gzip
 import json
 import os
-import typing
 import zlib
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 from condor_io_hook import __version__
 from condor_io_hook.errors import BadInput
-from condor_io_hook.model.sample import MAX_DIRECTORIES, MAX_JOBS, Sample
-from condor_io_hook.store import codec
+from condor_io_hook.sample import MAX_DIRECTORIES, MAX_JOBS, Sample
+from condor_io_hook.store import codec, migrations
 from condor_io_hook.store.gzip_lines import GzipLines, LineTooLong
 
 KIND = "condor-io-hook recording"
-FORMAT = 1
+FORMAT = len(migrations.RECORDING) + 1
 MAX_RECORD_BYTES = 8 << 20  # 20,000 jobs need about half of this
 MAX_FILE_BYTES = 4 << 30
 
-_FIELDS = typing.get_type_hints(Sample)
+_FIELDS = codec.fields_of(Sample)
 _TOO_LARGE = f"a record is over the limit of {MAX_RECORD_BYTES >> 20} MiB"
 _MALFORMED = (zlib.error, ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
@@ -47,7 +46,8 @@ class Recorder:
     def add(self, sample: Sample) -> None:
         rounded = sample.time and round(sample.time, 3)
         fields = sample._replace(clock=round(sample.clock, 4), time=rounded)._asdict()
-        self._write({n: v for n, v in fields.items() if n not in self._last or v != self._last[n]})
+        changed = (n for n in _FIELDS if n not in self._last or fields[n] != self._last[n])
+        self._write({name: codec.stored(_FIELDS[name], fields[name]) for name in changed})
         self._last = fields
 
     def close(self) -> None:
@@ -80,33 +80,35 @@ class Recording:
             )
         try:
             with open(path, "rb") as file:
-                self.knobs = self._knobs(json.loads(next(GzipLines(file, 1 << 16).lines())))
+                header = json.loads(next(GzipLines(file, 1 << 16).lines()))
+            self._version(header)
+            self.knobs = codec.build(dict[str, str], header["knobs"])
         except PermissionError as error:
             raise BadInput(f"{path}: {error.strerror}") from None
         except (OSError, StopIteration, *_MALFORMED):
             raise BadInput(f"{path} is not a recording of condor-io-hook") from None
 
-    def _knobs(self, header: dict[str, Any]) -> dict[str, str]:
-        version = header["format"] if header["kind"] == KIND else None
-        if codec.build(int, version) > FORMAT:
+    def _version(self, header: dict[str, Any]) -> int:
+        version = codec.build(int, header["format"] if header["kind"] == KIND else None)
+        if version > FORMAT:
             raise BadInput(
                 f"{self.path} has format {version}, and this release reads up to {FORMAT}: upgrade"
             )
-        return codec.build(dict[str, str], header["knobs"])
+        return version
 
     def samples(self) -> Iterator[Sample]:
         fields: dict[str, Any] = {}
-        count = 0
+        count = version = 0
         try:
             with open(self.path, "rb") as file:
                 stream = GzipLines(file, MAX_RECORD_BYTES)
                 for record in map(json.loads, stream.lines()):
                     if "kind" in record:  # the first header, or that of a recording joined on
-                        self._knobs(record)
-                        fields = {}
+                        version, fields = self._version(record), {}
                         continue
-                    for name, value in record.items():
-                        fields[name] = codec.build(_FIELDS[name], value)
+                    record = migrations.migrated(record, version, migrations.RECORDING)
+                    for name in record.keys() & _FIELDS.keys():
+                        fields[name] = codec.build(_FIELDS[name], record[name])
                     sample = Sample(**fields)
                     _check(sample)
                     count, self.bytes_read = count + 1, file.tell()

@@ -8,17 +8,18 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import re
 import stat
 import zlib
 
 from condor_io_hook.kernel.accounts import daemon_uids, read_owned
 from condor_io_hook.kernel.files import read
 from condor_io_hook.kernel.mounts import mount_of, parse_mountinfo
-from condor_io_hook.model.monitor import Monitor
-from condor_io_hook.store import codec
+from condor_io_hook.monitor import Monitor
+from condor_io_hook.store import codec, migrations
 from condor_io_hook.store.atomic import replace_file
 
-FORMAT = 1
+FORMAT = len(migrations.STATE) + 1
 # Counters are cumulative, so a restart from state this old still counts every operation.
 SAVE_EVERY_S = 60
 MAX_BYTES = 64 << 20
@@ -33,8 +34,12 @@ def state_directory(run_directory: str, uid: int) -> str:
     return f"{path}/io-hook" if ours else f"/dev/shm/condor-io-hook-{uid}"
 
 
-def _header(body: bytes) -> bytes:
-    return b"condor-io-hook state %d %08x" % (FORMAT, zlib.crc32(body))
+def _header(body: bytes, version: int = FORMAT) -> bytes:
+    return b"condor-io-hook state %d %08x" % (version, zlib.crc32(body))
+
+
+class _Newer(ValueError):
+    """A later release wrote the file, and the admin has gone back to this one."""
 
 
 class StateFile:
@@ -56,9 +61,14 @@ class StateFile:
     def _read(self) -> Monitor:
         """Any user can make our directory in /dev/shm before we do, and fill it."""
         header, _, body = read_owned(self.path, daemon_uids(), MAX_BYTES).partition(b"\n")
-        if header != _header(body):
+        found = re.match(rb"condor-io-hook state ([1-9][0-9]{0,8})\b", header)
+        if (version := int(found[1]) if found else 0) > FORMAT:
+            raise _Newer(f"state of format {version}, from a newer release,")
+        if header != _header(body, version):
             raise ValueError("wrong header")
-        return codec.build(Monitor, json.loads(body))
+        return codec.build(
+            Monitor, migrations.migrated(json.loads(body), version, migrations.STATE)
+        )
 
     def peek(self) -> Monitor:
         """Read another user's state, only to show it."""
@@ -74,10 +84,13 @@ class StateFile:
             return self._read()
         except OSError:
             pass  # there is none yet, or save() will name the cause
-        except ValueError:
-            self.problem = f"damaged state was set aside as {self.path}.damaged"
+        except ValueError as error:
+            what, ending = (
+                (error, "newer") if type(error) is _Newer else ("damaged state", "damaged")
+            )
+            self.problem = f"{what} was set aside as {self.path}.{ending}"
             with contextlib.suppress(OSError):
-                os.replace(self.path, self.path + ".damaged")
+                os.replace(self.path, f"{self.path}.{ending}")
         return Monitor()
 
     def save(self, monitor: Monitor) -> None:

@@ -1,0 +1,160 @@
+"""Each job's load on one storage."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple, Optional
+
+from condor_io_hook.measure.averages import UNKNOWN, Average, Averages, Means, gains
+from condor_io_hook.measure.job_counters import NOTHING
+from condor_io_hook.measure.rates import Rate, part_of_time, pressure, weighted_iops
+from condor_io_hook.measure.storage import Interval, StorageFigures
+from condor_io_hook.sample import Claim, Detail
+
+CLOCK_SLACK_S = 60  # the startd answers a little after the sample
+
+
+class JobFigures(NamedTuple):
+    iops: Means
+    bandwidth: Means
+    peak: Optional[Rate]  # the highest 1-minute averages
+    whole_run: Optional[Rate]
+
+
+@dataclass
+class JobLoad:
+    """One job on one storage."""
+
+    first_seen: Optional[int] = None
+    age_s: float = 0.0
+    partial: bool = False  # all that we have is the interval in which it started
+    known: bool = False  # whether the latest interval could be read
+    seen_s: float = 0.0
+    iops: Average = field(default_factory=Average)
+    bandwidth: Average = field(default_factory=Average)
+    requests: float = 0.0  # in all of seen_s, like the bytes
+    bytes: float = 0.0
+    peak_iops: float = 0.0
+    peak_bandwidth: float = 0.0
+    weighted_iops: float = 0.0  # over a minute
+    # Most jobs do no I/O in most intervals. That time enters the averages only when they are used.
+    idle_s: float = 0.0
+    before_idle: float = 0.0  # weighted_iops as it was then
+
+    def add(self, rate: Rate, elapsed_s: float) -> None:
+        if self.idle_s:
+            self.iops, self.bandwidth = self._caught_up()
+        gain = gains(elapsed_s)
+        self.iops.add(rate.iops, gain)
+        self.bandwidth.add(rate.bandwidth, gain)
+        weight = self.iops.weights[0]
+        iops, bandwidth = self.iops.sums[0] / weight, self.bandwidth.sums[0] / weight
+        self.seen_s, self.idle_s = self.seen_s + elapsed_s, 0.0
+        self.requests += rate.iops * elapsed_s
+        self.bytes += rate.bandwidth * elapsed_s
+        self.peak_iops = max(self.peak_iops, iops)
+        self.peak_bandwidth = max(self.peak_bandwidth, bandwidth)
+        self.weighted_iops = self.before_idle = weighted_iops(iops, bandwidth)
+
+    def _caught_up(self) -> list[Average]:
+        averages = [Average(old.sums, old.weights) for old in (self.iops, self.bandwidth)]
+        for average in averages if self.idle_s else ():
+            average.add(0.0, gains(self.idle_s))
+        return averages
+
+    def figures(self) -> JobFigures:
+        iops, bandwidth = (a.means() if self.known else UNKNOWN for a in self._caught_up())
+        if not self.seen_s:
+            return JobFigures(iops, bandwidth, None, None)
+        whole_run = Rate(self.requests / self.seen_s, self.bytes / self.seen_s)
+        return JobFigures(iops, bandwidth, Rate(self.peak_iops, self.peak_bandwidth), whole_run)
+
+
+@dataclass
+class JobLoads:
+    """All jobs on one storage, by slot. The totals are weighted IOPS over a minute."""
+
+    by_slot: dict[str, JobLoad] = field(default_factory=dict)
+    running_iops: float = 0.0
+    jobs_iops: float = 0.0  # with the jobs that have ended
+    disks_iops: float = 0.0  # the whole of which a job has a share
+    disks_busy: float = 0.0
+    heaviest: Optional[str] = None
+
+    def add(self, interval: Interval, now: Optional[int]) -> None:
+        elapsed_s, old, new = interval.elapsed_s, self.by_slot, interval.new_jobs
+        self.by_slot = by_slot = {}
+        for slot, growth in interval.jobs.items():
+            job = old.get(slot)
+            if job is None or slot in new:
+                job = JobLoad(now)
+            by_slot[slot] = job
+            job.age_s += elapsed_s
+            job.known = growth is not None and elapsed_s > 0
+            if growth is NOTHING and job.seen_s:
+                job.partial, job.seen_s = False, job.seen_s + elapsed_s
+                job.idle_s += elapsed_s
+                job.weighted_iops = job.before_idle * job.iops.fading(job.idle_s)
+            elif job.known:
+                rate = interval.rate_of(slot)
+                if job.partial and job.weighted_iops < rate.weighted:
+                    # It began late in its first interval, so those rates were too low.
+                    job = by_slot[slot] = JobLoad(job.first_seen, job.age_s, known=True)
+                job.partial = slot in new
+                job.add(rate, elapsed_s)
+
+    def allow_for_clock(self, claims: dict[str, Claim], now: int) -> None:
+        """A job that starts in the future ran before the clock was set back: we saw it later."""
+        for slot, claim in claims.items():
+            if (claim.started or 0) > now + CLOCK_SLACK_S and (job := self.by_slot.get(slot)):
+                job.first_seen = max(job.first_seen or 0, claim.started or 0)
+
+    def compare_with(self, storage: StorageFigures, copies: int) -> None:
+        """Take the storage's own 1-minute averages, of which the jobs' shares are parts."""
+
+        def minute(iops: Means, bandwidth: Means) -> float:
+            return weighted_iops(iops[0] or 0.0, bandwidth[0] or 0.0)
+
+        each = [job.weighted_iops for job in self.by_slot.values()]
+        self.heaviest = list(self.by_slot)[each.index(max(each))] if each else None
+        # A young job's average covers less time than the storage's, so the sum is a bound too.
+        self.running_iops = sum(each)
+        self.jobs_iops = max(self.running_iops, minute(storage.iops, storage.bandwidth), 1e-9)
+        disks = minute(storage.device_iops, storage.device_bandwidth)
+        mirrored = minute(storage.write_iops, storage.write_bandwidth)
+        self.disks_iops = max(self.jobs_iops, disks - (copies - 1) * mirrored)
+        self.disks_busy = (storage.busy[0] or 0.0) / 100
+
+    def of(self, slot: str, claim: Claim) -> Optional[JobLoad]:
+        """A cgroup can outlast its job: one that we saw before this job started is not its own."""
+        job = self.by_slot.get(slot)
+        older = job and job.first_seen and claim.started and job.first_seen < claim.started
+        return None if older else job
+
+    def claim(self, slot: str, claims: dict[str, Claim]) -> Claim:
+        claim = claims.get(slot, Claim())
+        return claim if self.of(slot, claim) or slot not in self.by_slot else Claim()
+
+    def top_part(self) -> float:
+        """The heaviest job's part of what all jobs do."""
+        return self.by_slot[self.heaviest].weighted_iops / self.jobs_iops if self.heaviest else 0
+
+
+class DetailFigures(NamedTuple):
+    """Over a minute: the cores that a job uses, and the percent of the time that it waits."""
+
+    cpus: Optional[float]
+    io_pressure: Optional[float]
+    cpu_pressure: Optional[float]
+    memory_pressure: Optional[float]
+
+
+def measure_detail(
+    averages: Averages, before: Optional[Detail], after: Optional[Detail], elapsed_s: float
+) -> DetailFigures:
+    unread = Detail(-1, None, {})
+    old, new = before or unread, after or unread
+    if old.inode != new.inode or (new.cpu_us or 0) < (old.cpu_us or 0):  # another job
+        averages.series, old = {}, old if old.inode == new.inode else unread
+    latest = {"cpus": part_of_time(old.cpu_us, new.cpu_us, elapsed_s)}
+    for key in "io some", "cpu some", "memory some":
+        latest[key] = pressure(old.stalled_us.get(key), new.stalled_us.get(key), elapsed_s)
+    return DetailFigures(*(means[0] for means in averages.add(latest, elapsed_s).values()))

@@ -1,0 +1,167 @@
+"""The load on one storage: what jobs do to it, and what its disks report."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple, Optional
+
+from condor_io_hook.measure.averages import UNKNOWN, WINDOWS, Averages, Means
+from condor_io_hook.measure.job_counters import NOTHING, Counted, Growth, JobCounters, add
+from condor_io_hook.measure.rates import DiskRate, Rate, disk_rate, uncopied
+from condor_io_hook.sample import Sample, Storage
+
+HISTORY_S, HISTORY_STEP_S = 600, 5
+
+
+class Interval(NamedTuple):
+    """What happened on one storage between two samples."""
+
+    storage: Storage
+    clock: float  # at its end
+    elapsed_s: float
+    source: str
+    total: Optional[Growth]  # per second
+    jobs: dict[str, Optional[Growth]]  # in the whole interval
+    new_jobs: set[str]
+    disks: dict[str, Optional[DiskRate]]
+    devices: dict[str, Optional[DiskRate]]
+
+    def rate_of(self, slot: str) -> Rate:
+        """Turn a job's counters into its load."""
+        growth = self.jobs.get(slot) or NOTHING
+        return uncopied(growth, self.storage.counted_copies, self.elapsed_s or 1)
+
+    @property
+    def disks_iops(self) -> float:
+        """What the disks did, in weighted IOPS."""
+        copies = self.storage.disk_copies
+        return sum(uncopied(rate, copies).weighted for rate in self.disks.values() if rate)
+
+
+class StorageFigures(NamedTuple):
+    """The averages of one storage. StorageLoad.average has a line for each."""
+
+    iops: Means
+    read_iops: Means
+    write_iops: Means
+    bandwidth: Means
+    read_bandwidth: Means
+    write_bandwidth: Means
+    device_iops: Means
+    device_bandwidth: Means
+    latency_ms: Means
+    queue: Means
+    busy: Means
+
+
+class Point(NamedTuple):
+    """The disks in one interval."""
+
+    clock: float
+    iops: Optional[float]
+    bandwidth: Optional[float]
+    latency_ms: Optional[float]
+    queue: Optional[float]
+
+
+@dataclass
+class StorageLoad:
+    counters: dict[str, JobCounters] = field(default_factory=dict)  # by parent cgroup
+    permanent: tuple[str, ...] = ()
+    averages: Averages = field(default_factory=Averages)
+    history: list[Point] = field(default_factory=list)  # so that top has charts at once
+
+    def measure(self, storage: Storage, before: Optional[Sample], after: Sample) -> Interval:
+        elapsed_s = after.clock - before.clock if before else 0.0
+        if storage.permanent and storage.permanent != self.permanent:
+            self.counters, self.permanent = {}, storage.permanent  # other devices, other counters
+        disks, devices = (
+            {
+                name: before and disk_rate(before.disks.get(name), after.disks.get(name), elapsed_s)
+                for name in names
+            }
+            for names in (storage.disks, storage.devices)
+        )
+        total, jobs, new = Counted(None, {}, set())
+        if storage.per_job and not after.no_job_io:
+            source = "cgroup"
+            total, jobs, new = self._count_jobs(storage, after, elapsed_s)
+        else:
+            source = "device" if devices else "none"
+            self.counters = {}
+            rates = [rate[:4] for rate in devices.values() if rate]
+            total = add(rates) if rates and len(rates) == len(devices) else None
+        if total:
+            copies = storage.counted_copies
+            total = (total[0], total[1] / copies, total[2], total[3] / copies)
+        self._remember([rate for rate in disks.values() if rate], after.clock)
+        return Interval(storage, after.clock, elapsed_s, source, total, jobs, new, disks, devices)
+
+    def _count_jobs(self, storage: Storage, sample: Sample, elapsed_s: float) -> Counted:
+        self.counters = {path: self.counters.get(path) or JobCounters() for path in sample.parents}
+        totals, jobs, new = [], {}, set()
+        for path, parent in sample.parents.items():
+            counted = self.counters[path].advance(parent, storage, elapsed_s)
+            jobs.update(counted.jobs)
+            new.update(counted.new)
+            if parent.exists:
+                totals.append(counted.total)
+        known = [total for total in totals if total]
+        if not elapsed_s or (totals and not known) or (jobs and not storage.permanent):
+            return Counted(None, jobs, new)
+        reads, writes, read_bytes, write_bytes = (amount / elapsed_s for amount in add(known))
+        return Counted((reads, writes, read_bytes, write_bytes), jobs, new)
+
+    def _remember(self, rates: list[DiskRate], clock: float) -> None:
+        if rates and not (self.history and clock - self.history[-1].clock < HISTORY_STEP_S):
+            point = Point(
+                clock,
+                sum(rate.iops for rate in rates),
+                sum(rate.bandwidth for rate in rates),
+                max((rate.wait_ms / rate.iops for rate in rates if rate.iops), default=None),
+                max(rate.queue for rate in rates),
+            )
+            self.history = [p for p in self.history if clock - p.clock < HISTORY_S] + [point]
+
+    def average(self, interval: Interval) -> StorageFigures:
+        """The names of these series are their names in the state file."""
+        latest: dict[str, Optional[float]] = {}
+        total = interval.total
+        latest["read_iops"], latest["write_iops"] = total[:2] if total else (None, None)
+        latest["read_bandwidth"], latest["write_bandwidth"] = total[2:] if total else (None, None)
+        latest["iops"], latest["bandwidth"] = uncopied(total, 1) if total else (None, None)
+        of_jobs = list(latest)
+        for disk, rate in interval.disks.items():
+            for name in "iops", "bandwidth", "wait_ms", "queue", "busy":  # of a DiskRate
+                latest[f"{disk} {name}"] = rate and getattr(rate, name)
+        means = self.averages.add(latest, interval.elapsed_s)
+
+        def of_disks(name: str) -> list[Means]:
+            return [means[f"{disk} {name}"] for disk in interval.disks]
+
+        return StorageFigures(
+            **{name: means[name] for name in of_jobs},
+            device_iops=_sum(of_disks("iops")),
+            device_bandwidth=_sum(of_disks("bandwidth")),
+            latency_ms=_worst(list(map(_latency, of_disks("wait_ms"), of_disks("iops")))),
+            queue=_worst(of_disks("queue")),
+            busy=_worst(of_disks("busy")),
+        )
+
+
+def _sum(series: list[Means]) -> Means:
+    """A sum that lacks a disk would be wrong, so it is unknown."""
+    if not series or UNKNOWN in series:
+        return UNKNOWN
+    return tuple(sum(mean or 0.0 for mean in window) for window in zip(*series))
+
+
+def _worst(series: list[Means]) -> Means:
+    windows = zip(UNKNOWN, *series)
+    return tuple(max((m for m in window if m is not None), default=None) for window in windows)
+
+
+def _latency(wait_ms: Means, iops: Means) -> Means:
+    """Weigh by requests. Once less than half a request is left in a window, it is unknown."""
+    return tuple(
+        wait / rate if wait is not None and rate and rate * 60 * window >= 0.5 else None
+        for wait, rate, window in zip(wait_ms, iops, WINDOWS)
+    )

@@ -1,0 +1,152 @@
+"""One step through measure, verdict and policy: a Sample goes in, and a Report comes out."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Optional
+
+from condor_io_hook.measure.averages import Averages
+from condor_io_hook.measure.host import HostFigures, measure_host
+from condor_io_hook.measure.jobs import JobLoads, measure_detail
+from condor_io_hook.measure.storage import StorageLoad
+from condor_io_hook.policy.defences import Defences, Evidence
+from condor_io_hook.report import DirectoryReport, JobReport, Lack, Report, Shortcoming
+from condor_io_hook.sample import Claim, Sample, Storage
+from condor_io_hook.settings.knobs import Settings
+from condor_io_hook.verdict.heavy_jobs import JobKinds
+from condor_io_hook.verdict.states import Condition
+from condor_io_hook.verdict.storage import Verdict
+from condor_io_hook.verdict.top_jobs import TopJobs, home_of
+
+
+@dataclass
+class Directory:
+    """What each stage remembers of one execute directory."""
+
+    disks: tuple[str, ...] = ()
+    load: StorageLoad = field(default_factory=StorageLoad)
+    jobs: JobLoads = field(default_factory=JobLoads)
+    verdict: Verdict = field(default_factory=Verdict)
+    kinds: JobKinds = field(default_factory=JobKinds)
+    defences: Defences = field(default_factory=Defences)
+
+
+@dataclass
+class Monitor:
+    """Everything that is remembered between samples, and so all that a restart needs."""
+
+    last: Optional[Sample] = None
+    averages: Averages = field(default_factory=Averages)
+    directories: dict[str, Directory] = field(default_factory=dict)
+    top_jobs: TopJobs = field(default_factory=TopJobs)
+    details: dict[str, Averages] = field(default_factory=dict)  # of the jobs read in detail
+
+    def continues_with(self, sample: Sample) -> bool:
+        """Return whether the sample is a later one of the same boot."""
+        last = self.last
+        if last is None:
+            return True
+        return sample.clock > last.clock and (
+            sample.boot == last.boot or "" in (sample.boot, last.boot)
+        )
+
+    def step(self, sample: Sample, settings: Settings) -> Report:
+        host = measure_host(self.averages, self.last, sample)
+        self.directories = {s.directory: self._directory(s) for s in sample.storages}
+        reports = [self._report_on(s, sample, host, settings) for s in sample.storages]
+        report = Report(sample, reports, self._jobs(sample, settings), self.last is not None)
+        # The jobs' counters are kept where they are measured.
+        parents = {path: parent._replace(jobs={}) for path, parent in sample.parents.items()}
+        self.last = sample._replace(parents=parents, claims={}, governed=None)
+        return report
+
+    def _directory(self, storage: Storage) -> Directory:
+        """The past of one disk says nothing of the disk that has replaced it."""
+        known = self.directories.get(storage.directory) or Directory()
+        if storage.disks and known.disks and not {*storage.disks} & {*known.disks}:
+            known = Directory()
+        known.disks = storage.disks or known.disks
+        return known
+
+    def _report_on(
+        self, storage: Storage, sample: Sample, host: HostFigures, settings: Settings
+    ) -> DirectoryReport:
+        known, claims = self.directories[storage.directory], _claims_on(storage, sample)
+        jobs, verdict, kinds = known.jobs, known.verdict, known.kinds
+        time = None if sample.time is None else int(sample.time)
+
+        interval = known.load.measure(storage, self.last, sample)
+        load = known.load.average(interval)
+        live = any(parent.inode for parent in sample.parents.values())
+        jobs.add(interval, time if live else None)
+        if live and time:
+            jobs.allow_for_clock(claims, time)
+        jobs.compare_with(load, storage.disk_copies)
+
+        verdict.judge(storage, interval, jobs)
+        throttled = sample.governed is not None and storage.directory in sample.governed.throttled
+        condition = Condition(verdict.state, throttled)
+        if informed := sample.knows_claims(settings.claims_stale_after_s):
+            kinds.judge(claims, jobs, verdict.worst[1], condition, interval, trial_s=settings.trial)
+
+        evidence = Evidence(interval, jobs, verdict, condition, kinds, claims if informed else None)
+        decisions = known.defences.decide(sample, evidence, settings)
+        return DirectoryReport(
+            storage, time, settings, interval, known.load.history, load, host, verdict.state,
+            cause=verdict.cause(storage, jobs, sample.claims),
+            throttled=throttled,
+            would_throttle=known.defences.would_throttle(sample, kinds, settings),
+            decisions=decisions,
+            problems=_problems(sample, storage, settings),
+        )  # fmt: skip
+
+    def _jobs(self, sample: Sample, settings: Settings) -> list[JobReport]:
+        storages = [directory.jobs for directory in self.directories.values()]
+        chosen = (directory.defences.eviction.chosen for directory in self.directories.values())
+        victims = {choice.slot: choice for choice in chosen if choice and settings.evict}
+        before = self.last or sample._replace(details={})
+        elapsed_s = sample.clock - before.clock
+        self.top_jobs.choose(storages, victims, elapsed_s)
+        slots = self.top_jobs.slots
+        self.details = {s: self.details.get(s) or Averages() for s in (*slots, *sample.details)}
+        reports = []
+        for slot, averages in self.details.items():
+            (job, jobs), detail = home_of(slot, storages), sample.details.get(slot)
+            waits = measure_detail(averages, before.details.get(slot), detail, elapsed_s)
+            share = 100 * job.weighted_iops / jobs.disks_iops if job.known else None
+            report = JobReport(
+                slot, slot in slots, job.first_seen, jobs.claim(slot, sample.claims), detail,
+                job.figures(), share, waits, victims.get(slot),
+            )  # fmt: skip
+            reports.append((-job.weighted_iops, -(waits.cpus or 0), slot, report))
+        return [entry[-1] for entry in sorted(reports)]
+
+
+def _claims_on(storage: Storage, sample: Sample) -> dict[str, Claim]:
+    """Return the jobs whose slots have their execute directory on this storage."""
+    if len(sample.storages) == 1:
+        return sample.claims
+    homes = {str(slot): other for other in sample.storages for slot in other.slots}
+    return {
+        slot: claim
+        for slot, claim in sample.claims.items()
+        if homes.get(re.sub(r".*?(\d+)(_\d+)?@.*", r"\1", slot), sample.storages[0]) is storage
+    }
+
+
+def _problems(sample: Sample, storage: Storage, settings: Settings) -> list[Shortcoming]:
+    details = [
+        *((Lack.SETTING, text) for text in settings.problems),
+        *((Lack.READING, text) for text in sample.problems),
+        (Lack.STORAGE, storage.problem),
+        (Lack.GOVERNOR, sample.governed.problem if sample.governed else ""),
+        (Lack.FAULT, storage.fault),
+        (Lack.JOB_IO, sample.no_job_io if storage.per_job else ""),
+        (Lack.DISKSTATS, ",".join(disk for disk in storage.disks if disk not in sample.disks)),
+    ]
+    problems = [Shortcoming(lack, detail) for lack, detail in details if detail]
+    parents = [parent for parent in sample.parents.values() if parent.exists]
+    if not sample.stalled_us and not any(parent.stalled_us for parent in parents):
+        problems.append(Shortcoming(Lack.PRESSURE))
+    elif not sample.no_job_io and any("io some" not in parent.stalled_us for parent in parents):
+        problems.append(Shortcoming(Lack.JOBS_PRESSURE))
+    return problems

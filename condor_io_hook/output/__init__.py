@@ -1,1 +1,0 @@
-"""A report in each form that leaves the program."""

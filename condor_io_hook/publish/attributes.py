@@ -1,0 +1,198 @@
+"""The one table of attributes: each one's ClassAd name, its meaning, and its place in the report.
+
+The ad, the JSON, the metrics and the reference page all come from it. Other code that needs an
+attribute's name takes it from a named row. After a change, run: python -m tools.generate
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple, Union
+
+from condor_io_hook import __version__
+from condor_io_hook.measure.averages import WINDOWS
+from condor_io_hook.publish import sentences
+from condor_io_hook.report import DirectoryReport, JobReport
+
+
+class Expression(str):
+    """A ClassAd expression, to be printed without quotes."""
+
+
+Value = Union[bool, int, float, str, tuple[str, ...], None]
+Values = dict[str, Value]  # by attribute name
+
+
+class Attribute(NamedTuple):
+    """One attribute, or a series of them with the window in minutes after the name."""
+
+    name: str
+    type: str
+    unit: str
+    meaning: str
+    windows: tuple[int, ...] | None = None  # those in the ad by default; None if no series
+    get: Callable[[Any], Any] = id  # from its report: the value, or a series' Means
+
+    def names(self, everything: bool) -> list[str]:
+        if self.windows is None:
+            return [self.name]
+        return [f"{self.name}{window}" for window in (WINDOWS if everything else self.windows)]
+
+
+def values_of(report: DirectoryReport | JobReport, rows: tuple[Attribute, ...]) -> Values:
+    """Return the values by name, with every window of each series."""
+    values: list[Value] = []
+    for row in rows:
+        values += [row.get(report)] if row.windows is None else row.get(report)
+    return dict(zip(names_of(rows, everything=True), values))
+
+
+@functools.cache
+def names_of(rows: tuple[Attribute, ...], everything: bool) -> list[str]:
+    return [name for row in rows for name in row.names(everything)]
+
+
+def _node(name: str, kind: str, get: Callable[[DirectoryReport], Value], meaning: str) -> Attribute:
+    """`kind` is the type, and after a space the unit if there is one."""
+    return Attribute(name, *kind.partition(" ")[::2], meaning, None, get)
+
+
+def _job(name: str, kind: str, get: Callable[[JobReport], Value], meaning: str) -> Attribute:
+    return Attribute(name, *kind.partition(" ")[::2], meaning, None, get)
+
+
+def _series(
+    name: str, unit: str, get: Callable[[DirectoryReport], object], meaning: str,
+    windows: tuple[int, ...] = (1,),
+) -> Attribute:  # fmt: skip
+    return Attribute(name, "real", unit, meaning, windows, get)
+
+
+def _host_pressure(name: str, key: str) -> Attribute:
+    meaning = f"As Execute{name}, for the whole machine."
+    return _series(f"Host{name}", "%", lambda r: r.host.host_pressure[key], meaning, ())
+
+
+# The ending of each pressure's name, and its key in a sample.
+PRESSURES = {
+    "IOPressure": "io some", "CpuPressure": "cpu some", "MemoryPressure": "memory some",
+    "IOPressureFull": "io full", "MemoryPressureFull": "memory full",
+}  # fmt: skip
+
+# fmt: off
+NODE = (
+    IOPS := _series("ExecuteIOPS", "1/s", lambda r: r.load.iops, "Reads and writes by jobs on the "
+                    "storage behind EXECUTE. Each counts once, however deep the stack.", WINDOWS),
+    _series("ExecuteIOPSRead", "1/s", lambda r: r.load.read_iops, "The reads among them."),
+    _series("ExecuteIOPSWrite", "1/s", lambda r: r.load.write_iops, "The writes among them."),
+    BANDWIDTH := _series("ExecuteIOBandwidth", "bytes/s", lambda r: r.load.bandwidth,
+                         "What jobs read and write there.", WINDOWS),
+    _series("ExecuteIOBandwidthRead", "bytes/s", lambda r: r.load.read_bandwidth,
+            "The part that is read."),
+    _series("ExecuteIOBandwidthWrite", "bytes/s", lambda r: r.load.write_bandwidth,
+            "The part that is written."),
+    SOURCE := _node("ExecuteIOSource", "string", lambda r: r.interval.source, 'Where the figures '
+                    'above come from: "cgroup"; "device" if jobs cannot be told apart, so that '
+                    'they cover the whole device under the filesystem; or "none".'),
+    DEVICES := _node("ExecuteIODevices", "string", lambda r: ",".join(r.storage.disks) or None,
+                     'The physical disks, sorted: "sda,sdb".'),
+    _series("ExecuteDeviceIOPS", "1/s", lambda r: r.load.device_iops,
+            "All reads and writes on those disks, summed, as iostat counts them."),
+    _series("ExecuteDeviceBandwidth", "bytes/s", lambda r: r.load.device_bandwidth,
+            "The same in bytes."),
+    LATENCY := _series("ExecuteDeviceLatency", "ms", lambda r: r.load.latency_ms, "Time for one "
+                       "request on the slowest disk. Undefined while there are no requests."),
+    QUEUE := _series("ExecuteDeviceQueue", "requests", lambda r: r.load.queue,
+                     "Requests in flight on the disk that has most."),
+    _series("ExecuteDeviceBusy", "%", lambda r: r.load.busy,
+            "Time with a request in flight on the busiest disk."),
+    _series("ExecuteIOPressure", "%", lambda r: r.host.jobs_pressure["io some"],
+            "Time in which some job waits for I/O.", WINDOWS),
+    _series("ExecuteCpuPressure", "%", lambda r: r.host.jobs_pressure["cpu some"],
+            "Time in which some job waits for a CPU.", WINDOWS),
+    _series("ExecuteMemoryPressure", "%", lambda r: r.host.jobs_pressure["memory some"],
+            "Time in which some job waits for memory.", WINDOWS),
+    _series("ExecuteIOPressureFull", "%", lambda r: r.host.jobs_pressure["io full"],
+            "Time in which all active jobs wait for I/O."),
+    _series("ExecuteMemoryPressureFull", "%", lambda r: r.host.jobs_pressure["memory full"],
+            "Time in which all active jobs wait for memory."),
+    _series("ExecuteJobCpus", "cores", lambda r: r.host.job_cpus, "CPU used by jobs."),
+    _series("ExecuteOtherCpus", "cores", lambda r: r.host.other_cpus,
+            "CPU used by everything else."),
+    *(_host_pressure(name, key) for name, key in PRESSURES.items()),
+    UPDATE_TIME := _node("ExecuteIOUpdateTime", "integer Unix time", lambda r: r.time, "When this "
+                         "was sampled. The startd keeps old values for ever, so test their age."),
+    VERSION := _node("ExecuteIOHookVersion", "string", lambda r: __version__,
+                     "The release that sampled it."),
+    PROBLEM := _node("ExecuteIOProblem", "string", sentences.problems,
+                     'What is missing and why, or "".'),
+    STALE_AFTER := _node("ExecuteIOStaleAfter", "integer s", lambda r: r.settings.stale_after_s,
+                         "The age at which these values should no longer be believed: six "
+                         "intervals, and at least a minute."),
+    STATE := _node("ExecuteIOState", "string", lambda r: r.state,
+                   '"Healthy", "Busy", "Overloaded", "Stalled" or "Unknown".'),
+    REASON := _node("ExecuteIOReason", "string", sentences.reason,
+                    "Why, in one sentence for a person."),
+    _node("ExecuteIOEnforcing", "list", lambda r: r.settings.enforcing, 'The defences that are on: '
+          '"admit", "evict", "hold", "drain". The values below are published whether they are on '
+          'or not.'),
+    _node("ExecuteIOExempt", "expression", lambda r: Expression(r.settings.exempt),
+          "IO_HOOK_EXEMPT, once it is known to parse."),
+    _node("ExecuteIOExemptJobs", "integer jobs", lambda r: r.decisions.exempt_jobs,
+          "Running jobs for which it is true."),
+    _node("ExecuteIOJobCeiling", "integer jobs", lambda r: r.decisions.heavy.limit,
+          "How many heavy jobs the node should hold now."),
+    _node("ExecuteIOHeavyJobs", "integer jobs", lambda r: r.decisions.heavy.used,
+          "How many it has, with those that are expected to be heavy and have not proved light."),
+    _node("ExecuteIOStartLimit", "integer jobs", lambda r: r.decisions.untried.limit,
+          "How many untried jobs may be starting at once."),
+    _node("ExecuteIOUntriedJobs", "integer jobs", lambda r: r.decisions.untried.used,
+          "How many are."),
+    _node("ExecuteIOFirstWave", "integer jobs", lambda r: r.decisions.first_wave.limit,
+          "The same limit for users that are not known to be light."),
+    _node("ExecuteIOFirstWaveJobs", "integer jobs", lambda r: r.decisions.first_wave.used,
+          "Untried jobs of such users."),
+    _node("ExecuteIOCountedUntil", "integer Unix time", lambda r: r.decisions.counted_until,
+          "Jobs that started later are in none of these counts."),
+    _node("ExecuteIOHeavyUsers", "list", lambda r: r.decisions.heavy_users,
+          "Users with a heavy job here in the last ten minutes. Their jobs are treated as tagged."),
+    _node("ExecuteIOLightUsers", "list", lambda r: r.decisions.light_users,
+          "Users with only light jobs in that time."),
+    _node("ExecuteIOEvictedUsers", "list", lambda r: r.decisions.evicted_users,
+          "Users of jobs evicted in the last half hour."),
+    _node("ExecuteIOVictim", "string", lambda r: r.decisions.victim, "The one job that should go, "
+          "as its slot's Name, a space and its JobStart; undefined if there is none."),
+    _node("ExecuteIOThrottled", "boolean", lambda r: r.throttled, "Whether the governor is holding "
+          "jobs back, by its automatic limit or by a fixed one that they have reached."),
+)
+
+JOB = (
+    JOB_IOPS := Attribute("JobIOPS", "real", "1/s", "This job's reads and writes.", WINDOWS,
+                          lambda j: j.load.iops),
+    JOB_BANDWIDTH := Attribute("JobIOBandwidth", "real", "bytes/s", "The same in bytes.", WINDOWS,
+                               lambda j: j.load.bandwidth),
+    _job("JobIOShare1", "real %", lambda j: j.share, "Its part of the disks' weighted IOPS."),
+    _job("JobIOPressure1", "real %", lambda j: j.waits.io_pressure,
+         "Time in which it waits for I/O."),
+    _job("JobCpuPressure1", "real %", lambda j: j.waits.cpu_pressure,
+         "Time in which it waits for a CPU."),
+    _job("JobMemoryPressure1", "real %", lambda j: j.waits.memory_pressure,
+         "Time in which it waits for memory."),
+)
+
+# The starter copies these into the job ad. Their endings are fixed by HTCondor.
+HISTORY = (
+    _job("JobIOPSUsage", "real 1/s", lambda j: j.load.peak and j.load.peak.iops,
+         "The job's highest JobIOPS1."),
+    _job("JobIOPSAverageUsage", "real 1/s", lambda j: j.load.whole_run and j.load.whole_run.iops,
+         "Its reads and writes, over its whole run."),
+    _job("JobIOBandwidthUsage", "real bytes/s", lambda j: j.load.peak and j.load.peak.bandwidth,
+         "Its highest JobIOBandwidth1."),
+    _job("JobIOBandwidthAverageUsage", "real bytes/s",
+         lambda j: j.load.whole_run and j.load.whole_run.bandwidth,
+         "Its bytes, over its whole run."),
+    _job("JobIOEvictionUsage", "string", sentences.eviction,
+         "Why it was chosen for eviction, if it was."),
+)
+# fmt: on

@@ -1,0 +1,40 @@
+"""When to make the startd update the collector at once, instead of in up to five minutes.
+
+Every slot's ad is sent again, so we ask only while a defence is on, and only for a new
+state, or for changes that the negotiator or an evicted job is waiting for.
+"""
+
+from __future__ import annotations
+
+import math
+
+from condor_io_hook.report import Report
+
+LEAST_GAP_S = 15
+
+
+class CollectorUpdates:
+    def __init__(self) -> None:
+        self._asked_at = -math.inf
+        self._facts: object = None
+        self._least_room: list[float] = []
+
+    def is_due(self, report: Report) -> bool:
+        if not report.directories[0].settings.any_defence:
+            return False
+        every = [directory.decisions for directory in report.directories]
+        facts = (
+            [(d.heavy_users, d.light_users, d.evicted_users, d.victim) for d in every],
+            [(directory.state, directory.throttled) for directory in report.directories],
+            [job.slot for job in report.jobs if job.eviction],
+        )
+        quotas = (quota for d in every for quota in (d.heavy, d.untried, d.first_wave))
+        room = [math.inf if quota.room is None else quota.room for quota in quotas]
+        # The startd reports each new claim by itself, so the collector may know the least room.
+        least = list(map(min, room, self._least_room)) or room
+        opened = any(now > 2 * then for now, then in zip(room, least))
+        self._least_room = least
+        if (opened or facts != self._facts) and report.sample.clock - self._asked_at >= LEAST_GAP_S:
+            self._asked_at, self._facts, self._least_room = report.sample.clock, facts, room
+            return True
+        return False

@@ -1,0 +1,63 @@
+"""The lines for syslog: only what has changed."""
+
+from __future__ import annotations
+
+from condor_io_hook.publish import sentences
+from condor_io_hook.publish.limits import describe
+from condor_io_hook.report import DirectoryReport, Report
+from condor_io_hook.text import printable
+from condor_io_hook.verdict.states import STALLED
+
+
+class ChangeLog:
+    def __init__(self) -> None:
+        self._said: dict[tuple[str, str], object] = {}
+
+    def news(self, report: Report) -> list[str]:
+        return [
+            printable(f"{directory.storage.directory}: {line}")
+            for directory in report.directories
+            for line in self.news_of(report, directory)
+        ]
+
+    def news_of(self, report: Report, directory: DirectoryReport) -> list[str]:
+        problem, state = sentences.problems(directory), directory.state
+        topics = {
+            "problem": (problem or None, problem or "no problem remains"),
+            "state": (state, f"{state}: {sentences.reason(directory)}"),
+            "throttle": _throttle(report, directory),
+            **_defences(directory),
+        }
+        lines = []
+        for topic, (value, line) in topics.items():
+            if value != self._said.get((directory.storage.directory, topic)):
+                self._said[directory.storage.directory, topic] = value
+                lines.append(line)
+        return lines
+
+
+def _throttle(report: Report, directory: DirectoryReport) -> tuple[object, str]:
+    governed = report.sample.governed
+    if governed and directory.throttled:
+        return "does", f"the governor: {'; '.join(describe(governed.limits))}"
+    if directory.would_throttle:
+        return "would", "would throttle the heavy jobs"
+    return None, "the governor: no limit is felt" if governed else "has no job to throttle"
+
+
+def _defences(directory: DirectoryReport) -> dict[str, tuple[object, str]]:
+    """Return for each defence what must change for a new line, and that line."""
+
+    def verb(defence: str, does: str, would: str) -> str:
+        return does if defence in directory.settings.enforcing else f"would {would}"
+
+    (heavy, ceiling), victim = directory.decisions.heavy, directory.decisions.victim
+    full, stalled = directory.decisions.heavy.room == 0, directory.state == STALLED
+    hold = f"{verb('admit', 'holds', 'hold')} back heavy jobs: {heavy} run, of {ceiling} allowed"
+    evict = victim and f"{verb('evict', 'evicts', 'evict')} {victim}: {sentences.reason(directory)}"
+    drain = f"{verb('drain', 'starts', 'start')} no job until the disk works again"
+    return {
+        "admit": (ceiling, hold) if full else (None, "has room for heavy jobs"),
+        "evict": (victim, evict or "has no job to evict"),
+        "drain": (True, drain) if stalled else (None, "takes jobs again"),
+    }

@@ -1,0 +1,146 @@
+"""Where each module and public name of release 1.1.0 is now, so that programs still import it."""
+
+from __future__ import annotations
+
+import collections
+import importlib
+import sys
+from collections.abc import Callable
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from types import ModuleType
+from typing import Any
+
+PACKAGE = __name__.partition(".")[0]
+
+# An old module, and where to look for its names. A word Old=New renames one; Class.old=new renames
+# a field. What has no successor is made by _retired.
+MOVED = {
+    "model": "", "output": "",
+    "model.admission": "policy.admission",
+    "model.as_typed": "settings.parsers",
+    "model.attributes": "publish.attributes",
+    "model.averages": "measure.averages",
+    "model.census": "verdict.heavy_jobs Census=JobKinds Entry=Judged heavy_work=heavy_from_now",
+    "model.defences": "policy.defences",
+    "model.directory": "monitor measure.storage",
+    "model.disk_load": "verdict.disk",
+    "model.eviction": "policy.eviction",
+    "model.jobs": "measure.jobs",
+    "model.ledger": "measure.job_counters Ledger=JobCounters Meter=CgroupCounters",
+    "model.load": "measure.storage Load=StorageLoad",
+    "model.monitor": "monitor",
+    "model.pool": "views.pool_summary",
+    "model.rates": "measure.rates measure.host work=weighted_iops",
+    "model.report": "report publish.attributes measure.storage",
+    "model.sample": "sample",
+    "model.settings": "settings.knobs",
+    "model.site": "settings.site",
+    "model.spotlight": "verdict.top_jobs Spotlight=TopJobs STANDS_OUT_WORK=STANDS_OUT_IOPS",
+    "model.states": "verdict.states",
+    "model.timeline": "views.timeline",
+    "model.verdict": "verdict.storage",
+    "output.ads": "publish.ads",
+    "output.charts": "views.charts",
+    "output.ganglia": "",
+    "output.journal": "publish.log_lines Journal=ChangeLog",
+    "output.json_lines": "publish.json_lines",
+    "output.limits": "publish.limits",
+    "output.metrics": "publish.metrics",
+    "output.page": "views.page",
+    "output.pool_view": "views.pool_tables",
+    "output.prompt": "publish.collector_updates PromptUpdates=CollectorUpdates",
+    "output.reference": "",
+    "output.terminal": "views.terminal",
+    "output.text": "text",
+    "output.top_view": "views.top",
+    "condor.config_files": "install.config_files condor.config",
+    "condor.policy": "",
+    "condor.units": "install.units",
+    "governor.cleanup": "store.governor_files",
+    "store.governor_status": "store.governor_files",
+    # These modules are still there, and have lost a name or renamed a field.
+    "condor.collector": "views.pool_summary",
+    "condor.config": "kernel.accounts",
+    "condor.config_reader": "",
+    "governor.writer": "",
+    "store.codec": "Reader=Converter store.codec",
+    "monitor": "Monitor.spotlight=top_jobs",
+    "sample": "Storage.lasting=permanent",
+}  # fmt: skip
+
+
+def _now(path: str) -> Any:
+    module, _, name = path.rpartition(".")
+    return getattr(importlib.import_module(f"{PACKAGE}.{module}"), name)
+
+
+def _retired(module: str) -> dict[str, Any]:
+    """The generators are now in the source's tools/, and what they make is shipped."""
+
+    def shipped(folder: str, name: str) -> Callable[[], str]:
+        return lambda: str((_now(f"install.config_files.{folder}") / name).read_text())
+
+    if module in ("model.pool", "condor.collector"):
+        names, only = _now("views.pool_summary.ATTRIBUTES"), _now("views.pool_summary.CONSTRAINT")
+        slot = collections.namedtuple("Slot", names, defaults=[""] * (len(names) - 1))  # type: ignore[misc]
+        return {"Slot": slot, "Query": lambda p: _now("condor.collector.SlotQuery")(p, only, names)}
+    tables: dict[str, dict[str, Any]] = {
+        "condor.config_reader": {
+            "unparsable": lambda knobs: _now("condor.evaluator.evaluate_knobs")(knobs)[1]},
+        "condor.policy": {"text": shipped("SHIPPED", "99-io-hook-policy.conf"), "HEAD": "",
+                          "WRAPS": {}, "SLOT_TYPES": 10, "HOLD_SUBCODE": 4746},
+        "governor.writer": {"Writer": lambda path: _now("governor.writer.CgroupWriter")(
+            _now("store.governor_files.UndoFile")(path))},
+        "model.report": {"by_window": lambda series: {
+            f"{name}{w}": m for name in series for w, m in zip((1, 5, 15), series[name])}},
+        "output.ganglia": {"text": shipped("SHARE", "io-hook.ganglia")},
+        "output.reference": {"page": shipped("SHARE", "reference.rst"), "INTRODUCTION": ""},
+    }  # fmt: skip
+    return tables.get(module, {})
+
+
+def _rename_field(kind: Any, old: str, new: str) -> None:
+    def accepting_old(method: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda *a, **named: method(*a, **{new if n == old else n: named[n] for n in named})
+
+    setattr(kind, old, property(lambda self: getattr(self, new)))
+    if issubclass(kind, tuple):
+        kind.__new__, kind._replace = map(accepting_old, (kind.__new__, kind._replace))  # type: ignore[attr-defined,method-assign,unused-ignore]
+
+
+class _Loader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        if self.path:
+            super().exec_module(module)
+        old = self.name.removeprefix(f"{PACKAGE}.")
+        homes = [word for word in MOVED[old].split() if "=" not in word]
+        renamed = dict(word.split("=") for word in MOVED[old].split() if "=" in word)
+        for kind, _, field in (name.partition(".") for name in renamed if "." in name):
+            _rename_field(getattr(module, kind), field, renamed[f"{kind}.{field}"])
+
+        def find(name: str) -> Any:
+            if not name.startswith("__"):
+                for home in (importlib.import_module(f"{PACKAGE}.{home}") for home in homes):
+                    if renamed.get(name, name) in vars(home):
+                        return vars(home)[renamed.get(name, name)]
+                if name in (retired := _retired(old)):
+                    return retired[name]
+            raise AttributeError(f"module {self.name!r} has no attribute {name!r}")
+
+        vars(module)["__getattr__"] = find
+
+
+class _Finder:
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        old = name.removeprefix(f"{PACKAGE}.")
+        if old == name or old not in MOVED:
+            return None
+        spec = PathFinder.find_spec(name, path)
+        if not (spec and spec.origin):  # an upgrade can leave an old folder with its __pycache__
+            spec = ModuleSpec(name, None, is_package="." not in old)
+        spec.loader = _Loader(name, spec.origin or "")
+        return spec
+
+
+def keep_importable() -> None:
+    sys.meta_path.insert(0, _Finder())

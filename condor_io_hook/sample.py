@@ -1,0 +1,133 @@
+"""One look at a node: raw counters, before any arithmetic. None means unknown."""
+
+from typing import NamedTuple, Optional
+
+MAX_JOBS = 20_000
+MAX_DIRECTORIES = 32  # on different filesystems; each but the first takes a tagged ad
+
+Counts = tuple[int, int, int, int]  # reads, writes, bytes read, bytes written
+IOStat = dict[str, Counts]  # by device number, such as "253:0"
+
+
+class Disk(NamedTuple):
+    """A row of /proc/diskstats."""
+
+    reads: int
+    writes: int
+    read_bytes: int
+    write_bytes: int
+    wait_ms: int  # spent by finished reads and writes
+    busy_ms: int
+    queue_ms: int  # weighted by the requests in flight
+    in_flight: int
+    others: int = 0  # finished discards and flushes
+
+
+class Storage(NamedTuple):
+    """What lies behind one execute directory."""
+
+    directory: str
+    slots: tuple[int, ...] = ()  # the SlotIDs that use it; none for the default EXECUTE
+    filesystem: str = ""
+    stack: tuple[str, ...] = ()  # every layer from the top down, for people
+    devices: tuple[str, ...] = ()  # diskstats rows of what the filesystem sits on
+    disks: tuple[str, ...] = ()  # diskstats rows of the physical disks
+    counted: tuple[str, ...] = ()  # io.stat devices that show each operation of a job once
+    permanent: tuple[str, ...] = ()  # the same, or the layer below jobs' own volumes
+    counted_copies: int = 1  # how often `counted` shows one write (btrfs mirrors)
+    disk_copies: int = 1  # how often `disks` show one write (any RAID)
+    per_job: bool = False  # whether the kernel charges this storage's I/O to cgroups
+    problem: str = ""
+    fault: str = ""  # why the filesystem cannot serve jobs at all
+
+
+class Cgroup(NamedTuple):
+    """A child of the jobs' parent cgroup."""
+
+    inode: int  # changes when a name is reused; 0 in a copied tree
+    io: Optional[IOStat]
+    cpu_us: Optional[int] = None
+
+
+class Parent(NamedTuple):
+    """A cgroup in which the startd puts its jobs."""
+
+    inode: int
+    io: Optional[IOStat]
+    cpu_us: Optional[int]
+    stalled_us: dict[str, int]  # pressure totals, by keys such as "io some"
+    jobs: dict[str, Cgroup]  # by slot name
+    others: dict[str, Cgroup]  # daemons and another startd's jobs, by directory name
+    exists: bool = True  # HTCondor makes it with the first job
+
+
+class Claim(NamedTuple):
+    """What the startd says of the job in a slot."""
+
+    user: str = ""
+    job_id: str = ""
+    started: Optional[int] = None  # the slot's JobStart
+    cpus: Optional[float] = None
+    command: str = ""
+    tagged: bool = False  # +UsingLotsOfDiskIOPS
+    in_container: bool = False  # run by Docker, outside the job cgroups
+    exempt: bool = False
+    background: bool = False
+
+
+class Detail(NamedTuple):
+    """More of one job's cgroup. The hook reads this only for the jobs that stand out."""
+
+    inode: int
+    cpu_us: Optional[int]
+    stalled_us: dict[str, int]
+    memory_bytes: Optional[int] = None
+    memory_limit: Optional[int] = None  # the lower of memory.high and memory.max
+    cpu_limit: Optional[float] = None  # cores, from cpu.max
+
+
+class Limit(NamedTuple):
+    """One setting of the governor's."""
+
+    kind: str  # "fixed", "automatic" or "background"
+    target: str  # a slot's name, or a parent's path
+    file: str
+    device: str
+    value: str
+    reason: str
+
+
+class Governed(NamedTuple):
+    """What a running governor last said."""
+
+    clock: float
+    limits: tuple[Limit, ...]
+    throttled: tuple[str, ...]  # the directories whose jobs are held back by one of them
+    problem: str
+
+
+class Sample(NamedTuple):
+    clock: float  # seconds since boot
+    time: Optional[float]  # Unix time
+    boot: str
+    storages: tuple[Storage, ...]
+    disks: dict[str, Disk]
+    parents: dict[str, Parent]  # by path below the cgroup mount
+    no_job_io: str  # why cgroups cannot tell the jobs' I/O, or ""
+    cpu_us: Optional[int]  # of the whole machine
+    stalled_us: dict[str, int]  # of the whole machine
+    problems: tuple[str, ...] = ()
+    details: dict[str, Detail] = {}  # by slot name  # noqa: RUF012
+    claims: dict[str, Claim] = {}  # by slot name  # noqa: RUF012
+    claims_until: Optional[int] = None  # every job that started by this Unix time is in `claims`
+    governed: Optional[Governed] = None
+
+    @property
+    def jobs(self) -> dict[str, Cgroup]:
+        """The job cgroups of all parents, by slot name."""
+        return {slot: job for parent in self.parents.values() for slot, job in parent.jobs.items()}
+
+    def knows_claims(self, stale_after_s: float) -> bool:
+        """Return whether the startd's word on its jobs is recent enough to act on."""
+        until = self.claims_until
+        return until is not None and (self.time or until) - until <= stale_after_s

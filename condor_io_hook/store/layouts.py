@@ -1,0 +1,61 @@
+"""What our files hold of each class. A class can change without changing a file.
+
+A field that is not named here is not stored. To store a new one, name it last and give it a
+default. To store something else in place of what is here, raise the format's version and add a
+step to migrations.py.
+"""
+
+from condor_io_hook import monitor, sample
+from condor_io_hook.governor import writer
+from condor_io_hook.measure import averages, job_counters, jobs, storage
+from condor_io_hook.policy import admission, defences, eviction
+from condor_io_hook.verdict import disk, heavy_jobs, top_jobs
+from condor_io_hook.verdict.storage import Verdict
+
+# fmt: off
+LISTS: dict[type, str] = {  # stored as JSON lists, in this order
+    # In recordings, and in the state's last sample.
+    sample.Sample: "clock time boot storages disks parents no_job_io cpu_us stalled_us problems "
+                   "details claims claims_until governed",
+    sample.Storage: "directory slots filesystem stack devices disks counted permanent "
+                    "counted_copies disk_copies per_job problem fault",
+    sample.Disk: "reads writes read_bytes write_bytes wait_ms busy_ms queue_ms in_flight others",
+    sample.Parent: "inode io cpu_us stalled_us jobs others exists",
+    sample.Cgroup: "inode io cpu_us",
+    sample.Claim: "user job_id started cpus command tagged in_container exempt background",
+    sample.Detail: "inode cpu_us stalled_us memory_bytes memory_limit cpu_limit",
+    # The governor's status, which is also in recordings, and its undo list.
+    sample.Governed: "clock limits throttled problem",
+    sample.Limit: "kind target file device value reason",
+    writer.Entry: "place values weight",
+    writer.Place: "directory inode file device",
+    # In the state.
+    averages.Average: "sums weights",
+    job_counters.Mark: "inode counts missed_s",
+    jobs.JobLoad: "first_seen age_s partial known seen_s iops bandwidth requests bytes peak_iops "
+                  "peak_bandwidth weighted_iops before_idle idle_s",
+    storage.Point: "clock iops bandwidth latency_ms queue",
+    disk.Baseline: "requests latency_ms",
+    heavy_jobs.Judged: "started kind since",
+    eviction.Choice: "slot started user clock overloaded_s share",
+    eviction.Evicted: "clock user",
+}
+
+OBJECTS: dict[type, str] = {  # stored as JSON objects, in the state
+    monitor.Monitor: "last averages directories top_jobs details",
+    monitor.Directory: "disks load jobs verdict kinds defences",
+    averages.Averages: "series",
+    storage.StorageLoad: "counters permanent averages history",
+    job_counters.JobCounters: "jobs jobs_on_permanent others parent lead",
+    job_counters.CgroupCounters: "marks started",
+    jobs.JobLoads: "by_slot",
+    Verdict: "state since watched_s contrary_s stack_hung_s disks jobs_iops all_iops averages "
+             "jobs_known lone_at",
+    disk.DiskLoad: "iops reads bandwidth wait_ms queue busy averages hung_s recovering baselines",
+    heavy_jobs.JobKinds: "jobs heavy_users light_users proven cleared",
+    top_jobs.TopJobs: "slots",
+    defences.Defences: "admission eviction jobs_overload_since",
+    admission.Admission: "ceiling most_heavy heavy steady_s",
+    eviction.Eviction: "enforced chosen named quiet_until recent",
+}
+# fmt: on

@@ -1,0 +1,87 @@
+"""From each released format to the next. A step works on plain JSON, and never changes again."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable
+from typing import Any
+
+Step = Callable[[Any], Any]
+
+
+def migrated(data: Any, version: int, steps: list[Step]) -> Any:
+    """The first step leads from format 1 to format 2. Raises ValueError if the data do not fit."""
+    try:
+        for step in steps[version - 1 :]:
+            data = step(data)
+    except (LookupError, TypeError, AttributeError, ArithmeticError) as error:
+        raise ValueError(f"not of format {version} ({error})") from None
+    return data
+
+
+_SERIES_OF_FORMAT_1 = {
+    "ExecuteIOPS": "iops", "ExecuteIOPSRead": "read_iops", "ExecuteIOPSWrite": "write_iops",
+    "ExecuteIOBandwidth": "bandwidth", "ExecuteIOBandwidthRead": "read_bandwidth",
+    "ExecuteIOBandwidthWrite": "write_bandwidth", "ExecuteJobCpus": "job cpus",
+    "ExecuteOtherCpus": "other cpus",
+}  # fmt: skip
+
+
+def _averages_2(old: dict[str, Any]) -> dict[str, Any]:
+    def name(was: str) -> str:
+        if found := re.fullmatch(r"(Execute|Host|Job)(\w+)Pressure(Full|1|)", was):
+            whose = {"Execute": "jobs ", "Host": "host ", "Job": ""}[found[1]]
+            return f"{whose}{found[2].lower()} {'full' if found[3] == 'Full' else 'some'}"
+        return _SERIES_OF_FORMAT_1.get(was, was)
+
+    return {"series": {name(n): [sums, old["weights"][n]] for n, sums in old["sums"].items()}}
+
+
+def _smoothed_2(means: dict[str, float], weight: float) -> dict[str, Any]:
+    return {"series": {name: [[mean * weight], [weight]] for name, mean in means.items()}}
+
+
+def _job_2(job: dict[str, Any]) -> list[Any]:
+    weights = [-math.expm1(-job["seen_s"] / window_s) for window_s in (60, 300, 900)]
+    same = (job[name] for name in ("first_seen", "age_s", "partial", "known", "seen_s"))
+    averages = [job["sums"][:3], weights], [job["sums"][3:], weights]
+    return [*same, *averages, *job["totals"], *job["peaks"], job["work"], job["work"]]
+
+
+def _directory_2(old: dict[str, Any], clock: float) -> dict[str, Any]:
+    load, verdict, eviction = old["load"], old["verdict"], old["defences"]["eviction"]
+    for counters in load["ledgers"].values():
+        counters["jobs_on_permanent"] = counters["jobs_lasting"]
+        for part in "jobs", "jobs_on_permanent", "others", "parent":
+            marks = counters[part]["marks"]
+            marks.update(
+                (n, [inode, counts, clock - at]) for n, (inode, at, counts) in marks.items()
+            )
+    load.update(counters=load["ledgers"], permanent=load["lasting"], history=old["history"])
+    load["averages"] = _averages_2(load["averages"])
+    old["jobs"]["by_slot"] = {slot: _job_2(job) for slot, job in old["jobs"]["by_slot"].items()}
+    for disk in verdict["disks"].values():
+        names = "iops", "reads", "bandwidth", "wait_ms", "queue", "busy"
+        disk["averages"] = _smoothed_2({name: disk[name] for name in names}, disk["weight"])
+    verdict.update(jobs_iops=verdict["jobs_work"], all_iops=verdict["all_work"])
+    verdict["averages"] = _smoothed_2({"jobs": verdict["jobs_work"], "all": verdict["all_work"]}, 1)
+    if eviction["slot"]:  # format 1 kept these two numbers only in its sentence
+        seconds, percent = re.findall(r"(\d+) s, and this one did (\d+)%", eviction["reason"])[0]
+        job = (eviction[name] for name in ("slot", "started", "user", "chosen_at"))
+        eviction["chosen"] = [*job, int(seconds), int(percent) / 100]
+    return {**old, "kinds": old["defences"]["census"]}
+
+
+def _state_2(old: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "last": old["last"],
+        "averages": _averages_2(old["averages"]),
+        "directories": {n: _directory_2(d, old["last"][0]) for n, d in old["directories"].items()},
+        "top_jobs": old["spotlight"],
+        "details": {slot: _averages_2(a) for slot, a in old["spotlight"]["averages"].items()},
+    }
+
+
+STATE: list[Step] = [_state_2]
+RECORDING: list[Step] = []  # each takes one line after the header

@@ -1,0 +1,53 @@
+"""The report's charts, as SVG. No outside text goes into them: the page has the legends."""
+
+from __future__ import annotations
+
+import io
+import math
+from collections.abc import Sequence
+from datetime import datetime, timezone
+from typing import Any
+
+import matplotlib
+from matplotlib import dates, ticker
+from matplotlib.figure import Figure
+
+from condor_io_hook.views.timeline import Bucket
+
+Line = tuple[Sequence["float | None"], str]  # values, colour
+SHADES = {"state Overloaded": "#d55e00", "state Stalled": "#000000", "throttled": "#0072b2"}
+
+
+def chart(buckets: list[Bucket], lines: list[Line], unit: str, stacked: bool = False) -> str:
+    times: Any = [datetime.fromtimestamp(b.start % 2**35, timezone.utc) for b in buckets]
+    figure = Figure(figsize=(10, 1.9))
+    figure.subplots_adjust(left=0.08, right=0.99, top=0.95, bottom=0.22)
+    axes = figure.subplots()
+    series = [[math.nan if v is None else v for v in values] for values, _ in lines]
+    colours = [colour for _, colour in lines]
+    if stacked:
+        axes.stackplot(times, series, colors=colours, linewidth=0)
+    else:
+        for values, colour in zip(series, colours):
+            axes.plot(
+                times, values, color=colour, linewidth=1.3, marker="." if len(times) < 5 else ""
+            )
+        for name, colour in SHADES.items():
+            shaded = [bucket.rate(name) >= 0.25 for bucket in buckets]
+            axes.fill_between(
+                times, 0, 1, where=shaded, color=colour, alpha=0.12, linewidth=0,
+                transform=axes.get_xaxis_transform(),
+            )  # fmt: skip
+    if times[0] < times[-1]:
+        axes.set_xlim(times[0], times[-1])
+    axes.set_ylim(0, max(axes.get_ylim()[1], {"s": 1e-3, "%": 100}.get(unit, 5)))
+    axes.yaxis.set_major_formatter(ticker.EngFormatter(unit))
+    axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(axes.xaxis.get_major_locator()))  # type: ignore[no-untyped-call,unused-ignore]
+    axes.grid(alpha=0.25)
+    axes.spines[["top", "right"]].set_visible(False)
+    svg = io.StringIO()
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        figure.savefig(
+            svg, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        )
+    return svg.getvalue()[svg.getvalue().index("<svg") :]

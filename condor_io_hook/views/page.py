@@ -1,0 +1,140 @@
+"""One self-contained HTML page of a recording."""
+
+from __future__ import annotations
+
+import html
+import time
+from collections.abc import Iterable
+
+from condor_io_hook import __version__
+from condor_io_hook.text import printable, short
+from condor_io_hook.views.charts import Line, chart
+from condor_io_hook.views.timeline import Timeline, Total
+
+# These can be told apart without seeing red and green.
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9")
+GREY, PALE = "#777777", "#cccccc"
+
+# Title, unit, factor, and each line's series in the timeline and label.
+CHARTS = (
+    ("Requests a second", "", 1, {"disks' iops": "the disks", "jobs' iops": "jobs"}),
+    ("Bytes a second", "B", 1, {"disks' bandwidth": "the disks", "jobs' bandwidth": "jobs"}),
+    ("Latency", "s", 1e-3, {"latency": "of the slowest disk"}),
+    ("Time that jobs wait", "%", 1,
+     {"io pressure": "for I/O", "cpu pressure": "for a CPU", "memory pressure": "for memory"}),
+    ("Admission", "", 1, {"heavy jobs": "heavy jobs", "ceiling": "their ceiling"}),
+)  # fmt: skip
+
+HEAD = """<!DOCTYPE html>
+<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<style>
+body { font: 15px/1.45 system-ui, sans-serif; max-width: 62rem; margin: 2rem auto; padding: 0 1rem;
+       color: #222; background: #fff; overflow-wrap: anywhere }
+h3 { margin: 1.4rem 0 0 } svg { width: 100%; height: auto }
+.key { font-weight: normal; font-size: 14px; margin-left: 1em; display: inline-block }
+.key i { display: inline-block; width: .8em; height: .8em; margin-right: .3em }
+table { border-collapse: collapse; margin-top: .5rem }
+th, td { text-align: left; vertical-align: top; padding: .15rem 1.2rem .15rem 0;
+         border-bottom: 1px solid #ddd }
+.events td:first-child { white-space: nowrap } footer { margin-top: 2rem; color: #666 }
+</style>
+"""
+
+
+def _text(value: object) -> str:
+    return html.escape(printable(str(value)))
+
+
+def _when(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(seconds % 2**35))
+
+
+def _table(header: list[str], rows: Iterable[Iterable[object]], kind: str = "") -> str:
+    head = "".join(f"<th>{name}" for name in header)
+    body = "".join(f"<tr>{''.join(f'<td>{_text(cell)}' for cell in row)}\n" for row in rows)
+    return f'<table class="{kind}"><tr>{head}\n{body}</table>' if body else "<p>None.</p>"
+
+
+def _heading(title: str, keys: Iterable[tuple[str, str]]) -> str:
+    legend = "".join(
+        f'<span class="key"><i style="background:{c}"></i>{_text(name)}</span>' for name, c in keys
+    )
+    return f"<h3>{title}{legend}</h3>"
+
+
+def _amounts(total: Total) -> list[str]:
+    return [short(total.requests), short(total.size, "B")]
+
+
+def _load_chart(timeline: Timeline, named: list[str]) -> list[str]:
+    buckets = timeline.buckets
+    by_user = [[bucket.rate(f"user {user}") for bucket in buckets] for user in named]
+    jobs = [sum(b.rate(name) for name in b.sums if name.startswith("user ")) for b in buckets]
+    others = [total - sum(parts) for total, *parts in zip(jobs, *by_user)]
+    outside = [max(0.0, bucket.rate("disks") - total) for total, bucket in zip(jobs, buckets)]
+    colours = [*COLOURS[: len(named)], GREY, PALE]
+    labels = [*named, "other users", "outside HTCondor, or not attributed"]
+    return [
+        _heading("Who causes the load", zip(labels, colours)),
+        chart(buckets, list(zip([*by_user, others, outside], colours)), "", stacked=True),
+        "<p>These are weighted IOPS: each request counts as 1, and each 128 KiB as 1 more.</p>",
+    ]
+
+
+def _causes(timeline: Timeline) -> list[str]:
+    users = sorted(timeline.users, key=timeline.users.__getitem__, reverse=True)
+    user_rows = ([user, *_amounts(timeline.users[user])] for user in users[:20])
+    job_rows = (
+        [job.claim.job_id, job.claim.user, job.claim.command, job.slot, *_amounts(job)]
+        for job in timeline.heaviest_jobs()
+    )
+    return [
+        *_load_chart(timeline, users[: len(COLOURS)]),
+        "<h3>Heaviest users</h3>",
+        _table(["User", "Requests", "Bytes"], user_rows),
+        "<h3>Heaviest jobs</h3>",
+        _table(["Job", "User", "Command", "Slot", "Requests", "Bytes"], job_rows),
+    ]
+
+
+def _section(directory: str, timeline: Timeline) -> list[str]:
+    buckets, last = timeline.buckets, timeline.last
+    if not buckets or last is None:
+        return []
+    total_s = max(1, sum(timeline.state_s.values()))
+    states = ", ".join(
+        f"{state} {seconds / total_s:.0%}" for state, seconds in timeline.state_s.most_common()
+    )
+    defences = ", ".join(last.settings.enforcing) or "none"
+    stack = " > ".join((last.storage.filesystem, *last.storage.stack))
+    span = f"{_when(buckets[0].start)} to {_when(buckets[-1].start + buckets[-1].seconds)} UTC"
+    parts = [
+        f"<h2>{_text(directory)}</h2><p>{_text(stack)}<br>{span}: <b>{states}</b>.<br>",
+        f"Defences that were on: {defences}. Lines are one-minute averages. The background is",
+        "orange for overload, grey for a stall, and blue where jobs were throttled.</p>",
+    ]
+    for title, unit, factor, labels in CHARTS:
+        lines: list[Line] = [
+            ([None if (mean := b.mean(name)) is None else mean * factor for b in buckets], colour)
+            for name, colour in zip(labels, COLOURS)
+        ]
+        parts += [_heading(title, zip(labels.values(), COLOURS)), chart(buckets, lines, unit)]
+    parts += [*_causes(timeline), "<h3>What the defences did, or would have done</h3>"]
+    if timeline.event_count > len(timeline.events):
+        parts.append(f"<p>The last {len(timeline.events)} of {timeline.event_count} events.</p>")
+    rows = ([_when(when), line] for when, line in timeline.events)
+    return [*parts, _table(["Time (UTC)", "Event"], rows, "events")]
+
+
+def page(name: str, timelines: dict[str, Timeline]) -> str:
+    title = f"Disk load in {_text(name)}"
+    sections = (part for item in timelines.items() for part in _section(*item))
+    return "\n".join(
+        [
+            HEAD,
+            f"<title>{title}</title><h1>{title}</h1>",
+            *sections,
+            f"<footer>condor-io-hook {__version__}</footer></html>\n",
+        ]
+    )

@@ -1,0 +1,48 @@
+"""The tables of pool."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from condor_io_hook.publish.attributes import REASON, STATE
+from condor_io_hook.text import short
+from condor_io_hook.views.pool_summary import SHOWN
+from condor_io_hook.views.terminal import STATE_STYLES, console, plain, table
+
+
+def _some(names: list[str], limit: int) -> str:
+    return ", ".join(names[:limit]) + (f" and {len(names) - limit} more" if names[limit:] else "")
+
+
+def show(summary: dict[str, Any], limit: int) -> None:
+    out = console()
+    stale = [f"{row['Machine']} ({row['AgeSeconds']:.0f} s)" for row in summary["StaleHooks"]]
+    counts = {
+        **summary["States"],
+        "stale": len(stale),
+        "without the hook": len(summary["MissingHooks"]),
+    }
+    listed = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
+    out.print(plain(f"{summary['Machines']} machines" + (f": {listed}" if listed else "")))
+    nodes = [
+        [
+            node["Machine"],
+            plain(node[STATE.name], STATE_STYLES.get(node[STATE.name], "")),
+            *(short(node[name]) for name in SHOWN[:2]),
+            node[REASON.name] or "-",
+        ]
+        for node in summary["WorstNodes"]
+    ]
+    users = [
+        [u["User"], u["Jobs"], short(u["IOPS"]), short(u["Bandwidth"])]
+        for u in summary["HeaviestUsers"]
+    ]
+    for columns, rows in (
+        ("WORST NODES<28|STATE<10|IOPS|B/S|REASON*", nodes),
+        ("HEAVIEST USERS<40|JOBS THAT STAND OUT|IOPS|B/S", users),
+    ):
+        if rows:
+            out.print("", table(columns, rows), sep="")
+    for title, names in ("Stale hook", stale), ("No hook", summary["MissingHooks"]):
+        if names:
+            out.print("", plain(f"{title}: {_some(names, limit)}"), sep="\n")

@@ -1,0 +1,110 @@
+"""One screen of top."""
+
+from __future__ import annotations
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from condor_io_hook.kernel.processes import Outsider
+from condor_io_hook.measure.storage import HISTORY_S, Point
+from condor_io_hook.publish import sentences
+from condor_io_hook.publish.limits import describe
+from condor_io_hook.report import DirectoryReport, JobReport, Report
+from condor_io_hook.text import short
+from condor_io_hook.views.terminal import STATE_STYLES, plain, table
+
+CHART_WIDTH = 40
+CHARTS = (("IOPS", ""), ("Bytes", "B/s"), ("Latency", "ms"), ("Queue", ""))  # as in a Point
+
+
+def chart(
+    history: list[Point], index: int, now: float, ascii_only: bool
+) -> tuple[str, float | None]:
+    """Return the last ten minutes as one line of bars, and the value of the highest."""
+    columns: list[float | None] = [None] * CHART_WIDTH
+    for point in history:
+        value, age_s = point[index], now - point.clock
+        if value is not None and 0 <= age_s < HISTORY_S:
+            at = CHART_WIDTH - 1 - int(age_s / HISTORY_S * CHART_WIDTH)
+            columns[at] = max(value, columns[at] or 0.0)
+    top = max((value for value in columns if value is not None), default=None)
+    bars = "_.-:=+*#" if ascii_only else "▁▂▃▄▅▆▇█"
+    line = (" " if v is None else bars[round(v / (top or 1) * 7)] for v in columns)
+    return "".join(line), top
+
+
+def _directory(
+    directory: DirectoryReport, clock: float, models: dict[str, str], ascii_only: bool
+) -> list[RenderableType]:
+    storage, load, state = directory.storage, directory.load, directory.state
+    layers = [
+        f"{layer} [{models[layer]}]" if models.get(layer) else layer for layer in storage.stack
+    ]
+    rows, series = [], (load.device_iops, load.device_bandwidth, load.latency_ms, load.queue)
+    for index, ((label, unit), means) in enumerate(zip(CHARTS, series), 1):
+        line, top = chart(directory.history, index, clock, ascii_only)
+        rows.append([label, *(_amount(m, unit) for m in means[::2]), line, _amount(top, unit)])
+    stack = " > ".join(filter(None, (storage.filesystem, *layers)))
+    cores = (
+        f"jobs {short(directory.host.job_cpus[0])}, others {short(directory.host.other_cpus[0])}"
+    )
+    parts: list[RenderableType] = [
+        plain(f"{storage.directory}: {stack}", "bold"),
+        plain(state, STATE_STYLES.get(state, "")) + plain(f": {sentences.reason(directory)}"),
+        table(f"DISK<7|1 MIN|15 MIN|LAST 10 MINUTES<{CHART_WIDTH}|PEAK", rows),
+        plain(
+            f"Jobs: {' '.join(map(short, load.iops))} IOPS (1, 5, 15 min), "
+            f"{short(load.bandwidth[0], 'B/s')}. Cores: {cores}."
+        ),
+    ]
+    if directory.problems:
+        parts.append(plain(f"Problem: {sentences.problems(directory)}", "yellow"))
+    return parts
+
+
+def _amount(value: object, unit: str) -> str:
+    if unit == "ms" and isinstance(value, float):
+        return short(value / 1000, "s") if value >= 1000 else f"{value:.3g} ms"
+    return short(value, unit)
+
+
+def _percent(value: object) -> str:
+    return f"{value:.0f}" if isinstance(value, float) else "-"
+
+
+def _job(job: JobReport) -> list[str]:
+    waits, claim, detail = job.waits, job.claim, job.detail
+    return [
+        job.slot.partition("@")[0],
+        claim.user.partition("@")[0] or "-",
+        claim.job_id or "-",
+        short(job.load.iops[0]),
+        short(job.load.bandwidth[0]),
+        _percent(job.share),
+        f"{short(job.cpus_used)}/{'-' if claim.cpus is None else f'{claim.cpus:g}'}",
+        f"{short(detail and detail.memory_bytes)}/{short(detail and detail.memory_limit)}",
+        "/".join(map(_percent, (waits.io_pressure, waits.cpu_pressure, waits.memory_pressure))),
+    ]
+
+
+def view(
+    report: Report, outsiders: list[Outsider], models: dict[str, str], notes: list[str],
+    ascii_only: bool, most_jobs: int | None = None,
+) -> RenderableType:  # fmt: skip
+    parts: list[RenderableType] = []
+    for directory in report.directories:
+        parts += _directory(directory, report.sample.clock, models, ascii_only)
+    governed = report.sample.governed
+    parts += [plain(f"Governor: {line}.") for line in describe(governed.limits if governed else ())]
+    parts += [*(plain(note, "yellow") for note in notes), Text()]
+    shown = report.jobs[:most_jobs]
+    columns = "SLOT<11|OWNER<10|JOB<9|IOPS|B/S|DISK%|CPU|MEMORY|WAIT% IO/CPU/MEM"
+    parts.append(table(columns, map(_job, shown)) if shown else Text("No jobs."))
+    if len(shown) < len(report.jobs):
+        parts.append(
+            Text(f"... and {len(report.jobs) - len(shown)} lighter jobs; --once shows all.")
+        )
+    if outsiders:
+        rows = ([p.name, p.user, p.pid, short(p.bandwidth), short(p.cpus)] for p in outsiders)
+        parts += [Text(), table("OUTSIDE HTCONDOR<24|USER<12|PID|B/S|CPU", rows)]
+    return Group(*parts)

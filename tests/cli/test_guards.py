@@ -1,0 +1,134 @@
+"""The commands that run as root. See tests/remove_guards.py."""
+
+import argparse
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from condor_io_hook.cli import govern, live
+from condor_io_hook.errors import Problem
+from condor_io_hook.kernel.sampler import Sampler
+from condor_io_hook.store import governor_files
+from tests.trees import EXECUTE, PARENT, io_line
+
+
+def test_a_child_can_be_stopped():
+    script = """
+import subprocess
+from condor_io_hook.cli.live import hold_stop_signals
+hold_stop_signals()
+subprocess.run(["grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"])
+"""
+    masks = subprocess.check_output([sys.executable, "-c", script], text=True).split()[1::2]
+    assert [int(mask, 16) >> (signal.SIGTERM - 1) & 1 for mask in masks] == [0, 0]
+
+
+class TestGovernor:
+    """The command itself, on a tree of plain files. Each step of a script runs before a beat."""
+
+    @pytest.fixture
+    def run(self, tree, startd, tmp_path, monkeypatch):
+        class TreeSampler(Sampler):
+            def live(self, detailed=None):
+                tree.clock += 4
+                tree.flush()
+                sample = self.tree(str(tree.root), detailed)
+                inode = os.stat(tree.root / "sys/fs/cgroup" / PARENT).st_ino
+                parent = sample.parents[PARENT]._replace(inode=inode)
+                return sample._replace(parents={PARENT: parent})
+
+        def beats(_interval_s):
+            while self.script:
+                self.script.pop(0)()
+                yield
+
+        def run(*script, **flags):
+            self.script = list(script)
+            flags = {"release": False, "dry_run": False, "once": False, "json": True, **flags}
+            return govern.main(
+                argparse.Namespace(local_name="", execute=None, interval=None, **flags)
+            )
+
+        tree.only_job(io_line())
+        tree.write(f"sys/fs/cgroup/{PARENT}/io.max", "")
+        self.io_max = (tree.root / "sys/fs/cgroup" / PARENT / "io.max").read_text
+        self.statuses = lambda: sorted(path.name for path in tmp_path.glob("run/*.status"))
+        self.config = startd.config(EXECUTE=EXECUTE, BASE_CGROUP="htcondor", IO_HOOK_MAX_IOPS="500")
+        monkeypatch.setattr(governor_files, "DIRECTORY", str(tmp_path / "run"))
+        monkeypatch.setattr(governor_files, "os", Root())
+        monkeypatch.setattr(live, "Sampler", TreeSampler)
+        monkeypatch.setattr(live, "read_config", lambda _: self.config)
+        monkeypatch.setattr(govern, "beats", beats)
+        monkeypatch.setattr(govern, "hold_stop_signals", lambda: None)
+        monkeypatch.setattr(govern, "fingerprint", lambda *_: [time.monotonic()])
+        return run
+
+    def holds(self, text):
+        def check():
+            assert text in self.io_max()
+
+        return check
+
+    def sets(self, unconfirmed="", **knobs):
+        def change():
+            self.config = self.config._replace(
+                knobs={**self.config.knobs, **knobs}, unconfirmed=unconfirmed
+            )
+
+        return change
+
+    def test_it_sets_a_limit_follows_the_knob_and_leaves_nothing(self, run, capsys):
+        status = run(
+            self.sets(), self.holds("riops=500"), self.sets(IO_HOOK_MAX_IOPS="600"),
+            self.holds("riops=600"),
+        )  # fmt: skip
+        assert json.loads(capsys.readouterr().out.splitlines()[0])["Limits"][0]["Kind"] == "fixed"
+        assert (status, "riops=max" in self.io_max(), self.statuses()) == (0, True, [])
+
+    def test_nor_does_a_crash(self, run):
+        with pytest.raises(ZeroDivisionError):
+            run(self.sets(), self.holds("riops=500"), lambda: 1 / 0)
+        assert "riops=max" in self.io_max()
+
+    def test_a_dry_run_writes_nothing(self, run):
+        run(self.sets(), self.sets(), dry_run=True)
+        assert (self.io_max(), self.statuses()) == ("", [])
+
+    @pytest.mark.parametrize(
+        "change", [{"IO_HOOK_MAX_IOPS": "-1"}, {"IO_HOOK_MAX_IOPS": "20", "unconfirmed": "busy"}]
+    )
+    def test_the_last_good_settings_hold(self, run, capsys, change):
+        run(self.sets(), self.sets(**change), self.holds("riops=500"))
+        assert "the last good settings" in capsys.readouterr().out
+
+    def test_its_status_moves_with_execute(self, run):
+        seen, moved = [], EXECUTE + "/"
+        run(
+            self.sets(), self.sets(EXECUTE=moved), self.sets(), lambda: seen.extend(self.statuses())
+        )
+        assert seen == [os.path.basename(governor_files.status_file("", moved))]
+
+    def test_there_is_only_one(self, run):
+        path = governor_files.status_file("", EXECUTE)
+        with governor_files.locked(path), pytest.raises(governor_files.AlreadyRunning):
+            run(self.sets())
+
+    def test_release_leaves_a_running_one_alone(self, run):
+        run(self.sets(), lambda: (governor_files.release_abandoned(), self.holds("riops=500")()))
+
+    def test_only_root_may_be_one(self, run, monkeypatch):
+        monkeypatch.setattr(governor_files.os, "geteuid", lambda: 4242)
+        with pytest.raises(Problem, match="only root"):
+            run(self.sets())
+
+
+class Root:
+    """The module os, as root sees it."""
+
+    def __getattr__(self, name):
+        return (lambda: 0) if name == "geteuid" else getattr(os, name)

@@ -1,0 +1,375 @@
+"""The shipped policy with the real controllers, evaluated by HTCondor's own library."""
+
+import re
+import textwrap
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.simulation import DISKS, TEST_NODE, Pool, flood, minutes_to_fill
+from condor_io_hook.condor.bindings import classad
+from condor_io_hook.condor.config import read_config, run_helper
+from condor_io_hook.install.config_files import SHIPPED
+from condor_io_hook.publish.log_lines import ChangeLog
+from condor_io_hook.settings.knobs import Settings, parse_settings
+from tests.loads import Machine, readers, slot
+from tests.policy_node import Startd, effective, job
+from tests.startd import evaluate
+
+TAGGED = job(UsingLotsOfDiskIOPS=True)
+ALL_ON = Settings(admit=True, evict=True, drain=True)
+SITE = (
+    "START = TARGET.Wanted\nPREEMPT = TARGET.Bad\nWANT_SUSPEND = true\nMAXJOBRETIREMENTTIME = 86400"
+)
+
+
+def test_a_slot_types_own_policy_is_wrapped_and_no_other_is_made_up():
+    knobs = effective("SLOT_TYPE_2_START = Mine\nPREEMPT_VANILLA = Theirs\nIO_HOOK_EVICT = true")
+    assert "IOHookRefuses" in knobs["SLOT_TYPE_2_START"]
+    assert "IOHookEvicts" in knobs["PREEMPT_VANILLA"]
+    assert "SLOT_TYPE_1_START" not in knobs
+
+
+@pytest.mark.parametrize(("tagged", "admitted"), [(True, 2), (False, 3)])
+def test_a_flood_is_held_back_and_light_jobs_pass(tagged, admitted):
+    pool = Pool(TEST_NODE, cores=16)
+    pool.submit(TAGGED if tagged else job(), 40, heavy=True)
+    pool.run(60)
+    light = pool.submit(job("bob"), 8, heavy=False)
+    pool.run(1800)
+    assert (pool.heavy(), light["idle"]) == (admitted, 0)
+    assert "Overloaded" not in pool.node.states
+
+
+def test_with_the_defence_off_everything_starts_and_the_log_says_what_would_happen():
+    pool = Pool(TEST_NODE, cores=16, settings=Settings())
+    pool.submit(TAGGED, 40, heavy=True)
+    journal, lines = ChangeLog(), []
+    for _ in range(40):
+        pool.step()
+        lines += journal.news(pool.node.report)
+        assert "update:true" not in pool.node.output
+    assert (pool.heavy(), pool.node.values["ExecuteIOJobCeiling"]) == (16, 1)
+    assert "would hold back heavy jobs: 16 run" in str(lines)
+    assert "would throttle the heavy jobs" in str(lines)
+    assert "would evict slot1_" in str(lines)
+    assert not any(evaluate("PREEMPT", pool.node.child(name), TAGGED) for name in pool.node.claims)
+
+
+def test_256_light_jobs_fill_the_node_within_ten_minutes():
+    assert minutes_to_fill(DISKS["spinning"]) <= 10
+
+
+def test_tagged_jobs_that_prove_light_stop_counting():
+    pool = Pool(TEST_NODE, cores=16)
+    queue = pool.submit(TAGGED, 16, heavy=False)
+    pool.run(900)
+    assert queue["idle"] == 0
+
+
+def test_nvme_is_not_held_to_a_spinning_disks_ceiling():
+    used, overloaded, _, _ = flood(DISKS["nvme"], days=0.07)
+    assert (used > 0.75, overloaded) == (True, 0)
+
+
+def test_a_ceiling_from_earlier_jobs_does_not_let_the_next_flood_in():
+    pool = Pool(DISKS["sata-ssd"], cores=64)
+    pool.submit(TAGGED, 20, heavy=True, hours=(0.3, 0.3))
+    pool.run(1000)
+    assert pool.node.values["ExecuteIOJobCeiling"] >= 16
+    pool.run(5000)
+    assert len(pool.node.claim(TAGGED)) == 1
+
+
+@pytest.mark.parametrize(("least", "most", "admitted"), [(5, None, 5), (5, 4, 4)])
+def test_the_admins_bounds_win(least, most, admitted):
+    node = Startd(Settings(admit=True, min_heavy_jobs=least, max_heavy_jobs=most))
+    node.run(20, {}, 0)
+    assert len(node.claim(TAGGED)) == admitted
+
+
+@pytest.fixture(scope="module")
+def flooded():
+    """A node with every defence on, whose victim is named."""
+    node = Startd(ALL_ON._replace(exempt='TARGET.Owner == "vip"'), SITE)
+    node.run(300, *readers(8, 300))
+    return node
+
+
+def test_exactly_one_job_is_evicted_and_does_not_come_back(flooded):
+    def policy_of(name):
+        knobs = "PREEMPT", "WANT_SUSPEND", "MAXJOBRETIREMENTTIME", "WANT_HOLD"
+        return tuple(evaluate(knob, flooded.child(name), job(Bad=False)) for knob in knobs)
+
+    policies = sorted(map(policy_of, flooded.claims))
+    assert policies == [(False, True, 86400, False)] * 7 + [(True, False, -1, False)]
+    assert "Chosen for eviction from slot1_" in flooded.output
+    assert evaluate("START", flooded.parent(), job(Wanted=True)) is False
+    assert evaluate("START", flooded.parent(), job("bob", Wanted=True)) is True
+
+
+def test_no_defence_touches_an_exempt_job(flooded):
+    vip = job("vip", Wanted=True, Bad=False, UsingLotsOfDiskIOPS=True)
+    victim = flooded.child(flooded.values["ExecuteIOVictim"].split()[0])
+    stalled = flooded.parent()
+    stalled["ExecuteIOState"] = "Stalled"
+    assert (evaluate("START", stalled, vip), evaluate("PREEMPT", victim, vip)) == (True, False)
+    assert evaluate("START", stalled, job("bob", Wanted=True)) is False
+
+
+@pytest.mark.parametrize(("age_s", "acts"), [(60, True), (61, False), (-3600, False)])
+def test_stale_values_leave_the_sites_policy_alone(flooded, age_s, acts):
+    parent, victim = flooded.parent(), flooded.child(flooded.values["ExecuteIOVictim"].split()[0])
+    parent["MyCurrentTime"] = victim["MyCurrentTime"] = flooded.now + age_s
+    assert evaluate("START", parent, job(Wanted=True)) is not acts
+    assert evaluate("PREEMPT", victim, job(Bad=False)) is acts
+
+
+ODD = st.sampled_from(["undefined", "error", '"yes"', "{1}", "[a=1]", "2.5"]).map(classad.ExprTree)
+
+
+@given(st.data())
+def test_no_odd_value_makes_the_policy_an_error(flooded, data):
+    ad = data.draw(st.sampled_from([flooded.parent, lambda: flooded.child(slot(1))]))()
+    ours = sorted(name for name in ad if name.startswith(("ExecuteIO", "Child", "JobStart")))
+    ad.update(data.draw(st.dictionaries(st.sampled_from(ours), ODD, max_size=4)))
+    wanted = job(Wanted=True, Bad=False)
+    wanted.update(
+        data.draw(st.dictionaries(st.sampled_from(["User", "Owner", "UsingLotsOfDiskIOPS"]), ODD))
+    )
+    assert {type(evaluate(knob, ad, wanted)) for knob in ("START", "PREEMPT", "WANT_HOLD")} == {
+        bool
+    }
+    assert {type(evaluate(name, ad)) for name in flooded.rollup} == {int}
+
+
+@pytest.mark.parametrize("site", [True, False, None])
+def test_without_a_hook_the_policy_is_the_sites(flooded, site):
+    ad, wanted = (
+        classad.parseOne(flooded.policy),
+        job(Wanted=site, Bad=site, UsingLotsOfDiskIOPS=True),
+    )
+    assert [evaluate(knob, ad, wanted) for knob in ("START", "PREEMPT")] == [site, site]
+
+
+@pytest.mark.parametrize(
+    ("slot_ad", "heavy", "starts"),
+    [
+        ({}, 1, True),
+        ({}, 2, False),
+        ({"State": "Claimed"}, 2, True),
+        ({"DynamicSlot": True}, 3, False),
+    ],
+)
+def test_static_slots_and_reused_claims(flooded, slot_ad, heavy, starts):
+    ad = flooded.ad(ExecuteIOJobCeiling=2, ExecuteIOHeavyJobs=heavy, **slot_ad)
+    assert evaluate("START", ad, job("bob", Wanted=True, UsingLotsOfDiskIOPS=True)) is starts
+
+
+def separators(node):
+    return [line for line in node.output.splitlines() if line.startswith("-")]
+
+
+@pytest.mark.parametrize("defence", ["admit", "evict", "drain", "throttle", None])
+def test_every_ad_says_whether_to_update_the_collector(defence):
+    """The untagged one alone reaches the partitionable slot."""
+    node, asked = Startd(Settings(**({defence: True} if defence else {}))), {}
+    node.run(100, *readers(1, 100)[:1], 2)
+    for _ in range(12):
+        state = node.run(10, *readers(8, 300))["ExecuteIOState"]
+        assert len(separators(node)) == 9
+        (update,) = {line.rpartition(" ")[2] for line in separators(node)}
+        asked.setdefault(state, []).append(update)
+    assert ("update:true" in asked["Overloaded"][:2]) == bool(defence)
+    assert set(asked["Overloaded"][-4:]) == {"update:false"}
+
+
+@pytest.mark.parametrize(
+    ("child", "counts"),
+    [
+        ({}, 1),
+        ({"IsDataSlot": True}, 0),
+        ({"JobUniverse": 11}, 0),
+        ({"waited_s": 61}, 0),
+    ],
+    ids=["about to start", "data slot", "parallel job", "idle claim"],
+)
+def test_which_slots_without_a_job_count_as_one(flooded, child, counts):
+    since = flooded.now - child.get("waited_s", 60)
+    attributes = {"RemoteUser": "carol@node", "EnteredCurrentActivity": since, **child}
+    ad = flooded.ad(DynamicSlot=True, State="Claimed", **attributes)
+    assert [evaluate(name, ad) for name in flooded.rollup] == [counts] * 3
+
+
+def test_a_parallel_job_that_has_its_slots_starts_on_all_of_them(flooded):
+    ad = flooded.ad(DynamicSlot=True, State="Claimed", ExecuteIOHeavyJobs=9)
+    wanted = {"Wanted": True, "UsingLotsOfDiskIOPS": True}
+    starts = [evaluate("START", ad, job("bob", JobUniverse=u, **wanted)) for u in (5, 11)]
+    assert starts == [False, True]
+
+
+def test_a_parallel_job_claims_its_slots_in_one_go(flooded):
+    ad = flooded.parent()
+    ad["ExecuteIOFirstWaveJobs"] = 9
+    starts = [evaluate("START", ad, job("bob", JobUniverse=u, Wanted=True)) for u in (5, 11)]
+    assert starts == [False, True]
+
+
+def test_a_site_that_tests_start_sees_no_refusal_of_ours(flooded):
+    """As in IS_OWNER = START =?= false, or PREEMPT = !START."""
+    parent, running = flooded.parent(), flooded.child(slot(1))
+    parent["ExecuteIOState"] = running["ExecuteIOState"] = "Stalled"
+    running["Activity"] = "Busy"
+    assert evaluate("START", parent, classad.ClassAd({"Wanted": True})) is True
+    assert evaluate("START", running, job(Wanted=True)) is True
+    assert evaluate("START", running, job("bob", Wanted=True)) is False
+
+
+def test_our_defrag_takes_nothing_from_the_sites_and_waits_for_no_retirement():
+    site = "DEFRAG_DRAINING_START_EXPR = true\nDEFRAG_STATE_FILE = /theirs\nLOCK = /lock\n"
+    knobs = effective(site + (SHIPPED / "60-io-hook-manager.conf").read_text())
+    ours = [
+        knobs[f"IO_DEFRAG.DEFRAG_{n}"]
+        for n in ("DRAINING_START_EXPR", "DRAINING_SCHEDULE", "STATE_FILE")
+    ]
+    assert [text.lower() for text in ours] == ["false", "quick", "/lock/io_defrag_state"]
+
+
+class TestEviction:
+    def victims(self, node, seconds, weights, outside=0):
+        """Run jobs with so many requests in flight, and take away each victim."""
+        taken = []
+        for _ in range(seconds // 10):
+            requests = sum(weights.values()) + outside
+            rates = {number: 300 * weight / requests for number, weight in weights.items()}
+            victim = node.run(10, rates, requests / 0.3, outside=300 * outside / requests)[
+                "ExecuteIOVictim"
+            ]
+            if victim:
+                number = int(victim.split("_")[1].split("@")[0])
+                taken.append((node.clock - 100, number))
+                node.end(number)
+                del weights[number]
+        return taken
+
+    def test_it_ends_the_overload_and_takes_no_light_or_exempt_job(self):
+        node = Startd(ALL_ON)
+        node.start(1, exempt=True)
+        taken = self.victims(node, 3000, {**dict.fromkeys(range(1, 9), 1), 9: 0.02})
+        times = [when for when, _ in taken]
+        assert len(taken) == 5
+        assert {number for _, number in taken} < set(range(2, 9))
+        assert times[0] >= 180
+        assert all(later - earlier >= 60 for earlier, later in zip(times, times[1:]))
+        assert node.states[-1] == "Busy"
+
+    def test_an_overload_that_dips_now_and_then_is_still_ended(self):
+        node = Startd(ALL_ON)
+        node.run(60, *readers(1, 300))
+        node.run(60, *readers(6, 300))
+        victims = [
+            node.run(10, readers(4, 300)[0], latency_ms)["ExecuteIOVictim"]
+            for latency_ms in [12, 12, 10] * 10
+        ]
+        assert node.states[-1] == "Overloaded"
+        assert any(victims)
+
+    def test_the_hourly_limit(self):
+        node = Startd(ALL_ON._replace(evict_per_hour=3))
+        times = [when for when, _ in self.victims(node, 7000, dict.fromkeys(range(1, 17), 1))]
+        assert len(times) == 6
+        assert all(later - earlier >= 3600 for earlier, later in zip(times, times[3:]))
+
+    def test_most_relief_for_least_lost_work(self):
+        node = Startd(ALL_ON)
+        self.victims(node, 7200, {1: 1.5, 2: 0.01})
+        assert self.victims(node, 300, {1: 3, 2: 0.01, 3: 1, 4: 2, 5: 1})[0][1] == 4
+
+    def test_an_outside_load_evicts_nobody(self):
+        node = Startd(ALL_ON)
+        assert self.victims(node, 3000, {1: 1, 2: 1}, outside=12) == []
+        assert node.states[-1] == "Overloaded"
+
+    def test_nor_does_a_startd_that_says_nothing(self):
+        node = Startd(ALL_ON)
+        told = node.sample
+        node.sample = lambda: told()._replace(claims_until=node.now - 61)
+        assert self.victims(node, 1000, dict.fromkeys(range(1, 9), 1)) == []
+        assert evaluate("START", node.parent(), TAGGED) is True
+
+
+@pytest.mark.parametrize(
+    ("knobs", "cause"),
+    [
+        ("IO_HOOK_MIN_HEAVY_JOBS = 5\nIO_HOOK_MAX_HEAVY_JOBS = 2", "is above"),
+        ("IO_HOOK_EVICT_HOLD = on", "without IO_HOOK_EVICT"),
+        ("IO_HOOK_ADMIT = Yes", "START lacks our policy"),
+        ("IO_HOOK_EXEMPT = Owner == ", "not a ClassAd expression"),
+        ('IO_HOOK_EXEMPT = Owner == "a" or so', "not a ClassAd expression"),
+        ('IO_HOOK_EXEMPT = "alice"', "is a string"),
+        ("IO_HOOK_EXEMPT = TARGET.ClusterId == 7\nIO_HOOK_EVICT = 1", "only watches"),
+    ],
+)
+def test_contradictory_and_bad_knobs_are_named(condor_config, knobs, cause):
+    condor_config(knobs)
+    config = read_config()
+    settings = parse_settings(config.knobs, config.unparsable)
+    assert cause in "; ".join(settings.problems)
+    assert (settings.exempt, settings.evict) == ("false", False)
+
+
+def test_conditions_see_both_the_slot_and_the_job():
+    conditions = {"exempt": 'regexp("^realtime\\d", Name) || TARGET.Rt || Owner == "vip"'}
+    pairs = [
+        ({"name": "realtime1_1@n"}, {"rt": False}),
+        ({"name": "slot1_1@n"}, {"rt": "/Expr(2 > 1)/"}),
+        ({"name": "slot1_1@n"}, {"owner": "VIP"}),
+        ({"name": "slot1_1@n"}, {"owner": "alice", "rt": "text"}),
+    ]
+    answers = run_helper("evaluator", {"conditions": conditions, "pairs": pairs})
+    assert [answer["exempt"] for answer in answers] == [True, True, True, False]
+
+
+def test_the_guides_own_examples(flooded):
+    guide = (SHIPPED.resolve().parent / "docs/policy.rst").read_text()
+    block = guide[guide.index("    # Start no tagged job") : guide.index("A job can prefer")]
+    knobs = effective(textwrap.dedent(block))
+    ad = flooded.child(slot(1))
+    ad.update({"JobIOShare1": 60.0, "ExecuteIOEnforcing": []})
+    guest = job(UsingLotsOfDiskIOPS=True, AcctGroup="guest")
+
+    def answers(wanted):
+        return [evaluate(knobs[knob], ad, wanted) for knob in ("START", "PREEMPT", "RANK")]
+
+    assert (answers(guest), answers(job())) == ([False, True, -1], [True, False, 0])
+    assert evaluate(re.search("``rank = (.*?)``", guide)[1], job(), ad) < -7
+    ad["MyCurrentTime"] += 100
+    assert answers(guest) == [True, False, 0]
+
+
+LOADS = st.tuples(st.integers(0, 12), st.floats(0, 10**5), st.floats(0.01, 10**4), st.booleans())
+
+
+@given(st.lists(st.tuples(LOADS, st.integers(1, 12)), max_size=8))
+def test_whatever_the_load_the_controllers_keep_their_bounds(steps):
+    settings = ALL_ON._replace(min_heavy_jobs=2, max_heavy_jobs=9, evict_after=1, evict_per_hour=2)
+    node, victims = Machine(settings), set()
+    node.start(0, exempt=True)
+    for (jobs, iops, latency_ms, writes), samples in steps:
+        for _ in range(samples):
+            values = node.run(10, dict.fromkeys(range(jobs), iops), latency_ms, writes=writes)
+            assert values["ExecuteIOJobCeiling"] in (None, *range(2, 10))
+            assert (values["ExecuteIOStartLimit"] or 1) >= (values["ExecuteIOFirstWave"] or 1) >= 1
+            if values["ExecuteIOVictim"]:
+                assert values["ExecuteIOState"] == "Overloaded"
+                victims.add(values["ExecuteIOVictim"].partition("@")[0])
+    assert len(victims) <= 2
+    assert "slot1_0" not in victims
+
+
+def test_a_job_that_is_barely_heavy_does_not_hold_the_ceiling_down():
+    node = Startd(Settings(admit=True))
+    node.run(20, {1: 150}, 1)
+    assert node.run(200, {1: 70}, 1)["ExecuteIOHeavyJobs"] == 1
+    assert node.values["ExecuteIOJobCeiling"] == 2

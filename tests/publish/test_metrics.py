@@ -1,0 +1,97 @@
+"""The metrics, read back by Prometheus's own tools."""
+
+import os
+import pwd
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+from pytest import approx
+
+from condor_io_hook.cli.live import LiveNode
+from condor_io_hook.monitor import Monitor
+from condor_io_hook.publish.metrics import format_metrics
+from condor_io_hook.store.state import StateFile
+from tests.loads import Machine, readers
+from tests.trees import cli
+
+
+@pytest.fixture(scope="module")
+def flood():
+    machine = Machine()
+    machine.storage = machine.storage._replace(directory='/e"\\\n')
+    machine.run(100, *readers(12, 300))
+    return machine.report
+
+
+def test_metrics_have_base_units_and_leave_out_the_unknown(flood):
+    families = text_string_to_metric_families(format_metrics(flood, True).decode())
+    samples = [sample for family in families for sample in family.samples]
+    values = {(s.name, s.labels.get("window", s.labels.get("state"))): s.value for s in samples}
+    assert values["condor_io_iops", "15m"] == approx(300)
+    assert values["condor_io_device_latency_seconds", "1m"] == approx(0.04)
+    assert values["condor_io_device_busy_ratio", "1m"] == approx(1)
+    assert values["condor_io_state", "Overloaded"] == 1
+    assert ("condor_io_cpu_pressure_ratio", "1m") not in values
+    assert samples[-1].labels["directory"] == '/e"\\?'
+
+
+def test_a_hook_that_saves_during_our_sample_is_still_up(condor_config, tmp_path, monkeypatch):
+    state, sample = StateFile(str(tmp_path), ""), LiveNode.sample
+
+    def overtaken(node, detailed):
+        ours = sample(node, detailed)
+        if not os.path.exists(state.path):
+            state.save(Monitor(last=sample(node, detailed)))
+        return ours
+
+    monkeypatch.setattr(pwd, "getpwnam", lambda name: pwd.getpwuid(os.getuid()))
+    monkeypatch.setattr(signal, "pthread_sigmask", lambda *_: None)
+    monkeypatch.setattr(LiveNode, "state_file", lambda *_: state)
+    monkeypatch.setattr(LiveNode, "sample", overtaken)
+    assert "condor_io_hook_up 1" in cli("metrics")[1]
+
+
+def program(name):
+    return shutil.which(name) or pytest.skip(f"{name} is not installed; .ci/run fetches it")
+
+
+def test_promtool_accepts_them(flood):
+    command = [program("promtool"), "check", "metrics"]
+    done = subprocess.run(command, input=format_metrics(flood, True), capture_output=True)
+    assert (done.returncode, done.stdout + done.stderr) == (0, b"")
+
+
+def test_node_exporter_serves_them(condor_config, tmp_path):
+    exporter = program("prometheus-node-exporter")
+    subprocess.run(
+        [sys.executable, "-m", "condor_io_hook", "metrics", "--output", tmp_path / "io.prom"],
+        check=True,
+    )
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    flags = [
+        "--collector.disable-defaults",
+        "--collector.textfile",
+        f"--collector.textfile.directory={tmp_path}",
+    ]
+    with subprocess.Popen([exporter, f"--web.listen-address={address}", *flags]) as server:
+        try:
+            for _ in range(100):
+                try:
+                    served = urllib.request.urlopen(f"http://{address}/metrics").read().decode()
+                    break
+                except OSError:
+                    time.sleep(0.2)
+        finally:
+            server.terminate()
+    assert "node_textfile_scrape_error 0" in served
+    assert "condor_io_hook_up 0" in served
+    assert 'condor_io_info{devices="' in served

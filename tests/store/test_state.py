@@ -1,0 +1,125 @@
+"""The hook's memory between restarts."""
+
+import os
+import shutil
+import typing
+import zlib
+from pathlib import Path
+
+import pytest
+
+from condor_io_hook.cli.run import Hook
+from condor_io_hook.kernel.sampler import Sampler
+from condor_io_hook.monitor import Monitor
+from condor_io_hook.publish.ads import literal
+from condor_io_hook.settings.knobs import Settings
+from condor_io_hook.settings.site import Site
+from condor_io_hook.store import layouts
+from condor_io_hook.store.recording import Recording
+from condor_io_hook.store.state import FORMAT, StateFile
+from tests import DATA
+from tests.trees import EXECUTE, io_line
+
+
+class TestState:
+    @pytest.fixture
+    def samples(self, tree):
+        for reads in 0, 9000, 9000, 9000:
+            tree.only_job(io_line(reads=reads))
+            tree.snap()
+        sampler = Sampler(Site(EXECUTE))
+        return [sampler.tree(str(copy)) for copy in tree.copies]
+
+    @pytest.fixture
+    def state(self, tmp_path):
+        return StateFile(str(tmp_path / "state"), "test")
+
+    def restarted(self, state, samples, between=lambda: None):
+        first = Hook(Settings(), state)
+        for sample in samples[:2]:
+            first.step(sample)
+        between()
+        second = Hook(Settings(), state)
+        return [second.step(sample).directories[0].values for sample in samples[2:]]
+
+    def test_averages_outlive_a_restart(self, state, samples, tree):
+        values = self.restarted(state, samples)[-1]
+        assert values["ExecuteIOPS15"] == tree.ads()[-1]["ExecuteIOPS15"] > 200
+
+    def test_but_not_a_reboot(self, state, samples):
+        samples[2:] = [sample._replace(boot="second") for sample in samples[2:]]
+        assert self.restarted(state, samples)[-1]["ExecuteIOPS15"] == 0
+
+    @pytest.mark.parametrize(
+        "damage", [lambda b: b[:-9], lambda b: b.replace(b"9000", b"1"), bytes.upper]
+    )
+    def test_damaged_state_is_set_aside(self, state, samples, damage):
+        path = Path(state.path)
+        values = self.restarted(state, samples, lambda: path.write_bytes(damage(path.read_bytes())))
+        assert values[-1]["ExecuteIOPS15"] == 0
+        assert "damaged state" in values[-1]["ExecuteIOProblem"]
+        assert Path(state.path + ".damaged").exists()
+
+    def test_a_newer_state_is_set_aside_as_such(self, state, samples):
+        path = Path(state.path)
+        newer = b"condor-io-hook state %d anything\n{}" % (FORMAT + 1)
+        values = self.restarted(state, samples, lambda: path.write_bytes(newer))
+        assert f"format {FORMAT + 1}, from a newer release" in values[-1]["ExecuteIOProblem"]
+        assert Path(state.path + ".newer").read_bytes() == newer
+
+    def test_an_unknown_key_is_passed_over(self, state, samples, tree):
+        def add_keys():
+            body = Path(state.path).read_bytes().partition(b"\n")[2]
+            body = body.replace(b'"verdict":{', b'"later":[1],"verdict":{"later":{},')
+            header = b"condor-io-hook state %d %08x\n" % (FORMAT, zlib.crc32(body))
+            Path(state.path).write_bytes(header + body)
+
+        values = self.restarted(state, samples, add_keys)[-1]
+        assert values["ExecuteIOPS15"] == tree.ads()[-1]["ExecuteIOPS15"]
+
+    def test_a_link_in_place_of_the_directory_is_not_followed(self, state, samples, tmp_path):
+        (tmp_path / "state").symlink_to(tmp_path)
+        assert "cannot keep state" in self.restarted(state, samples)[-1]["ExecuteIOProblem"]
+        assert not os.path.exists(state.path)
+
+
+def test_a_restart_at_any_moment_of_a_real_run_changes_nothing(tmp_path):
+    settings, steady = Settings(admit=True, evict=True, evict_after=10), Monitor()
+    state = StateFile(str(tmp_path), "")
+    for sample in Recording(str(DATA / "speed-3.rec")).samples():
+        restarted = state.load()
+        assert restarted.step(sample, settings) == steady.step(sample, settings)
+        state.save(restarted)
+    assert state.problem == ""
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_state_of_each_format_opens_whole(tmp_path, version):
+    """Each file is the state after half of speed-1.rec. None of them may ever be made anew."""
+    state, steady = StateFile(str(tmp_path), ""), Monitor()
+    shutil.copy(DATA / f"state-format-{version}", state.path)
+    restarted, compared = state.load(), 0
+    for sample in Recording(str(DATA / "speed-1.rec")).samples():
+        expected = steady.step(sample, Settings())
+        if sample.clock > restarted.last.clock:
+            report, compared = restarted.step(sample, Settings()), compared + 1
+            assert figures(report) == figures(expected)
+    assert (state.problem, compared > 10) == ("", True)
+
+
+def figures(report):
+    parts = [report.directories[0], *report.jobs]
+    return {
+        (at, name): literal(value) for at, p in enumerate(parts) for name, value in p.values.items()
+    }
+
+
+def test_every_field_is_stored_or_worked_out_anew_at_each_step():
+    stored = {**layouts.LISTS, **layouts.OBJECTS}
+    left_out = {
+        f"{kind.__name__}.{name}"
+        for kind, names in stored.items()
+        for name in typing.get_type_hints(kind).keys() - names.split()
+    }
+    totals = "running_iops", "jobs_iops", "disks_iops", "disks_busy", "heaviest"
+    assert left_out == {f"JobLoads.{name}" for name in totals}

@@ -1,0 +1,78 @@
+"""top, pool and doctor where no daemon is needed."""
+
+import io
+import json
+import subprocess
+import sys
+
+import pytest
+from rich.console import Console
+
+from condor_io_hook.kernel.processes import Outsider
+from condor_io_hook.views.pool_summary import ATTRIBUTES, summarize
+from condor_io_hook.views.top import view
+from tests.loads import Machine, readers
+
+NASTY = "[red]\x1b[2J\n:cat:"
+
+
+def program(*arguments):
+    command = [sys.executable, "-m", "condor_io_hook", *arguments]
+    return subprocess.run(command, capture_output=True, text=True, timeout=30)
+
+
+@pytest.mark.parametrize("ascii_only", [False, True])
+def test_top_fits_80_columns_and_keeps_text_as_text(ascii_only):
+    machine = Machine()
+    machine.start(1, user=NASTY)
+    machine.start(256, user="a-user-with-a-very-long-name@example.org")
+    machine.run(300, {**readers(3, 900_000)[0], 256: 123_456}, 2, size=10**4)
+    console = Console(file=io.StringIO(), width=80)
+    outsiders = [Outsider(4_000_000, "root", NASTY, 12.5, 10**9)]
+    console.print(view(machine.report, outsiders, {"sda": "Model"}, [], ascii_only))
+    text = console.file.getvalue()
+    assert "[red]?[2J?:cat:" in text
+    assert "\x1b" not in text
+    assert text.isascii() == ascii_only
+    assert any(line.startswith("slot1_256") and "123k" in line for line in text.splitlines())
+    assert max(map(len, text.splitlines())) <= 80
+
+
+def test_top_through_a_pipe_without_a_startd(condor_config):
+    done = program("top", "--interval=.1")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "no startd is running" in done.stdout
+    assert "Outside" in json.loads(program("top", "--json", "--interval=.1").stdout)
+
+
+def test_pool_without_htcondor_says_so_in_one_line(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    done = program("pool")
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
+    assert "condor_status" in done.stderr
+
+
+def test_pool_ranks_machines_once_and_distrusts_stale_and_odd_ads():
+    def ad(machine, state, age_s=0, **more):
+        base = {"Machine": machine, "ExecuteIOState": state, "MyCurrentTime": 1000}
+        values = {**base, "ExecuteIOUpdateTime": 1000 - age_s, **more}
+        return [str(values.get(name, "undefined")) for name in ATTRIBUTES]
+
+    job = {"RemoteUser": "alice", "JobIOPS1": 100.0, "JobIOBandwidth1": 5.0}
+    summary = summarize(
+        [
+            ad("calm", "Healthy", 60),
+            ad("bad", "Healthy"),
+            ad("bad", "Overloaded", **job),
+            ad("bad", "Overloaded", **job),
+            ad("odd", ["x"], ExecuteIOPS1="many"),
+            ad("old", "Stalled", 61, **job),
+            ad("bare", None, ExecuteIOUpdateTime=None),
+        ],
+        limit=2,
+    )
+    assert summary["Machines"] == 5
+    assert [node["Machine"] for node in summary["WorstNodes"]] == ["bad", "calm"]
+    assert summary["HeaviestUsers"] == [{"User": "alice", "Jobs": 2, "IOPS": 200, "Bandwidth": 10}]
+    assert summary["StaleHooks"] == [{"Machine": "old", "AgeSeconds": 61}]
+    assert summary["MissingHooks"] == ["bare"]

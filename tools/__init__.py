@@ -1,0 +1,1 @@
+"""Generators of checked-in files. They are for developers, and are not installed."""

@@ -1,0 +1,18 @@
+"""Refresh every checked-in file that is made from the code: python -m tools.generate"""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from tools import ganglia_file, policy_file, reference_page
+
+PROJECT = Path(__file__).parent.parent
+FILES = {
+    "config.d/99-io-hook-policy.conf": policy_file.text,
+    "condor_io_hook/share/io-hook.ganglia": ganglia_file.text,
+    "docs/reference.rst": reference_page.page,
+}
+
+if __name__ == "__main__":
+    for name, text in FILES.items():
+        (PROJECT / name).write_text(text())
