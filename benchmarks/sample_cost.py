@@ -1,7 +1,8 @@
 """What a sample costs, as ratios within one run: python -m benchmarks.sample_cost [--node]
 
 A sample is all that the resident hook does in one interval: read, compute, print, and
-its share of saving the state. Every job's counters change between samples.
+its share of saving the state. Either every job's counters change between samples, or a tenth of
+the jobs' do: always the same ones, or all of them in turns.
 """
 
 import argparse
@@ -24,13 +25,14 @@ from condor_io_hook.store.state import StateFile
 from tests.node.node import Node
 from tests.trees import EXECUTE, PARENT, Tree, io_line, job_name
 
-ROUNDS = 36
+ROUNDS = 60
 
 
 class Bench:
     """A made-up node on LVM, so that each io.stat has three lines as on a real one."""
 
-    def __init__(self, home, jobs):
+    def __init__(self, home, jobs, one_in=1, in_turns=False):
+        self.one_in, self.in_turns, self.reads = one_in, in_turns, [0] * jobs
         self.tree = tree = Tree(home)
         tree.device("dm-0", "253:0", on=["sdf2"], files={"dm/name": "data-scratch"})
         tree.mount("/scratch", "253:0", "xfs", "/dev/mapper/data-scratch")
@@ -40,9 +42,10 @@ class Bench:
             f"{tree.root}/sys/fs/cgroup/{PARENT}/{job_name(n)}/io.stat" for n in range(jobs)
         ]
         self.settings = Settings()
-        self.sampler, self.writer = Sampler(Site(EXECUTE)), AdWriter(self.settings)
+        self.sampler, self.writer = Sampler(Site(EXECUTE)), AdWriter(self.settings, sparing=True)
+        self.sampler.only_for_ads = True
         self.hook = Hook(self.settings, StateFile(f"{home}/state", "benchmark"))
-        self.journal = ChangeLog()
+        self.log = ChangeLog()
         self.claims = {f"slot1_{n}@node.example.org": Claim("alice", "1.0", 1) for n in range(jobs)}
         self.ours, self.plain = [], []
 
@@ -52,9 +55,11 @@ class Bench:
                 io_line(number, reads, reads // 3) for number in ("8:0", "8:80", "253:0")
             )
 
-        reads = [step * (1000 + slot) for slot in range(len(self.files))]
-        for file, count in zip(self.files, reads):
-            Path(file).write_text(io(count))
+        reads = self.reads
+        for slot, file in enumerate(self.files):
+            if step == 1 or (slot + step * self.in_turns) % self.one_in == 0:
+                reads[slot] += 1000 + slot
+                Path(file).write_text(io(reads[slot]))
         self.tree.parent(io(sum(reads)), stalled_us=step * 10**6)
         self.tree.disk("sdf", sum(reads), wait=step * 9000, queue=step * 9000, busy=step * 9000)
         self.tree.clock += 10
@@ -67,10 +72,10 @@ class Bench:
         sample = self.sampler.tree(str(self.tree.root), self.hook.detailed)
         report = self.hook.step(sample._replace(claims=self.claims, claims_until=int(sample.time)))
         self.writer.format(report)
-        self.journal.news(report)
+        self.log.news(report)
         self.ours.append(time.process_time() - between)
         self.plain.append(between - started)
-        assert step < 2 or report.directories[0].values["ExecuteIOPS1"] > 100 * len(reads)
+        assert step < 2 or report.directories[0].load.iops[0] > 99 * len(reads) / self.one_in
         return report
 
 
@@ -90,19 +95,22 @@ def _resident_mib(*arguments):
 
 def here():
     with tempfile.TemporaryDirectory(dir="/dev/shm") as home:
-        benches = {jobs: Bench(f"{home}/{jobs}", jobs) for jobs in (16, 256, 2560)}
+        kinds = (16, 1), (256, 1), (2560, 1), (256, 10), (256, 10, True)
+        benches = {kind: Bench(f"{home}/{at}", *kind) for at, kind in enumerate(kinds)}
         for step in range(1, ROUNDS + 3):
             for bench in benches.values():
                 bench.round(step)
-    cost = {jobs: _typical(bench.ours) for jobs, bench in benches.items()}
-    for jobs, bench in benches.items():
-        plain = _typical(bench.plain)
-        print(f"{jobs:5} jobs: sample {cost[jobs] * 1e3:.2f} ms, plain loop {plain * 1e3:.2f} ms")
+    cost = {kind: _typical(bench.ours) for kind, bench in benches.items()}
+    ratio = {kind: cost[kind] / _typical(bench.plain) for kind, bench in benches.items()}
+    for kind, seconds in cost.items():
+        print(f"{kind[0]} jobs, 1 in {kind[1]} active: {seconds * 1e3:.2f} ms, {ratio[kind]:.2f} x")
     bare = _resident_mib("-c", "import time; time.sleep(60)")
     hook = _resident_mib("-m", "condor_io_hook", "run", "--interval", "1")
     return [
-        ("sample / plain loop, 256 jobs", cost[256] / _typical(benches[256].plain), "at most", 2),
-        ("2560 jobs / 256 jobs", cost[2560] / cost[256], "at most", 11),
+        ("sample / plain loop, 256 active jobs", ratio[256, 1], "at most", 2),
+        ("the same with nine in ten idle", ratio[256, 10], "at most", 1.25),
+        ("the same with jobs active in turns", ratio[256, 10, True], "at most", 1.25),
+        ("2560 jobs / 256 jobs", cost[2560, 1] / cost[256, 1], "at most", 11),
         ("MiB above a bare interpreter", hook - bare, "at most", 10),
     ]
 

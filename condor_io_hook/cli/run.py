@@ -91,6 +91,7 @@ def main(arguments: argparse.Namespace) -> int:
         emit(format_report(reports[-1]))
         return 0
 
+    node.sampler.only_for_ads = not arguments.json
     hook = Hook(node.settings, node.state_file(os.geteuid()))
     syslog.openlog("condor-io-hook", syslog.LOG_PID, syslog.LOG_DAEMON)
     log = ChangeLog()

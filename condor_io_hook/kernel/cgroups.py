@@ -8,10 +8,10 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Container
-from typing import NamedTuple
+from typing import Optional
 
 from condor_io_hook.kernel import counters
-from condor_io_hook.kernel.files import as_text, read, read_bytes, subdirectories
+from condor_io_hook.kernel.files import as_text, read, read_each, subdirectories
 from condor_io_hook.kernel.mounts import Mount
 from condor_io_hook.sample import MAX_JOBS, Cgroup, Detail, Parent
 from condor_io_hook.settings.site import Site
@@ -57,13 +57,9 @@ def job_pattern(site: Site, directories: list[str]) -> re.Pattern[str]:
     return re.compile(rf"(?:condor)?(?:{paths})_+({slot})(?:\.slice)?", re.S)
 
 
-class _Seen(NamedTuple):
-    """A child of a parent cgroup, as it was. While its file is the same, it needs no parsing."""
-
-    slot: str | None
-    file: str  # its io.stat, from the parent's directory
-    data: bytes | None
-    cgroup: Cgroup
+# A child of a parent cgroup: its slot, the path of its io.stat, and that file's last bytes and
+# their meaning. A plain tuple, as each job has one.
+_Seen = tuple[Optional[str], bytes, Optional[bytes], Cgroup]
 
 
 class JobCgroups:
@@ -164,41 +160,38 @@ class JobCgroups:
         if len(children) > MAX_JOBS:
             self._too_many = True
             return None
-        jobs: dict[str, Cgroup] = {}
-        others: dict[str, Cgroup] = {}
         if "_for_" in os.path.basename(path):
             children = [inner for child in children for inner in self._past_starter(child)]
-        for child, (slot, _, _, cgroup) in zip(children, self._children(directory, children)):
+        jobs, others = self._children(directory, children)
+        return Parent(inode, io, cpu_us, read_pressure(f"{directory}/%s.pressure"), jobs, others)
+
+    def _children(
+        self, directory: str, children: list[os.DirEntry[str]]
+    ) -> tuple[dict[str, Cgroup], dict[str, Cgroup]]:
+        """Return the jobs and the others. This runs at every sample, and most jobs were idle."""
+        before, now, live = self._seen.get(directory, {}), {}, not self._root
+        jobs: dict[str, Cgroup] = {}
+        others: dict[str, Cgroup] = {}
+        known = [before.get(child.path) or self._first_seen(directory, child) for child in children]
+        for child, seen, data in zip(children, known, read_each(directory, [s[1] for s in known])):
+            slot, file, old_data, cgroup = seen
+            inode = child.inode() if live else 0
+            if data != old_data or inode != cgroup[0]:
+                cgroup = Cgroup(inode, counters.parse_io_stat(as_text(data), self._wanted))
+                seen = slot, file, data, cgroup
+            now[child.path] = seen
             # An upgrade of HTCondor can leave a slot's cgroup of the older layout behind.
             if slot and (slot not in jobs or child.name.endswith(".slice")):
                 jobs[slot], self.directories[slot] = cgroup, child.path
             else:
                 others[child.name] = cgroup._replace(cpu_us=self._cpu_us(child.path))
-        return Parent(inode, io, cpu_us, read_pressure(f"{directory}/%s.pressure"), jobs, others)
-
-    def _children(self, directory: str, children: list[os.DirEntry[str]]) -> list[_Seen]:
-        """This runs for every job at every sample, and most jobs have done no I/O."""
-        try:
-            parent = os.open(directory, os.O_PATH)  # spares the kernel the way down to it
-        except OSError:
-            return []
-        before, now, live = self._seen.get(directory, {}), {}, not self._root
-        try:
-            for child in children:
-                if seen := before.get(path := child.path):
-                    slot, file, _, _ = seen
-                else:
-                    match = self._pattern.fullmatch(child.name)
-                    slot, file = match and match[1], f".{path[len(directory) :]}/io.stat"
-                data, inode = read_bytes(file, True, parent), child.inode() if live else 0
-                if not seen or data != seen.data or inode != seen.cgroup.inode:
-                    io = counters.parse_io_stat(as_text(data), self._wanted)
-                    seen = _Seen(slot, file, data, Cgroup(inode, io))
-                now[path] = seen
-        finally:
-            os.close(parent)
         self._seen[directory] = now
-        return list(now.values())
+        return jobs, others
+
+    def _first_seen(self, directory: str, child: os.DirEntry[str]) -> _Seen:
+        match = self._pattern.fullmatch(child.name)
+        file = os.fsencode(f"{child.path[len(directory) + 1 :]}/io.stat")
+        return match and match[1], file, None, Cgroup(-1, None)
 
     def _past_starter(self, child: os.DirEntry[str]) -> list[os.DirEntry[str]]:
         """Return the job inside a starter's cgroup, or any other child as it is."""
@@ -207,20 +200,18 @@ class JobCgroups:
         bases = self._site.cgroup_bases
         return [job for base in bases for job in subdirectories(f"{child.path}/{base}") or ()]
 
-    def detail(self, slot: str, inode: int) -> Detail:
+    def detail(self, slot: str, inode: int, pressure_only: bool) -> Detail:
         directory = self.directories[slot]
+        stalled_us = read_pressure(f"{directory}/%s.pressure")
+        if pressure_only:
+            return Detail(inode, None, stalled_us)
         current, *limits = (
             counters.parse_bytes(read(f"{directory}/memory.{name}", True))
             for name in ("current", "high", "max")
         )
-        return Detail(
-            inode,
-            self._cpu_us(directory),
-            read_pressure(f"{directory}/%s.pressure"),
-            memory_bytes=current,
-            memory_limit=min((limit for limit in limits if limit is not None), default=None),
-            cpu_limit=counters.parse_cpu_limit(read(f"{directory}/cpu.max", True)),
-        )
+        limit = min((limit for limit in limits if limit is not None), default=None)
+        cores = counters.parse_cpu_limit(read(f"{directory}/cpu.max", True))
+        return Detail(inode, self._cpu_us(directory), stalled_us, current, limit, cores)
 
     def _cpu_us(self, directory: str) -> int | None:
         return counters.parse_cgroup_cpu_us(read(f"{directory}/{self._cpu_file}", True))

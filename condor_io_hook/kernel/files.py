@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 
 from condor_io_hook.errors import BadInput
 
@@ -11,25 +12,38 @@ _CHUNK = 1 << 14
 _FLAGS = os.O_RDONLY | os.O_NONBLOCK
 
 
-def read_bytes(path: str, at_once: bool = False, directory: int | None = None) -> bytes | None:
-    """Return a file's contents, or None when it cannot be read.
-
-    proc's tables come a page at a time. A cgroup's file comes `at_once`, which saves a call.
-    """
-    try:
-        descriptor = os.open(path, _FLAGS, dir_fd=directory)
-        try:
-            data = os.read(descriptor, _CHUNK)
-            more = len(data) == _CHUNK or (data and not at_once)
-            return _to_the_end(descriptor, data, path) if more else data
-        finally:
-            os.close(descriptor)
-    except OSError:
-        return None
-
-
 def read(path: str, at_once: bool = False) -> str | None:
-    return as_text(read_bytes(path, at_once))
+    """Return a file's text, or None when it cannot be read."""
+    return as_text(_read_all(None, [path], at_once)[0])
+
+
+def read_each(directory: str, files: Sequence[bytes]) -> list[bytes | None]:
+    """Read many files of cgroups. The kernel is spared the way down to their directory."""
+    try:
+        descriptor = os.open(directory, os.O_PATH)
+    except OSError:
+        return [None] * len(files)
+    try:
+        return _read_all(descriptor, files, at_once=True)
+    finally:
+        os.close(descriptor)
+
+
+def _read_all(at: int | None, paths: Sequence[str | bytes], at_once: bool) -> list[bytes | None]:
+    """proc's tables come a page at a time. A cgroup's file comes `at_once`, which saves a call."""
+    found: list[bytes | None] = []
+    for path in paths:
+        try:
+            descriptor = os.open(path, _FLAGS, dir_fd=at)
+            try:
+                data = os.read(descriptor, _CHUNK)
+                more = len(data) == _CHUNK or (data and not at_once)
+                found.append(_to_the_end(descriptor, data, os.fsdecode(path)) if more else data)
+            finally:
+                os.close(descriptor)
+        except OSError:
+            found.append(None)
+    return found
 
 
 def as_text(data: bytes | None) -> str | None:

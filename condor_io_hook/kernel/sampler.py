@@ -25,6 +25,7 @@ class Sampler:
     """Samples one startd's node. The stack is walked again only when something has changed."""
 
     cgroups: JobCgroups
+    only_for_ads = False  # of a job's details, an ad has only the pressure
 
     def __init__(self, site: Site) -> None:
         self._site = site
@@ -35,6 +36,7 @@ class Sampler:
         self._probes = [DirectoryProbe(directory) for directory in self._slots]
         self._udev: Udev | None = None
         self._seen: object = None
+        self._cgroups_of: object = None
         self._storages: tuple[Storage, ...] = ()
         self._parents: set[str] = set()
         self._under_volumes: tuple[str, ...] = ()
@@ -91,7 +93,7 @@ class Sampler:
             cpu_us=counters.parse_host_cpu_us(proc_stat),
             stalled_us=read_pressure(f"{root}/proc/pressure/%s"),
             details={
-                slot: self.cgroups.detail(slot, job.inode)
+                slot: self.cgroups.detail(slot, job.inode, self.only_for_ads)
                 for parent in parents.values()
                 for slot, job in parent.jobs.items()
                 if detailed is None or slot in detailed
@@ -106,7 +108,9 @@ class Sampler:
         zfs_members = self._udev.zfs_members if self._udev else lambda pool: []
         finder = StorageFinder(mounts, Blocks(root, numbers), zfs_members)
         names = [*self._slots, *site.execute_aliases, *(answer.real_path for answer in answers)]
-        self.cgroups = JobCgroups(root, site, mounts, names)
+        if self._cgroups_of != (root, mounts, names):  # it remembers what each job's file said
+            self._cgroups_of = root, mounts, names
+            self.cgroups = JobCgroups(root, site, mounts, names)
 
         if site.volume_group != "":
             volumes = finder.of_job_volumes(

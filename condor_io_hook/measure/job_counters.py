@@ -58,7 +58,7 @@ class CgroupCounters:
         for name, (inode, io, _) in cgroups.items():
             now = None if io is None else io.get(only, NOTHING) if only else _on(devices, io)
             mark = old.get(name)
-            if mark is None or mark.inode != inode:
+            if mark is None or mark[0] != inode:
                 mark = Mark(inode, born)
                 new.add(name)
             _, before, missed_s = mark
@@ -94,9 +94,7 @@ class JobCounters:
     """The I/O of the jobs in one parent cgroup on one storage."""
 
     jobs: CgroupCounters = field(default_factory=CgroupCounters)
-    jobs_on_permanent: CgroupCounters = field(
-        default_factory=CgroupCounters
-    )  # used only with job volumes
+    jobs_on_permanent: CgroupCounters = field(default_factory=CgroupCounters)  # with job volumes
     others: CgroupCounters = field(default_factory=CgroupCounters)
     parent: CgroupCounters = field(default_factory=CgroupCounters)
     lead: Growth = NOTHING  # how far the children's counts are ahead of the parent's

@@ -1,15 +1,18 @@
 """Each job's load on one storage."""
 
+import math
 from dataclasses import dataclass, field
 from typing import NamedTuple, Optional
 
-from condor_io_hook.measure.averages import UNKNOWN, Average, Averages, Means, gains
+from condor_io_hook.measure import averages
+from condor_io_hook.measure.averages import UNKNOWN, ZEROS, Averages, Means, Three, decayed, gains
 from condor_io_hook.measure.job_counters import NOTHING
 from condor_io_hook.measure.rates import Rate, part_of_time, pressure, weighted_iops
 from condor_io_hook.measure.storage import Interval, StorageFigures
 from condor_io_hook.sample import Claim, Detail
 
 CLOCK_SLACK_S = 60  # the startd answers a little after the sample
+IDLE = Rate(0.0, 0.0)
 
 
 class JobFigures(NamedTuple):
@@ -28,42 +31,36 @@ class JobLoad:
     partial: bool = False  # all that we have is the interval in which it started
     known: bool = False  # whether the latest interval could be read
     seen_s: float = 0.0
-    iops: Average = field(default_factory=Average)
-    bandwidth: Average = field(default_factory=Average)
+    iops: Three = ZEROS  # the decaying sums, like the bandwidth
+    bandwidth: Three = ZEROS
     requests: float = 0.0  # in all of seen_s, like the bytes
     bytes: float = 0.0
     peak_iops: float = 0.0
     peak_bandwidth: float = 0.0
     weighted_iops: float = 0.0  # over a minute
-    # Most jobs do no I/O in most intervals. That time enters the averages only when they are used.
-    idle_s: float = 0.0
-    before_idle: float = 0.0  # weighted_iops as it was then
 
-    def add(self, rate: Rate, elapsed_s: float) -> None:
-        if self.idle_s:
-            self.iops, self.bandwidth = self._caught_up()
-        gain = gains(elapsed_s)
-        self.iops.add(rate.iops, gain)
-        self.bandwidth.add(rate.bandwidth, gain)
-        weight = self.iops.weights[0]
-        iops, bandwidth = self.iops.sums[0] / weight, self.bandwidth.sums[0] / weight
-        self.seen_s, self.idle_s = self.seen_s + elapsed_s, 0.0
-        self.requests += rate.iops * elapsed_s
-        self.bytes += rate.bandwidth * elapsed_s
-        self.peak_iops = max(self.peak_iops, iops)
-        self.peak_bandwidth = max(self.peak_bandwidth, bandwidth)
-        self.weighted_iops = self.before_idle = weighted_iops(iops, bandwidth)
-
-    def _caught_up(self) -> list[Average]:
-        averages = [Average(old.sums, old.weights) for old in (self.iops, self.bandwidth)]
-        for average in averages if self.idle_s else ():
-            average.add(0.0, gains(self.idle_s))
-        return averages
+    def add(self, rate: Rate, elapsed_s: float, gain: Three) -> None:
+        self.seen_s += elapsed_s
+        self.iops = decayed(self.iops, rate[0], gain)
+        self.bandwidth = decayed(self.bandwidth, rate[1], gain)
+        weight = -math.expm1(-self.seen_s / 60)
+        iops, bandwidth = self.iops[0] / weight, self.bandwidth[0] / weight
+        self.weighted_iops = weighted_iops(iops, bandwidth)
+        if rate is not IDLE:
+            self.requests += rate[0] * elapsed_s
+            self.bytes += rate[1] * elapsed_s
+            if iops > self.peak_iops:
+                self.peak_iops = iops
+            if bandwidth > self.peak_bandwidth:
+                self.peak_bandwidth = bandwidth
 
     def figures(self) -> JobFigures:
-        iops, bandwidth = (a.means() if self.known else UNKNOWN for a in self._caught_up())
         if not self.seen_s:
-            return JobFigures(iops, bandwidth, None, None)
+            return JobFigures(UNKNOWN, UNKNOWN, None, None)
+        iops, bandwidth = (
+            averages.means(sums, gains(self.seen_s)) if self.known else UNKNOWN
+            for sums in (self.iops, self.bandwidth)
+        )
         whole_run = Rate(self.requests / self.seen_s, self.bytes / self.seen_s)
         return JobFigures(iops, bandwidth, Rate(self.peak_iops, self.peak_bandwidth), whole_run)
 
@@ -82,6 +79,7 @@ class JobLoads:
     def add(self, interval: Interval, now: Optional[int]) -> None:
         elapsed_s, old, new = interval.elapsed_s, self.by_slot, interval.new_jobs
         self.by_slot = by_slot = {}
+        gain = gains(elapsed_s)
         for slot, growth in interval.jobs.items():
             job = old.get(slot)
             if job is None or slot in new:
@@ -89,17 +87,19 @@ class JobLoads:
             by_slot[slot] = job
             job.age_s += elapsed_s
             job.known = growth is not None and elapsed_s > 0
-            if growth is NOTHING and job.seen_s:
-                job.partial, job.seen_s = False, job.seen_s + elapsed_s
-                job.idle_s += elapsed_s
-                job.weighted_iops = job.before_idle * job.iops.fading(job.idle_s)
+            if growth is NOTHING and job.seen_s:  # as with most jobs in most intervals
+                job.partial = False
+                if job.requests or job.bytes:
+                    job.add(IDLE, elapsed_s, gain)
+                else:
+                    job.seen_s += elapsed_s
             elif job.known:
                 rate = interval.rate_of(slot)
                 if job.partial and job.weighted_iops < rate.weighted:
                     # It began late in its first interval, so those rates were too low.
                     job = by_slot[slot] = JobLoad(job.first_seen, job.age_s, known=True)
                 job.partial = slot in new
-                job.add(rate, elapsed_s)
+                job.add(rate, elapsed_s, gain)
 
     def allow_for_clock(self, claims: dict[str, Claim], now: int) -> None:
         """A job that starts in the future ran before the clock was set back: we saw it later."""
@@ -148,13 +148,13 @@ class DetailFigures(NamedTuple):
 
 
 def measure_detail(
-    averages: Averages, before: Optional[Detail], after: Optional[Detail], elapsed_s: float
+    known: Averages, before: Optional[Detail], after: Optional[Detail], elapsed_s: float
 ) -> DetailFigures:
     unread = Detail(-1, None, {})
     old, new = before or unread, after or unread
-    if old.inode != new.inode or (new.cpu_us or 0) < (old.cpu_us or 0):  # another job
-        averages.series, old = {}, old if old.inode == new.inode else unread
+    if old.inode != new.inode or (new.cpu_us or math.inf) < (old.cpu_us or 0):  # another job
+        known.series, old = {}, old if old.inode == new.inode else unread
     latest = {"cpus": part_of_time(old.cpu_us, new.cpu_us, elapsed_s)}
     for key in "io some", "cpu some", "memory some":
         latest[key] = pressure(old.stalled_us.get(key), new.stalled_us.get(key), elapsed_s)
-    return DetailFigures(*(means[0] for means in averages.add(latest, elapsed_s).values()))
+    return DetailFigures(*(means[0] for means in known.add(latest, elapsed_s).values()))

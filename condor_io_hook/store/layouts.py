@@ -30,10 +30,9 @@ LISTS: dict[type, str] = {  # stored as JSON lists, in this order
     writer.Entry: "place values weight",
     writer.Place: "directory inode file device",
     # In the state.
-    averages.Average: "sums weights",
     job_counters.Mark: "inode counts missed_s",
     jobs.JobLoad: "first_seen age_s partial known seen_s iops bandwidth requests bytes peak_iops "
-                  "peak_bandwidth weighted_iops before_idle idle_s",
+                  "peak_bandwidth weighted_iops",
     storage.Point: "clock iops bandwidth latency_ms queue",
     disk.Baseline: "requests latency_ms",
     heavy_jobs.Judged: "started kind since",

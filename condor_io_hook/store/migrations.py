@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Callable
 from typing import Any
@@ -39,14 +38,12 @@ def _averages_2(old: dict[str, Any]) -> dict[str, Any]:
 
 
 def _smoothed_2(means: dict[str, float], weight: float) -> dict[str, Any]:
-    return {"series": {name: [[mean * weight], [weight]] for name, mean in means.items()}}
+    return {"series": {name: [[mean * weight] * 3, [weight] * 3] for name, mean in means.items()}}
 
 
 def _job_2(job: dict[str, Any]) -> list[Any]:
-    weights = [-math.expm1(-job["seen_s"] / window_s) for window_s in (60, 300, 900)]
     same = (job[name] for name in ("first_seen", "age_s", "partial", "known", "seen_s"))
-    averages = [job["sums"][:3], weights], [job["sums"][3:], weights]
-    return [*same, *averages, *job["totals"], *job["peaks"], job["work"], job["work"]]
+    return [*same, job["sums"][:3], job["sums"][3:], *job["totals"], *job["peaks"], job["work"]]
 
 
 def _directory_2(old: dict[str, Any], clock: float) -> dict[str, Any]:
