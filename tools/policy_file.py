@@ -142,9 +142,10 @@ endif
 # ---- The site's knobs
 #
 # Sites build one knob from another, so each wrapped knob is one term. The site's text may end in
-# a // comment, so what follows it is on a new line. It may also expand to nothing, and "{}[0]"
-# still parses. START must then be true, which "a ?: b" gives. So its ending stands twice: once
-# right after the site's text, and once on a new line for when a comment has swallowed the first.
+# a // comment, so what follows it is on a new line. It may also expand to nothing, and "max({})"
+# still parses. "{text}[0]" would too, but the startd evaluates that without the slot or the job.
+# An empty START must be true, which "a ?: b" gives. So its ending stands twice: once right after
+# the site's text, and once on a new line for when a comment has swallowed the first.
 # PREEMPT alone only starts the job's retirement, and WANT_SUSPEND would skip it.
 IOHookBeforeStart_1 = (((MY.IOHookRefuses && MY.IOHookJobWaits) =!= true) ?
 IOHookAfterStart_1 @=end
@@ -153,7 +154,11 @@ IOHookAfterStart_1 @=end
 @end
 IOHookAfterEviction_1 @=end
 /**/
-}[0])
+}))
+@end
+IOHookAfterReason_1 @=end
+/**/
+))
 @end
 """
 
@@ -181,10 +186,14 @@ def _macro(knob: str) -> str:
     return "IOHookBefore" + knob.title().replace("_", "")
 
 
-_AFTER = "$(IOHookAfterEviction_$(IOHookEvictOn))"
+def _eviction_wrap(knob: str) -> str:
+    after = "Reason" if knob == "WANT_HOLD_REASON" else "Eviction"
+    return f"$({_macro(knob)}_$(IOHookEvictOn)){{}}$(IOHookAfter{after}_$(IOHookEvictOn))"
+
+
 WRAPS = {  # what goes around the site's text
     "START": "$(IOHookBeforeStart_$(IOHookRefusalOn)){}$(IOHookAfterStart_$(IOHookRefusalOn))",
-    **{knob: f"$({_macro(knob)}_$(IOHookEvictOn)){{}}{_AFTER}" for knob in _EVICTION},
+    **{knob: _eviction_wrap(knob) for knob in _EVICTION},
 }
 
 
@@ -194,7 +203,8 @@ def text() -> str:
         parts.append(_SWITCH.format(Name=name, knob=f"IO_HOOK_{name.upper()}"))
     parts.append(EXPRESSIONS)
     for knob, (condition, value) in _EVICTION.items():
-        parts.append(f"{_macro(knob)}_1 = ifThenElse(MY.{condition} =?= true, {value}, {{\n")
+        same = "strcat(" if knob == "WANT_HOLD_REASON" else "max({"
+        parts.append(f"{_macro(knob)}_1 = ifThenElse(MY.{condition} =?= true, {value}, {same}\n")
     parts.append("\n")
     wraps = {**WRAPS, **{f"{knob}_VANILLA": WRAPS[knob] for knob in ("PREEMPT", "WANT_SUSPEND")}}
     for prefix in "", *(f"SLOT_TYPE_{number}_" for number in range(1, SLOT_TYPES + 1)):

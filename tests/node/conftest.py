@@ -1,6 +1,6 @@
 import pytest
 
-from tests.node.node import Node
+from tests.node.node import Node, QuickNode
 
 
 def pytest_addoption(parser):
@@ -24,3 +24,11 @@ def boot(request):
 @pytest.fixture
 def node(boot):
     return boot()
+
+
+@pytest.fixture
+def quick_node(request):
+    """Real daemons at native speed, without job cgroups."""
+    node = QuickNode(request.config.getoption("--htcondor"), "BASE_CGROUP =")
+    yield node
+    node.stop()
