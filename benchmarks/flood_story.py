@@ -1,26 +1,35 @@
-"""Record the manual's flood on the test node: python -m benchmarks.flood_story
-
-It saves tests/data/flood.rec, from which tools/flood_page.py makes the table and the sample ad.
-"""
+"""The table and the sample ad of docs/example.rst: python -m benchmarks.flood_story"""
 
 import time
 
-from tests import DATA
 from tests.node.node import Node
+
+SHOWN = (
+    "ExecuteIOPS1", "ExecuteDeviceLatency1", "ExecuteIOState", "ExecuteIOHeavyJobs",
+    "ExecuteIOJobCeiling", "ExecuteIOStartLimit", "ExecuteIOHeavyUsers", "ExecuteIOLightUsers",
+)  # fmt: skip
+AD = "condor_status -long slot1_1@localhost | grep -E '^(Execute[A-Z]|JobIO|Job[A-Za-z]+Pressure)'"
+
+
+def main(node):
+    node.install("IO_HOOK_ADMIT = true")
+    events = {
+        0: lambda: node.submit("read 9000", 40),
+        4: lambda: node.submit("read 9000 1", 8, user="bob"),
+        8: lambda: print(node.run(f"{AD}; condor-io-hook top --once; condor_rm alice")),
+    }
+    started = time.monotonic()
+    for half_minutes in range(13):
+        time.sleep(max(0, started + 30 * half_minutes - time.monotonic()))
+        (slot,) = node.slots(*SHOWN, constraint="PartitionableSlot")
+        running = [node.running(f'Owner == "{user}"') for user in ("alice", "bob")]
+        print(f"{half_minutes / 2:.1f} min", running, *slot.values())
+        events.get(half_minutes, lambda: None)()
+
 
 if __name__ == "__main__":
     node = Node()
     try:
-        node.install("IO_HOOK_ADMIT = true")
-        node.background("record", "condor-io-hook record /run/flood.rec")
-        time.sleep(30)
-        flood = node.submit("read 9000", 40)
-        time.sleep(120)
-        node.submit("read 9000 1", 8, user="bob")
-        time.sleep(150)
-        node.run(f"condor_rm {flood}")
-        time.sleep(75)
-        node.run("systemctl stop record")
-        (DATA / "flood.rec").write_bytes(node.call("cat /run/flood.rec").stdout)
+        main(node)
     finally:
         node.stop()

@@ -1,6 +1,9 @@
 """The manual."""
 
+import re
+
 import docutils.core
+import docutils.nodes
 import pytest
 
 from tests import PROJECT
@@ -10,3 +13,17 @@ from tests import PROJECT
 def test_docs_are_valid_rest(page):
     options = {"halt_level": 2, "syntax_highlight": "none"}
     assert docutils.core.publish_doctree(page.read_text(), settings_overrides=options).children
+
+
+def test_the_python_example_runs(capsys):
+    page = (PROJECT / "docs/python.rst").read_text()
+    tree = docutils.core.publish_doctree(page, settings_overrides={"syntax_highlight": "none"})
+    exec(next(tree.findall(docutils.nodes.literal_block)).astext())
+    state, _, ad = capsys.readouterr().out.partition("\n")
+    assert f'ExecuteIOState = "{state}"' in ad
+
+
+def test_every_file_that_the_development_page_names_exists():
+    named = re.findall(r"``(\w+/[\w/]*(?:\.py)?)``", (PROJECT / "docs/development.rst").read_text())
+    roots = PROJECT, PROJECT / "condor_io_hook"
+    assert [name for name in named if not any((root / name).exists() for root in roots)] == []

@@ -1,4 +1,4 @@
-"""What the commands that watch a live node share: set-up, and the beat of samples."""
+"""What the commands that watch a live node share: set-up, and the sampling loop."""
 
 from __future__ import annotations
 

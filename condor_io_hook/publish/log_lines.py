@@ -42,7 +42,7 @@ def _throttle(report: Report, directory: DirectoryReport) -> tuple[object, str]:
         return "does", f"the governor: {'; '.join(describe(governed.limits))}"
     if directory.would_throttle:
         return "would", "would throttle the heavy jobs"
-    return None, "the governor: no limit is felt" if governed else "has no job to throttle"
+    return None, "the governor: no job is held back" if governed else "has no job to throttle"
 
 
 def _defences(directory: DirectoryReport) -> dict[str, tuple[object, str]]:

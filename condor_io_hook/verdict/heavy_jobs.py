@@ -19,7 +19,7 @@ STAYING_MARGIN = 0.5
 SUSPECT_TRIALS = 3  # a job that is expected to be heavy takes so many trials to prove light
 TRANSFER_S = 600  # how long a job without a cgroup is taken to be fetching its input
 USER_MEMORY_S = 600
-EVIDENCE_S = 300  # how long a light job vouches for others
+EVIDENCE_S = 300  # how long a job that proved light raises the start limit
 MAX_USERS, MAX_USER_BYTES = 8, 160  # in each list of the ad
 
 

@@ -18,8 +18,8 @@ pytestmark = pytest.mark.slow
 PAGES = [PROJECT / "README.rst"] + [
     PROJECT / f"docs/{name}.rst"
     for name in (
-        "rollout", "reference", "measuring", "diagnosing", "policy", "governor", "monitoring",
-        "figures", "development", "install",
+        "example", "glossary", "rollout", "reference", "measuring", "diagnosing", "policy",
+        "governor", "monitoring", "figures", "python", "development", "install",
     )
 ]  # fmt: skip
 FOR_DEVELOPERS = ("tests/", "packaging/")  # .ci/run has these
@@ -40,7 +40,7 @@ def examples(page):
         elif isinstance(element, docutils.nodes.literal_block):
             if "ini" in element["classes"]:
                 yield "ini", text
-            elif "text" not in element["classes"]:
+            elif not {"text", "python"} & set(element["classes"]):
                 yield from (("shell", line) for line in text.splitlines())
 
 
