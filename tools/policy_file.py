@@ -90,8 +90,9 @@ IOHookJobWaits = TARGET.User =!= undefined && (TARGET.User == MY.RemoteUser && \
     stringListMember(Activity, "Busy,Suspended,Retiring")) =!= true
 
 # The startd asks WANT_HOLD and KILL once the job is on its way out. Where a site builds them
-# from PREEMPT, they must then see the site's own reasons alone.
-IOHookEvictsNow = IOHookEvicts && State =!= "Preempting"
+# from PREEMPT, they must then see the site's own reasons alone. At WANT_HOLD, the slot's ad
+# still says Claimed and Retiring.
+IOHookEvictsNow = IOHookEvicts && State =!= "Preempting" && Activity =!= "Retiring"
 
 IOHookRollup_1 = IOHookNew IOHookNewHeavy IOHookNewFirst
 IOHookAttributes_1 = $(IOHookRollup_1) IOHookFull IOHookJobWaits IOHookEvictsNow

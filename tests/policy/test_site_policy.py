@@ -192,9 +192,11 @@ class TestOurVictim:
         }  # fmt: skip
         ad = slot_ad(knobs, published, {"Big": False})
         assert ad.eval("PREEMPT") is True
-        ad["State"] = "Preempting"
+        ad["Activity"] = "Retiring"
+        fate = ad.eval("WANT_HOLD") and ad.eval("WANT_HOLD_REASON")
+        ad.update({"State": "Preempting", "Activity": "Vacating"})
         assert ad.eval("KILL") is False
-        return ad.eval("WANT_HOLD") and ad.eval("WANT_HOLD_REASON")
+        return fate
 
     @pytest.mark.parametrize("files", [(SITE + HOLDS, ""), (SITE, HOLDS)], ids=["before", "after"])
     def test_goes_back_to_the_queue(self, files):
