@@ -80,9 +80,9 @@ class Monitor:
         jobs.add(interval, time if live else None)
         if live and time:
             jobs.allow_for_clock(claims, time)
-        jobs.compare_with(load, storage.disk_copies)
+        jobs.compare_with(load)
 
-        verdict.judge(storage, interval, jobs)
+        slowdown = verdict.judge(storage, interval, jobs)
         throttled = sample.governed is not None and storage.directory in sample.governed.throttled
         condition = Condition(verdict.state, throttled)
         if informed := sample.knows_claims(settings.claims_stale_after_s):
@@ -92,7 +92,8 @@ class Monitor:
         decisions = known.defences.decide(sample, evidence, settings)
         return DirectoryReport(
             storage, time, settings, interval, known.load.history, load, host, verdict.state,
-            cause=verdict.cause(storage, jobs, sample.claims),
+            slowdown=slowdown,
+            cause=verdict.cause(jobs, sample),
             throttled=throttled,
             would_throttle=known.defences.would_throttle(sample, kinds, settings),
             decisions=decisions,

@@ -23,7 +23,8 @@ MOVED = {
     "model.census": "verdict.heavy_jobs Census=JobKinds Entry=Judged heavy_work=heavy_from_now",
     "model.defences": "policy.defences",
     "model.directory": "monitor measure.storage",
-    "model.disk_load": "verdict.disk",
+    "model.disk_load": "verdict.disk verdict.best_latency OVERLOAD_STRETCH=OVERLOAD_SLOWDOWN "
+                       "BASELINE_REQUESTS=RISE_REQUESTS SLOW_WEIGHT=LARGEST_FALL",
     "model.eviction": "policy.eviction",
     "model.jobs": "measure.jobs",
     "model.ledger": "measure.job_counters Ledger=JobCounters Meter=CgroupCounters",
@@ -38,7 +39,7 @@ MOVED = {
     "model.spotlight": "verdict.top_jobs Spotlight=TopJobs STANDS_OUT_WORK=STANDS_OUT_IOPS",
     "model.states": "verdict.states",
     "model.timeline": "views.timeline",
-    "model.verdict": "verdict.storage",
+    "model.verdict": "verdict.storage verdict.blame",
     "output.ads": "publish.ads",
     "output.charts": "views.charts",
     "output.ganglia": "",

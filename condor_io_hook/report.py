@@ -6,6 +6,7 @@ import enum
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
+    from condor_io_hook.measure.averages import Means
     from condor_io_hook.measure.host import HostFigures
     from condor_io_hook.measure.jobs import DetailFigures, JobFigures
     from condor_io_hook.measure.storage import Interval, Point, StorageFigures
@@ -44,6 +45,7 @@ class DirectoryReport(NamedTuple):
     load: StorageFigures
     host: HostFigures
     state: str
+    slowdown: Means
     cause: Cause
     throttled: bool
     would_throttle: bool  # whether a governor would act now, where none is told to

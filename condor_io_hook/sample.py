@@ -21,6 +21,20 @@ class Disk(NamedTuple):
     queue_ms: int  # weighted by the requests in flight
     in_flight: int
     others: int = 0  # finished discards and flushes
+    write_wait_ms: Optional[int] = None  # the writes' part of wait_ms; not in recordings of 1.1.0
+    discards: int = 0
+    discard_ms: int = 0
+    flushes: int = 0
+    flush_ms: int = 0
+    suspended: bool = False  # device-mapper then holds requests without counting them
+
+
+class Layer(NamedTuple):
+    """One device of a stack."""
+
+    name: str
+    below: tuple[str, ...] = ()  # none for a physical disk
+    copies: int = 1  # the most requests that it sends down for one write
 
 
 class Storage(NamedTuple):
@@ -39,6 +53,17 @@ class Storage(NamedTuple):
     per_job: bool = False  # whether the kernel charges this storage's I/O to cgroups
     problem: str = ""
     fault: str = ""  # why the filesystem cannot serve jobs at all
+    layers: tuple[Layer, ...] = ()  # in the order of `stack`; not in recordings of 1.1.0
+
+    @property
+    def known_layers(self) -> tuple[Layer, ...]:
+        """Without `layers`, all that lies between the filesystem and the disks is one step."""
+        tops = (Layer(n, self.disks, self.disk_copies) for n in self.devices if n not in self.disks)
+        return self.layers or (*tops, *map(Layer, self.disks))
+
+    def label(self, name: str) -> str:
+        """Return "dm-0 (data-scratch)" for dm-0."""
+        return next((label for label in self.stack if label.partition(" ")[0] == name), name)
 
 
 class Cgroup(NamedTuple):

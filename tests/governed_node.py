@@ -17,6 +17,7 @@ class GovernedNode(Machine):
     def __init__(self, disk=TEST_NODE, **settings):
         super().__init__(Settings(**settings))
         self.model, self.planner, self.limits, self.log = disk, Planner(), [], []
+        self.depths = {}  # of the jobs that keep more than one in flight
 
     def cap(self, number):
         values = [limit.value for limit in self.limits if limit[1:3] == (slot(number), "io.max")]
@@ -30,7 +31,10 @@ class GovernedNode(Machine):
             low, high = self.model.alone_ms, 10**5
             for _ in range(40):  # the latency at which the disk and the jobs agree
                 latency_ms = (low * high) ** 0.5
-                rates = {number: min(iops, 1000 / latency_ms) for number, iops in most.items()}
+                rates = {
+                    number: min(iops, 1000 * self.depths.get(number, 1) / latency_ms)
+                    for number, iops in most.items()
+                }
                 agreed = self.model.latency_ms(sum(rates.values()) * latency_ms / 1000)
                 low, high = (latency_ms, high) if agreed > latency_ms else (low, latency_ms)
             self.advance(STEP_S, rates, latency_ms)

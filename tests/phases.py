@@ -30,3 +30,20 @@ def check_phases(phases, changes):
         delays.append((kind, round(entered[-1][0]) if entered else 0))
         assert delays[-1][1] <= limit_s, what
     return delays
+
+
+def check_steps(steps, changes):
+    """`steps` are (start, queue depth, fio's latency) of a rising load.
+
+    Returns the depth at which it read Overloaded, and that at which fio's latency had tripled.
+    """
+    states = [state for when, state in changes if when > steps[0][0]]
+    assert [changes[0][1], *states][:3] == ["Healthy", "Busy", "Overloaded"], changes
+    assert len(states) == 2, f"it flaps: {changes}"
+    overloaded = max(depth for start, depth, _ in steps if start <= changes[-1][0] - 10)
+    sweep = [(depth, ms) for _, depth, ms in steps if depth]
+    limit_ms = 3 * min(ms for _, ms in sweep)
+    (low, low_ms), (high, high_ms) = next(p for p in zip(sweep, sweep[1:]) if p[1][1] >= limit_ms)
+    tripled = low + (high - low) * (limit_ms - low_ms) / (high_ms - low_ms)
+    assert tripled / 2 <= overloaded <= 2 * tripled, (overloaded, tripled)
+    return overloaded, round(tripled, 1)

@@ -70,17 +70,14 @@ class Planner:
             for slot, claim in sample.claims.items()
             if not claim.exempt and (load := known.jobs.of(slot, claim))
         }
-        queues = (
-            rate.queue
-            for name, rate in interval.disks.items()
-            if rate and verdict.disks[name].queueing(rate, QUEUEING_MARGIN)
-        )
+        layers = (verdict.disks[name].latest for name in verdict.judged)
+        queues = (layer.queue for layer in layers if layer.overloaded(QUEUEING_MARGIN))
         latest = {slot: interval.rate_of(slot).weighted for slot in recent}
         reading = Reading(interval.disks_iops, max(queues, default=0), latest, recent)
         if throttle.slots:
             throttle.adjust(reading, sample.clock)
         elif verdict.state == OVERLOADED and verdict.jobs_cause_it and reading.queue:
-            throttle.engage(max(reading.disk, verdict.all_iops), reading, sample.clock)
+            throttle.engage(max(reading.disk, verdict.blame.all_iops), reading, sample.clock)
         if not throttle.slots:
             return None
         reason = f"heavy jobs overloaded {','.join(storage.disks)}"

@@ -17,6 +17,7 @@ BEST_DUTY, LEAST_DUTY = 0.92, 0.75  # the part of the capacity that is used
 LEAST_JOBS_PART = 0.25  # of the capacity, however much others want
 PROBE_EVERY_S, PROBE_GAIN = 60, 1.3
 JOINS_AT, LEAVES_AT = 0.6, 0.3  # a job's use of an equal share
+LEAST_VICTIM_IOPS = 0.1
 DEAD_BAND = 0.02  # every write restarts the kernel's accounting
 
 
@@ -33,7 +34,9 @@ class Reading(NamedTuple):
         return max(self.latest[slot], self.recent[slot])
 
     def heavy(self) -> set[str]:
-        least = heavy_from(self.disk, self.queue)
+        least = heavy_from(
+            self.disk, self.queue, 100 * bool(self.queue), map(self.demand, self.latest)
+        )
         return {slot for slot in self.latest if self.demand(slot) >= least}
 
 
@@ -62,7 +65,8 @@ class Throttle:
             for slot in reading.latest
             if reading.demand(slot) >= share * (LEAVES_AT if slot in self.slots else JOINS_AT)
         }
-        if len(self.slots) < 2:  # one job cannot overload a disk
+        waiting = [slot for slot in reading.latest if reading.demand(slot) >= LEAST_VICTIM_IOPS]
+        if not self.slots or len({*self.slots, *waiting}) < 2:  # one job alone harms nobody
             self.slots = set()
             return
         used = sum(reading.latest[slot] for slot in self.slots)

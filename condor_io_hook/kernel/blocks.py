@@ -8,6 +8,11 @@ import re
 from condor_io_hook.kernel.files import names, read_line
 
 _MD_COPIES = {"raid10": 2, "raid4": 4, "raid5": 4, "raid6": 6}  # operations for a small write
+# Layers that write more than they are given: VDO, LVM's RAID, thin pools, caches, snapshots and
+# dm-integrity. Only root can read a device-mapper table, so we go by their names and UUIDs.
+_WRITES_MORE = re.compile(r"(?i)vdo|-vpool|-tpool|integrity|_dif\b")
+_UNDER_ONE_THAT_WRITES_MORE = re.compile(r"_([rm]image_\d|[tv]data|w?corig|imeta)|-(real|cow)\b")
+MORE_REQUESTS = 8
 
 
 class Blocks:
@@ -70,6 +75,18 @@ class Blocks:
         """Return how many operations one write becomes in the layer below."""
         level = self.attribute(name, "md/level")
         return len(self.below(name)) if level == "raid1" else _MD_COPIES.get(level, 1)
+
+    def most_requests(self, name: str) -> int:
+        """Return how many requests one write can become, parity and metadata included."""
+        below = self.below(name)
+        if level := self.attribute(name, "md/level"):  # parity may be made from the whole stripe
+            return max(self.copies(name), len(below) if level in _MD_COPIES else 1)
+        if name.startswith(("md", "loop", "bcache")):
+            return MORE_REQUESTS
+        own = f"{self.attribute(name, 'dm/name')} {self.attribute(name, 'dm/uuid')}"
+        parts = " ".join(self.attribute(part, "dm/name") for part in below)
+        more = _WRITES_MORE.search(own) or _UNDER_ONE_THAT_WRITES_MORE.search(parts)
+        return MORE_REQUESTS if more else 1
 
     def label(self, name: str) -> str:
         detail = (

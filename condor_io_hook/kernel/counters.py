@@ -63,6 +63,8 @@ def parse_diskstats(text: str | None, wanted: Container[str]) -> dict[str, Disk]
         owner = path[1] + path[2] if path else name
         if owner not in wanted or not (column := whole_numbers(words[3:14])):
             continue
+        # Linux 4.18 adds four columns of discards, and 5.5 two of flushes.
+        more = [*(whole_numbers(words[14:20]) or ()), 0, 0, 0, 0, 0, 0]
         row = Disk(
             reads=column[0],
             writes=column[4],
@@ -72,7 +74,12 @@ def parse_diskstats(text: str | None, wanted: Container[str]) -> dict[str, Disk]
             in_flight=column[8],
             busy_ms=column[9],
             queue_ms=column[10],
-            others=sum(whole_numbers(words[14:15] + words[18:19]) or ()),
+            others=more[0] + more[4],
+            write_wait_ms=column[7],
+            discards=more[0],
+            discard_ms=more[3],
+            flushes=more[4],
+            flush_ms=more[5],
         )
         if path:
             paths.setdefault(owner, []).append(row)
@@ -80,7 +87,7 @@ def parse_diskstats(text: str | None, wanted: Container[str]) -> dict[str, Disk]
             rows[name] = row
     for owner, path_rows in paths.items():
         if not any(rows.get(owner, ())):
-            rows[owner] = Disk(*map(sum, zip(*path_rows)))
+            rows[owner] = Disk._make(map(sum, zip(*path_rows)))._replace(suspended=False)
     return rows
 
 

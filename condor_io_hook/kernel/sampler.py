@@ -74,7 +74,11 @@ class Sampler:
 
         storages = self._storages
         counted = {number for storage in storages for number in storage.counted + storage.permanent}
-        rows = {name for storage in storages for name in storage.devices + storage.disks}
+        rows = {layer.name for storage in storages for layer in storage.layers}
+        disks = counters.parse_diskstats(diskstats, rows)
+        for name in disks:
+            if name.startswith("dm-") and _is_suspended(root, name):
+                disks[name] = disks[name]._replace(suspended=True)
         parents = self.cgroups.read(counted, self._parents)
         self._parents = {path for path, parent in parents.items() if parent.exists}
         if root:
@@ -87,7 +91,7 @@ class Sampler:
             time=now,
             boot=read_line(f"{root}/proc/sys/kernel/random/boot_id"),
             storages=storages,
-            disks=counters.parse_diskstats(diskstats, rows),
+            disks=disks,
             parents=parents,
             no_job_io=self.cgroups.why_no_job_io(parents),
             cpu_us=counters.parse_host_cpu_us(proc_stat),
@@ -139,6 +143,10 @@ class Sampler:
             beyond = tuple(slot for storage in rest for slot in storage.slots)
             storages[MAX_DIRECTORIES - 1 :] = [Storage(rest[0].directory, beyond, problem=problem)]
         self._storages = tuple(storages)
+
+
+def _is_suspended(root: str, name: str) -> bool:
+    return read(f"{root}/sys/class/block/{name}/dm/suspended", True) == "1\n"
 
 
 def _add(storages: list[Storage], new: Storage) -> None:

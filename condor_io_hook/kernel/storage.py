@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 
 from condor_io_hook.kernel.blocks import Blocks
 from condor_io_hook.kernel.mounts import Mount, mount_of
-from condor_io_hook.sample import Storage
+from condor_io_hook.sample import Layer, Storage
 
 # Other filesystems charge buffered writes to the root cgroup, so a job's would read 0.
 CGROUP_WRITEBACK = {"ext2", "ext3", "ext4", "xfs", "btrfs", "f2fs"}
@@ -98,7 +98,7 @@ class StorageFinder:
     def _built_on(self, storage: Storage, devices: list[str], copies: int) -> Storage:
         blocks = self._blocks
         layers = list(devices)
-        disks = set()
+        found = []
         disk_copies = copies
         for name in layers:  # grows as we go, breadth first
             if len(layers) > MAX_DEVICES:
@@ -106,13 +106,13 @@ class StorageFinder:
             whole = blocks.whole(name)
             below = [whole] if whole != name else blocks.below(name) or self._under_loop(name)
             disk_copies = max(disk_copies, copies * blocks.copies(name))
-            if not below:
-                disks.add(name)
+            found.append(Layer(name, tuple(below), blocks.most_requests(name)))
             layers.extend(device for device in below if device not in layers)
         return storage._replace(
             stack=tuple(map(blocks.label, layers)),
             devices=tuple(devices),
-            disks=tuple(sorted(disks)),
+            layers=tuple(found),
+            disks=tuple(sorted(layer.name for layer in found if not layer.below)),
             counted=self._numbers(devices),
             permanent=self._numbers(devices),
             counted_copies=copies,

@@ -107,20 +107,15 @@ class JobLoads:
             if (claim.started or 0) > now + CLOCK_SLACK_S and (job := self.by_slot.get(slot)):
                 job.first_seen = max(job.first_seen or 0, claim.started or 0)
 
-    def compare_with(self, storage: StorageFigures, copies: int) -> None:
+    def compare_with(self, storage: StorageFigures) -> None:
         """Take the storage's own 1-minute averages, of which the jobs' shares are parts."""
-
-        def minute(iops: Means, bandwidth: Means) -> float:
-            return weighted_iops(iops[0] or 0.0, bandwidth[0] or 0.0)
-
         each = [job.weighted_iops for job in self.by_slot.values()]
         self.heaviest = list(self.by_slot)[each.index(max(each))] if each else None
         # A young job's average covers less time than the storage's, so the sum is a bound too.
         self.running_iops = sum(each)
-        self.jobs_iops = max(self.running_iops, minute(storage.iops, storage.bandwidth), 1e-9)
-        disks = minute(storage.device_iops, storage.device_bandwidth)
-        mirrored = minute(storage.write_iops, storage.write_bandwidth)
-        self.disks_iops = max(self.jobs_iops, disks - (copies - 1) * mirrored)
+        counted = weighted_iops(storage.iops[0] or 0.0, storage.bandwidth[0] or 0.0)
+        self.jobs_iops = max(self.running_iops, counted, 1e-9)
+        self.disks_iops = max(self.jobs_iops, storage.all_load[0] or 0.0)
         self.disks_busy = (storage.busy[0] or 0.0) / 100
 
     def of(self, slot: str, claim: Claim) -> Optional[JobLoad]:

@@ -10,6 +10,8 @@ from condor_io_hook.sample import Disk
 _WRAP_MS = 1 << 32  # diskstats keeps its times in 32 bits; a long queue wraps them within hours
 
 REQUEST_BYTES = 128 << 10
+LARGEST_REQUEST = 1 << 30
+READS, WRITES, DISCARDS, FLUSHES, BOTH = "reads", "writes", "discards", "flushes", "both"
 
 
 def weighted_iops(iops: float, bandwidth: float) -> float:
@@ -35,8 +37,25 @@ def uncopied(counts: Sequence[float], copies: int, elapsed_s: float = 1) -> Rate
     return Rate(requests / elapsed_s, size / elapsed_s)
 
 
+class Requests(NamedTuple):
+    """The finished requests of one kind, per second."""
+
+    kind: str  # READS, WRITES, DISCARDS, FLUSHES, or BOTH where reads and writes are timed as one
+    rate: float
+    bandwidth: float
+    wait_ms: float
+
+    @property
+    def size(self) -> float:
+        return self.bandwidth / self.rate
+
+    @property
+    def latency_ms(self) -> float:
+        return self.wait_ms / self.rate
+
+
 class DiskRate(NamedTuple):
-    """The first five are per second."""
+    """The first five are per second, and of reads and writes alone."""
 
     reads: float
     writes: float
@@ -47,6 +66,8 @@ class DiskRate(NamedTuple):
     queue: float
     in_flight: int
     hung: bool  # it held requests all the while, and finished none
+    requests: tuple[Requests, ...] = ()  # all that occupied it
+    consistent: bool = True  # whether its counters agree with each other
 
     @property
     def iops(self) -> float:
@@ -57,29 +78,64 @@ class DiskRate(NamedTuple):
         return self.read_bytes + self.write_bytes
 
 
+def is_replaced(before: Disk | None, after: Disk | None) -> bool:
+    """Return whether all counters began again: another device has taken the name."""
+    pairs = (
+        [(old, new) for old, new in zip(before[:4], after[:4]) if old] if before and after else []
+    )
+    return bool(pairs) and all(new < old for old, new in pairs)
+
+
 def disk_rate(before: Disk | None, after: Disk | None, elapsed_s: float) -> DiskRate | None:
     if before is None or after is None:
         return None
-    counts = [new - old for new, old in zip(after[:4], before)]
-    wait_ms, busy_ms, queue_ms = (
-        (new - old) % _WRAP_MS for new, old in zip(after[4:7], before[4:])
-    )
-    if min(counts) < 0 or max(wait_ms, busy_ms, queue_ms) >= _WRAP_MS // 2:
-        return None  # another device has taken the name
+    if before == after and not (after.in_flight or after.suspended):
+        return IDLE_DISK
+    counts = [new - old for new, old in zip(after[:4], before[:4])]
+    times = [(new - old) % _WRAP_MS for new, old in zip(_times(after), _times(before))]
+    if min(counts) < 0 or after.others < before.others or max(times) >= _WRAP_MS // 2:
+        return None
     reads, writes, read_bytes, write_bytes = (count / elapsed_s for count in counts)
+    wait_ms, busy_ms, queue_ms, write_ms, discard_ms, flush_ms = (ms / elapsed_s for ms in times)
+    # A flush's time is also in that of the write that asked for it, and so twice in the queue.
+    twice_ms = min(flush_ms, write_ms)
+    queue_ms = max(queue_ms - twice_ms, min(queue_ms, wait_ms + discard_ms))
+    discards, flushes = after.discards - before.discards, after.flushes - before.flushes
+    kinds = [
+        Requests(READS, reads, read_bytes, wait_ms - write_ms),
+        Requests(WRITES, writes, write_bytes, write_ms - twice_ms),
+        Requests(DISCARDS, discards / elapsed_s, 0, discard_ms),
+        Requests(FLUSHES, flushes / elapsed_s, 0, flush_ms),
+    ]
+    from_1_1_0 = after.write_wait_ms is None or before.write_wait_ms is None
+    if from_1_1_0 or (writes and wait_ms and not write_ms and (counts[1] > 1000 or not reads)):
+        kinds[:2] = [Requests(BOTH, reads + writes, read_bytes + write_bytes, wait_ms)]
+    if from_1_1_0:
+        others = (after.others - before.others) / elapsed_s
+        kinds[1:] = [
+            Requests(FLUSHES if writes else DISCARDS, others, 0, max(0, queue_ms - wait_ms))
+        ]
+    finished = tuple(kind for kind in kinds if kind.rate > 0)
+    waited_ms = sum(kind.wait_ms for kind in finished)
+    holds = (before.in_flight and after.in_flight) or (before.suspended and after.suspended)
     return DiskRate(
-        reads,
-        writes,
-        read_bytes,
-        write_bytes,
-        wait_ms=wait_ms / elapsed_s,
-        busy=min(100.0, busy_ms / elapsed_s / 10),
-        queue=queue_ms / elapsed_s / 1000,
+        reads, writes, read_bytes, write_bytes, wait_ms,
+        busy=min(1000, busy_ms, queue_ms) / 10,  # the kernel's own figure counts whole clock ticks
+        queue=queue_ms / 1000,
         in_flight=after.in_flight,
-        hung=bool(before.in_flight and after.in_flight)
-        and not any(counts)
-        and before.others == after.others,
-    )
+        hung=bool(holds) and not any(counts) and before.others == after.others,
+        requests=finished,
+        consistent=busy_ms < 2000 and waited_ms / 2 - 1 <= queue_ms <= 2 * waited_ms + 1
+        and all(kind.wait_ms >= 0 and kind.size <= LARGEST_REQUEST for kind in finished),
+    )  # fmt: skip
+
+
+def _times(disk: Disk) -> tuple[int, ...]:
+    write_ms = disk.write_wait_ms or 0
+    return disk.wait_ms, disk.busy_ms, disk.queue_ms, write_ms, disk.discard_ms, disk.flush_ms
+
+
+IDLE_DISK = DiskRate(0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0, hung=False)
 
 
 def part_of_time(before_us: int | None, after_us: int | None, elapsed_s: float) -> float | None:

@@ -1,11 +1,13 @@
 """The load on one storage: what jobs do to it, and what its disks report."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple, Optional
 
 from condor_io_hook.measure.averages import UNKNOWN, WINDOWS, Averages, Means
 from condor_io_hook.measure.job_counters import NOTHING, Counted, Growth, JobCounters, add
-from condor_io_hook.measure.rates import DiskRate, Rate, disk_rate, uncopied
+from condor_io_hook.measure.rates import DiskRate, Rate, disk_rate, is_replaced, uncopied
+from condor_io_hook.measure.stack import load_of, own_parts
 from condor_io_hook.sample import Sample, Storage
 
 HISTORY_S, HISTORY_STEP_S = 600, 5
@@ -21,19 +23,39 @@ class Interval(NamedTuple):
     total: Optional[Growth]  # per second
     jobs: dict[str, Optional[Growth]]  # in the whole interval
     new_jobs: set[str]
-    disks: dict[str, Optional[DiskRate]]
-    devices: dict[str, Optional[DiskRate]]
+    layers: dict[str, Optional[DiskRate]]  # every device of the stack, from the top down
+    top: tuple[str, ...]  # the devices under the filesystem, or the disks if those keep no counts
+    own_parts: dict[str, float]  # of each one's load: what comes down from our filesystem
+    replaced: list[str]  # the layers whose name another device has taken
+
+    @property
+    def disks(self) -> dict[str, Optional[DiskRate]]:
+        return {name: self.layers.get(name) for name in self.storage.disks}
+
+    @property
+    def filesystem_load(self) -> Growth:
+        """What the devices right under the filesystem did. Cgroups count at the same place."""
+        storage = self.storage
+        copies = storage.disk_copies if self.top == storage.disks else storage.counted_copies
+        reads, writes, read_bytes, write_bytes = load_of(map(self.layers.get, self.top))
+        return reads, writes / copies, read_bytes, write_bytes / copies
 
     def rate_of(self, slot: str) -> Rate:
         """Turn a job's counters into its load."""
         growth = self.jobs.get(slot) or NOTHING
         return uncopied(growth, self.storage.counted_copies, self.elapsed_s or 1)
 
+    def elsewhere_iops(self, layers: Iterable[str]) -> float:
+        """Return what other users of these layers add, on the scale of our filesystem's load."""
+        loads = {n: uncopied(rate[:4], 1).weighted for n in layers if (rate := self.layers.get(n))}
+        ours = sum(load * self.own_parts[name] for name, load in loads.items())
+        theirs = sum(loads.values()) - ours
+        return theirs * uncopied(self.filesystem_load, 1).weighted / ours if ours else theirs
+
     @property
     def disks_iops(self) -> float:
-        """What the disks did, in weighted IOPS."""
-        copies = self.storage.disk_copies
-        return sum(uncopied(rate, copies).weighted for rate in self.disks.values() if rate)
+        """All load on the disks, in weighted IOPS as they would count in a job's cgroup."""
+        return uncopied(self.filesystem_load, 1).weighted + self.elsewhere_iops(self.storage.disks)
 
 
 class StorageFigures(NamedTuple):
@@ -50,6 +72,7 @@ class StorageFigures(NamedTuple):
     latency_ms: Means
     queue: Means
     busy: Means
+    all_load: Means  # Interval.disks_iops
 
 
 class Point(NamedTuple):
@@ -73,27 +96,30 @@ class StorageLoad:
         elapsed_s = after.clock - before.clock if before else 0.0
         if storage.permanent and storage.permanent != self.permanent:
             self.counters, self.permanent = {}, storage.permanent  # other devices, other counters
-        disks, devices = (
-            {
-                name: before and disk_rate(before.disks.get(name), after.disks.get(name), elapsed_s)
-                for name in names
-            }
-            for names in (storage.disks, storage.devices)
-        )
+        layers, was = storage.known_layers, before.disks if before else {}
+        rates = {n: disk_rate(was.get(n), after.disks.get(n), elapsed_s) for n, _, _ in layers}
+        replaced = [
+            n for n in rates if not rates[n] and is_replaced(was.get(n), after.disks.get(n))
+        ]
         total, jobs, new = Counted(None, {}, set())
         if storage.per_job and not after.no_job_io:
             source = "cgroup"
             total, jobs, new = self._count_jobs(storage, after, elapsed_s)
         else:
-            source = "device" if devices else "none"
+            source = "device" if storage.devices else "none"
             self.counters = {}
-            rates = [rate[:4] for rate in devices.values() if rate]
-            total = add(rates) if rates and len(rates) == len(devices) else None
+            devices = [rates.get(name) for name in storage.devices]
+            total = load_of(devices) if devices and all(devices) else None
         if total:
             copies = storage.counted_copies
             total = (total[0], total[1] / copies, total[2], total[3] / copies)
-        self._remember([rate for rate in disks.values() if rate], after.clock)
-        return Interval(storage, after.clock, elapsed_s, source, total, jobs, new, disks, devices)
+        self._remember([rate for name in storage.disks if (rate := rates.get(name))], after.clock)
+        counting = any(any(after.disks.get(name, ())[:2]) for name in storage.devices)
+        top = storage.devices if counting else storage.disks
+        parts = own_parts(layers, rates) if counting else dict.fromkeys(rates, 1.0)
+        return Interval(
+            storage, after.clock, elapsed_s, source, total, jobs, new, rates, top, parts, replaced
+        )
 
     def _count_jobs(self, storage: Storage, sample: Sample, elapsed_s: float) -> Counted:
         self.counters = {path: self.counters.get(path) or JobCounters() for path in sample.parents}
@@ -128,17 +154,19 @@ class StorageLoad:
         latest["read_iops"], latest["write_iops"] = total[:2] if total else (None, None)
         latest["read_bandwidth"], latest["write_bandwidth"] = total[2:] if total else (None, None)
         latest["iops"], latest["bandwidth"] = uncopied(total, 1) if total else (None, None)
-        of_jobs = list(latest)
-        for disk, rate in interval.disks.items():
+        disks = interval.disks
+        latest["all_load"] = interval.disks_iops if any(disks.values()) else None
+        of_storage = list(latest)
+        for disk, rate in disks.items():
             for name in "iops", "bandwidth", "wait_ms", "queue", "busy":  # of a DiskRate
                 latest[f"{disk} {name}"] = rate and getattr(rate, name)
         means = self.averages.add(latest, interval.elapsed_s)
 
         def of_disks(name: str) -> list[Means]:
-            return [means[f"{disk} {name}"] for disk in interval.disks]
+            return [means[f"{disk} {name}"] for disk in disks]
 
         return StorageFigures(
-            **{name: means[name] for name in of_jobs},
+            **{name: means[name] for name in of_storage},
             device_iops=_sum(of_disks("iops")),
             device_bandwidth=_sum(of_disks("bandwidth")),
             latency_ms=_worst(list(map(_latency, of_disks("wait_ms"), of_disks("iops")))),

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from condor_io_hook.measure.averages import kept
 from condor_io_hook.settings.knobs import Settings
-from condor_io_hook.verdict.disk import LIGHT_QUEUE, DiskLoad
+from condor_io_hook.verdict.best_latency import LIGHT_QUEUE
+from condor_io_hook.verdict.disk import Recent
 from condor_io_hook.verdict.heavy_jobs import Count, JobKinds
 from condor_io_hook.verdict.states import OVERLOADED, Condition
 
@@ -28,19 +29,16 @@ class Limits(NamedTuple):
     first_wave: int
 
 
-def headroom(disk: DiskLoad) -> float:
+def headroom(disk: Recent) -> float:
     """Return by what factor the heavy load could change before more only adds waiting.
 
     A disk that serves one request at a time is saturated as soon as they stretch. One that
     serves many has a soft knee, and gives its last tenth only at a larger stretch.
     """
     allowed = min(2.75, 1.4 + 0.2 * math.log2(max(disk.queue, 1.0)))
-    if disk.baseline_ms:
-        by_latency = allowed / max(disk.stretch, 1e-3)
-    else:  # only a latency that no queue could hide in speaks for more
-        by_latency = max(
-            1 / max(disk.latency_ms, 1e-3), min(1.0, allowed / max(disk.stretch, 1e-3))
-        )
+    by_latency = allowed / disk.likely_slowdown
+    if disk.slowdown is None:  # a longer queue must show whether it buys throughput
+        by_latency = max(min(1.0, by_latency), min(2.0, 1 / max(disk.latency_ms, 1e-3)))
     by_idle_time = FULL_PERCENT / max(disk.busy, 1.0) if disk.busy < IDLE_BELOW_PERCENT else 0.0
     one_more = 1.01 if disk.queue < LIGHT_QUEUE else 0.0  # nothing waits yet
     return max(by_latency, by_idle_time, one_more)
@@ -53,7 +51,7 @@ class Admission:
     heavy: int = 0
     steady_s: float = 0.0
 
-    def adjust(self, count: Count, disk: DiskLoad, condition: Condition, elapsed_s: float) -> None:
+    def adjust(self, count: Count, disk: Recent, condition: Condition, elapsed_s: float) -> None:
         heavy = count.heavy
         self.steady_s = self.steady_s + elapsed_s if heavy <= self.heavy else 0.0
         self.heavy = heavy

@@ -64,7 +64,7 @@ class Defences:
         count = kinds.count(
             claims, leaving_out=range(until + 1, until + settings.stale_after_s + 1)
         )
-        self.admission.adjust(count, verdict.worst[1], condition, interval.elapsed_s)
+        self.admission.adjust(count, verdict.worst[1].recent, condition, interval.elapsed_s)
         limits = self.admission.limits(count, kinds, condition, settings)
 
         heavy = {slot: claims[slot] for slot in kinds.heavy_slots() if slot in claims}
@@ -92,7 +92,7 @@ class Defences:
     ) -> Optional[Overload]:
         verdict = evidence.verdict
         # A throttle that keeps the disk near its knee is working, whatever the state lags at.
-        relieved = evidence.condition.throttled and not verdict.worst[1].overloaded()
+        relieved = evidence.condition.throttled and not verdict.worst[1].recent.overloaded()
         if verdict.state != OVERLOADED or relieved or not verdict.jobs_cause_it:
             self.jobs_overload_since = None
             return None
@@ -102,8 +102,8 @@ class Defences:
         return Overload(sample.clock - self.jobs_overload_since - waited_s, verdict.contrary_s > 0)
 
     def would_throttle(self, sample: Sample, kinds: JobKinds, settings: Settings) -> bool:
-        """The governor's own rule: jobs cause an overload, and several of them may be slowed."""
+        """The governor's own rule: jobs cause an overload, and some of them may be slowed."""
         if self.jobs_overload_since is None or (settings.throttle and sample.governed):
             return False
         claims = sample.claims
-        return sum(slot in claims and not claims[slot].exempt for slot in kinds.heavy_slots()) > 1
+        return any(slot in claims and not claims[slot].exempt for slot in kinds.heavy_slots())

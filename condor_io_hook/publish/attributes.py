@@ -82,31 +82,34 @@ PRESSURES = {
 
 # fmt: off
 NODE = (
-    IOPS := _series("ExecuteIOPS", "1/s", lambda r: r.load.iops, "Reads and writes by jobs on the "
-                    "storage behind EXECUTE. Each counts once, however deep the stack.", WINDOWS),
+    _series("ExecuteIOPS", "1/s", lambda r: r.load.iops, "Reads and writes by jobs on the "
+            "storage behind EXECUTE. Each counts once, however deep the stack.", WINDOWS),
     _series("ExecuteIOPSRead", "1/s", lambda r: r.load.read_iops, "The reads among them."),
     _series("ExecuteIOPSWrite", "1/s", lambda r: r.load.write_iops, "The writes among them."),
-    BANDWIDTH := _series("ExecuteIOBandwidth", "bytes/s", lambda r: r.load.bandwidth,
-                         "What jobs read and write there.", WINDOWS),
+    _series("ExecuteIOBandwidth", "bytes/s", lambda r: r.load.bandwidth,
+            "What jobs read and write there.", WINDOWS),
     _series("ExecuteIOBandwidthRead", "bytes/s", lambda r: r.load.read_bandwidth,
             "The part that is read."),
     _series("ExecuteIOBandwidthWrite", "bytes/s", lambda r: r.load.write_bandwidth,
             "The part that is written."),
-    SOURCE := _node("ExecuteIOSource", "string", lambda r: r.interval.source, 'Where the figures '
-                    'above come from: "cgroup"; "device" if jobs cannot be told apart, so that '
-                    'they cover the whole device under the filesystem; or "none".'),
-    DEVICES := _node("ExecuteIODevices", "string", lambda r: ",".join(r.storage.disks) or None,
-                     'The physical disks, sorted: "sda,sdb".'),
+    _node("ExecuteIOSource", "string", lambda r: r.interval.source, 'Where the figures '
+          'above come from: "cgroup"; "device" if jobs cannot be told apart, so that '
+          'they cover the whole device under the filesystem; or "none".'),
+    _node("ExecuteIODevices", "string", lambda r: ",".join(r.storage.disks) or None,
+          'The physical disks, sorted: "sda,sdb".'),
     _series("ExecuteDeviceIOPS", "1/s", lambda r: r.load.device_iops,
             "All reads and writes on those disks, summed, as iostat counts them."),
     _series("ExecuteDeviceBandwidth", "bytes/s", lambda r: r.load.device_bandwidth,
             "The same in bytes."),
-    LATENCY := _series("ExecuteDeviceLatency", "ms", lambda r: r.load.latency_ms, "Time for one "
-                       "request on the slowest disk. Undefined while there are no requests."),
-    QUEUE := _series("ExecuteDeviceQueue", "requests", lambda r: r.load.queue,
-                     "Requests in flight on the disk that has most."),
+    _series("ExecuteDeviceLatency", "ms", lambda r: r.load.latency_ms, "Time for one "
+            "request on the slowest disk. Undefined while there are no requests."),
+    _series("ExecuteDeviceQueue", "requests", lambda r: r.load.queue,
+            "Requests in flight on the disk that has most."),
     _series("ExecuteDeviceBusy", "%", lambda r: r.load.busy,
             "Time with a request in flight on the busiest disk."),
+    _series("ExecuteIOSlowdown", "times", lambda r: r.slowdown, "How many times longer "
+            "a request takes than on this storage at its best. It is 1 on an idle "
+            "disk, and undefined until the best is known."),
     _series("ExecuteIOPressure", "%", lambda r: r.host.jobs_pressure["io some"],
             "Time in which some job waits for I/O.", WINDOWS),
     _series("ExecuteCpuPressure", "%", lambda r: r.host.jobs_pressure["cpu some"],
@@ -121,19 +124,19 @@ NODE = (
     _series("ExecuteOtherCpus", "cores", lambda r: r.host.other_cpus,
             "CPU used by everything else."),
     *(_host_pressure(name, key) for name, key in PRESSURES.items()),
-    UPDATE_TIME := _node("ExecuteIOUpdateTime", "integer Unix time", lambda r: r.time, "When this "
-                         "was sampled. The startd keeps old values for ever, so test their age."),
-    VERSION := _node("ExecuteIOHookVersion", "string", lambda r: __version__,
-                     "The release that sampled it."),
-    PROBLEM := _node("ExecuteIOProblem", "string", sentences.problems,
-                     'What is missing and why, or "".'),
-    STALE_AFTER := _node("ExecuteIOStaleAfter", "integer s", lambda r: r.settings.stale_after_s,
-                         "The age at which these values should no longer be believed: six "
-                         "intervals, and at least a minute."),
-    STATE := _node("ExecuteIOState", "string", lambda r: r.state,
-                   '"Healthy", "Busy", "Overloaded", "Stalled" or "Unknown".'),
-    REASON := _node("ExecuteIOReason", "string", sentences.reason,
-                    "Why, in one sentence for a person."),
+    _node("ExecuteIOUpdateTime", "integer Unix time", lambda r: r.time, "When this "
+          "was sampled. The startd keeps old values for ever, so test their age."),
+    _node("ExecuteIOHookVersion", "string", lambda r: __version__,
+          "The release that sampled it."),
+    _node("ExecuteIOProblem", "string", sentences.problems,
+          'What is missing and why, or "".'),
+    _node("ExecuteIOStaleAfter", "integer s", lambda r: r.settings.stale_after_s,
+          "The age at which these values should no longer be believed: six "
+          "intervals, and at least a minute."),
+    _node("ExecuteIOState", "string", lambda r: r.state,
+          '"Healthy", "Busy", "Overloaded", "Stalled" or "Unknown".'),
+    _node("ExecuteIOReason", "string", sentences.reason,
+          "Why, in one sentence for a person."),
     _node("ExecuteIOEnforcing", "list", lambda r: r.settings.enforcing, 'The defences that are on: '
           '"admit", "evict", "hold", "drain". The values below are published whether they are on '
           'or not.'),
@@ -168,10 +171,10 @@ NODE = (
 )
 
 JOB = (
-    JOB_IOPS := Attribute("JobIOPS", "real", "1/s", "This job's reads and writes.", WINDOWS,
-                          lambda j: j.load.iops),
-    JOB_BANDWIDTH := Attribute("JobIOBandwidth", "real", "bytes/s", "The same in bytes.", WINDOWS,
-                               lambda j: j.load.bandwidth),
+    Attribute("JobIOPS", "real", "1/s", "This job's reads and writes.", WINDOWS,
+              lambda j: j.load.iops),
+    Attribute("JobIOBandwidth", "real", "bytes/s", "The same in bytes.", WINDOWS,
+              lambda j: j.load.bandwidth),
     _job("JobIOShare1", "real %", lambda j: j.share, "Its part of the disks' weighted IOPS."),
     _job("JobIOPressure1", "real %", lambda j: j.waits.io_pressure,
          "Time in which it waits for I/O."),
@@ -196,3 +199,21 @@ HISTORY = (
          "Why it was chosen for eviction, if it was."),
 )
 # fmt: on
+
+# The rows that other code refers to.
+_ROWS = {row.name: row for row in NODE + JOB}
+IOPS = _ROWS["ExecuteIOPS"]
+BANDWIDTH = _ROWS["ExecuteIOBandwidth"]
+SOURCE = _ROWS["ExecuteIOSource"]
+DEVICES = _ROWS["ExecuteIODevices"]
+LATENCY = _ROWS["ExecuteDeviceLatency"]
+QUEUE = _ROWS["ExecuteDeviceQueue"]
+SLOWDOWN = _ROWS["ExecuteIOSlowdown"]
+UPDATE_TIME = _ROWS["ExecuteIOUpdateTime"]
+VERSION = _ROWS["ExecuteIOHookVersion"]
+PROBLEM = _ROWS["ExecuteIOProblem"]
+STALE_AFTER = _ROWS["ExecuteIOStaleAfter"]
+STATE = _ROWS["ExecuteIOState"]
+REASON = _ROWS["ExecuteIOReason"]
+JOB_IOPS = _ROWS["JobIOPS"]
+JOB_BANDWIDTH = _ROWS["JobIOBandwidth"]

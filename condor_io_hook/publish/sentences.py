@@ -9,8 +9,10 @@ from condor_io_hook.verdict.states import BUSY, HEALTHY, STALLED, UNKNOWN
 
 if TYPE_CHECKING:
     from condor_io_hook.sample import Claim
+    from condor_io_hook.verdict.disk import Recent
     from condor_io_hook.verdict.storage import Cause
 
+_HOLDS = "holds requests and has finished none"
 _LACKS = {
     Lack.GOVERNOR: "governor: {detail}",
     Lack.FAULT: "{directory} {detail}",
@@ -49,21 +51,37 @@ def _state(report: DirectoryReport) -> str:
         return f"The filesystem of {storage.directory} {storage.fault}"
     if state == UNKNOWN:
         return f"No figures from the disk: {storage.problem or 'they take two readings'}"
+    device, load = storage.label(cause.device), cause.load
     if state == STALLED:
-        return f"{cause.device} holds requests and has finished none for {cause.hung_s:.0f} s"
+        what = "is suspended, and has finished no request" if cause.suspended else _HOLDS
+        return f"{device} {what} for {cause.hung_s:.0f} s"
+    figures = f"{load.queue:.0f} request{'s' * (round(load.queue) != 1)} in flight"
+    figures += f", {_ms(load.latency_ms)} each{_other_requests(load)}"
+    best = f", against {_ms(load.latency_ms / load.slowdown)} at its best" if load.slowdown else ""
+    if cause.has_become_slow:
+        return f"{device} itself has become slow: it has {figures}{best}; check its health"
     if state == HEALTHY:
-        return f"{cause.device} is {cause.busy:.0f}% busy, with no lasting queue"
-    figures = f"{cause.queue:.0f} request{'s' * (round(cause.queue) != 1)} in flight"
-    figures += f", {_ms(cause.latency_ms)} each"
+        return f"{device} is {load.busy:.0f}% busy, with no lasting queue"
     if state == BUSY:
-        return f"{cause.device} is fully used and keeps up ({figures}); {_blame(cause)}"
-    alone = f", against {_ms(cause.baseline_ms)} under light load" if cause.baseline_ms else ""
-    return f"{cause.device} has {figures}{alone}; {_blame(cause)}"
+        return f"{device} is fully used and keeps up ({figures}); {_blame(cause)}"
+    return f"{device} has {figures}{best}; {_blame(cause)}"
+
+
+def _other_requests(load: Recent) -> str:
+    """iostat shows these apart, so name them where they take much of the time."""
+    kinds = ("discards", load.discards, load.discard_ms), ("flushes", load.flushes, load.flush_ms)
+    return "".join(
+        f", with {name} of {_ms(wait_ms / rate)}"
+        for name, rate, wait_ms in kinds
+        if rate and wait_ms > load.wait_ms / 3
+    )
 
 
 def _blame(cause: Cause) -> str:
     if cause.jobs_share is None:
         return "jobs cannot be told from other load here"
+    if cause.load.discard_ms > cause.load.wait_ms / 2:
+        return "the filesystem discards the blocks of deleted files"
     if not cause.jobs_cause_it:
         return f"{1 - cause.jobs_share:.0%} of the load comes from outside HTCondor"
     most = f", most of all {job_name(cause.slot, cause.claim)}" if cause.slot else ""

@@ -9,7 +9,7 @@ from condor_io_hook import monitor, sample
 from condor_io_hook.governor import writer
 from condor_io_hook.measure import averages, job_counters, jobs, storage
 from condor_io_hook.policy import admission, defences, eviction
-from condor_io_hook.verdict import disk, heavy_jobs, top_jobs
+from condor_io_hook.verdict import best_latency, blame, curve, disk, heavy_jobs, response, top_jobs
 from condor_io_hook.verdict.storage import Verdict
 
 # fmt: off
@@ -18,8 +18,10 @@ LISTS: dict[type, str] = {  # stored as JSON lists, in this order
     sample.Sample: "clock time boot storages disks parents no_job_io cpu_us stalled_us problems "
                    "details claims claims_until governed",
     sample.Storage: "directory slots filesystem stack devices disks counted permanent "
-                    "counted_copies disk_copies per_job problem fault",
-    sample.Disk: "reads writes read_bytes write_bytes wait_ms busy_ms queue_ms in_flight others",
+                    "counted_copies disk_copies per_job problem fault layers",
+    sample.Layer: "name below copies",
+    sample.Disk: "reads writes read_bytes write_bytes wait_ms busy_ms queue_ms in_flight others "
+                 "write_wait_ms discards discard_ms flushes flush_ms suspended",
     sample.Parent: "inode io cpu_us stalled_us jobs others exists",
     sample.Cgroup: "inode io cpu_us",
     sample.Claim: "user job_id started cpus command tagged in_container exempt background",
@@ -34,7 +36,10 @@ LISTS: dict[type, str] = {  # stored as JSON lists, in this order
     jobs.JobLoad: "first_seen age_s partial known seen_s iops bandwidth requests bytes peak_iops "
                   "peak_bandwidth weighted_iops",
     storage.Point: "clock iops bandwidth latency_ms queue",
-    disk.Baseline: "requests latency_ms",
+    curve.CurvePoint: "queue latency_ms clock",
+    best_latency.Best: "size ms queue requests wait_ms queue_ms",
+    disk.Recent: "iops weighted_iops wait_ms queue busy judged_ms best_ms guessed_ms discards "
+                 "discard_ms flushes flush_ms",
     heavy_jobs.Judged: "started kind since",
     eviction.Choice: "slot started user clock overloaded_s share",
     eviction.Evicted: "clock user",
@@ -48,9 +53,11 @@ OBJECTS: dict[type, str] = {  # stored as JSON objects, in the state
     job_counters.JobCounters: "jobs jobs_on_permanent others parent lead",
     job_counters.CgroupCounters: "marks started",
     jobs.JobLoads: "by_slot",
-    Verdict: "state since watched_s contrary_s stack_hung_s disks jobs_iops all_iops averages "
-             "jobs_known lone_at",
-    disk.DiskLoad: "iops reads bandwidth wait_ms queue busy averages hung_s recovering baselines",
+    Verdict: "state since watched_s contrary_s disks blame slowdown",
+    blame.Blame: "jobs_iops all_iops others_waiting averages recent known lone_at",
+    disk.DiskLoad: "recent averages hung_s recovering slow_s learned",
+    response.Response: "bests curves mix at_once was_full",
+    curve.Curve: "points",
     heavy_jobs.JobKinds: "jobs heavy_users light_users proven cleared",
     top_jobs.TopJobs: "slots",
     defences.Defences: "admission eviction jobs_overload_since",

@@ -46,6 +46,19 @@ def _job_2(job: dict[str, Any]) -> list[Any]:
     return [*same, job["sums"][:3], job["sums"][3:], *job["totals"], *job["peaks"], job["work"]]
 
 
+def _disk_2(old: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 knew the latency under light load for three classes of size."""
+    bests = {}
+    for kind, (requests, ms) in old["baselines"].items():
+        size, direction = kind.split()
+        step = {"small": 12, "medium": 16, "large": 19}[size]
+        if requests >= 20 and ms > 0:
+            bests[f"{direction} {step}"] = [2**step, ms, 1]
+    recent = {name: old[name] for name in ("iops", "wait_ms", "queue", "busy")}
+    recent["weighted_iops"] = old["iops"] + old["bandwidth"] / 2**17
+    return {**old, "averages": _smoothed_2(recent, old["weight"]), "learned": {"bests": bests}}
+
+
 def _directory_2(old: dict[str, Any], clock: float) -> dict[str, Any]:
     load, verdict, eviction = old["load"], old["verdict"], old["defences"]["eviction"]
     for counters in load["ledgers"].values():
@@ -58,11 +71,12 @@ def _directory_2(old: dict[str, Any], clock: float) -> dict[str, Any]:
     load.update(counters=load["ledgers"], permanent=load["lasting"], history=old["history"])
     load["averages"] = _averages_2(load["averages"])
     old["jobs"]["by_slot"] = {slot: _job_2(job) for slot, job in old["jobs"]["by_slot"].items()}
-    for disk in verdict["disks"].values():
-        names = "iops", "reads", "bandwidth", "wait_ms", "queue", "busy"
-        disk["averages"] = _smoothed_2({name: disk[name] for name in names}, disk["weight"])
-    verdict.update(jobs_iops=verdict["jobs_work"], all_iops=verdict["all_work"])
-    verdict["averages"] = _smoothed_2({"jobs": verdict["jobs_work"], "all": verdict["all_work"]}, 1)
+    verdict["disks"] = {name: _disk_2(disk) for name, disk in verdict["disks"].items()}
+    shares = {"jobs": verdict["jobs_work"], "all": verdict["all_work"]}
+    verdict["blame"] = {
+        "jobs_iops": shares["jobs"], "all_iops": shares["all"], "averages": _smoothed_2(shares, 1),
+        "known": verdict["jobs_known"], "lone_at": verdict["lone_at"],
+    }  # fmt: skip
     if eviction["slot"]:  # format 1 kept these two numbers only in its sentence
         seconds, percent = re.findall(r"(\d+) s, and this one did (\d+)%", eviction["reason"])[0]
         job = (eviction[name] for name in ("slot", "started", "user", "chosen_at"))

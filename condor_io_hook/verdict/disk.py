@@ -1,117 +1,112 @@
-"""How hard one physical disk works, judged against its own behaviour under light load.
+"""How hard one device of the stack works, judged against its own best.
 
 Busy time, pressure and IOPS each mislead alone. What marks overload on any device is that
-requests take several times as long as they do alone, while several of them are waiting.
+requests take several times as long as they need to, while several of them are in flight.
 """
 
 from dataclasses import dataclass, field
 from typing import NamedTuple, Optional
 
 from condor_io_hook.measure.averages import Averages
-from condor_io_hook.measure.rates import DiskRate, weighted_iops
+from condor_io_hook.measure.rates import DISCARDS, FLUSHES, DiskRate, Requests, weighted_iops
+from condor_io_hook.verdict.response import Estimate, Response
 
 SMOOTHING_S = 15
-LIGHT_QUEUE = 1.5  # with about one request at a time, none waits for another
-MIN_REQUESTS = 20  # before a light-load latency is believed
-BASELINE_REQUESTS = 2000  # how many requests it takes to forget the past
-SLOW_WEIGHT = 0.25
-OVERLOAD_QUEUE = 4.0
-OVERLOAD_STRETCH = 3.0  # two thirds of a request's time is waiting
-_SMOOTHED = ("iops", "reads", "bandwidth", "wait_ms", "queue", "busy")
+OVERLOAD_QUEUE = 3.7  # four jobs that each keep a request in flight
+OVERLOAD_SLOWDOWN = 3.0  # two thirds of a request's time is waiting
+OVERLOAD_BUSY = 60  # percent; a device that is idle between its bursts keeps up
+SICK_S = 20  # of such evidence, since a single request can wait for a disk to spin up
 
 
-class Baseline(NamedTuple):
-    """The latency under light load, and of how many requests it is the mean."""
+class Recent(NamedTuple):
+    """One interval of a device, or the smoothed past. Times are milliseconds per second."""
 
-    requests: float = 0.0
-    latency_ms: float = 0.0
-
-
-@dataclass
-class DiskLoad:
-    """The recent past of one disk, smoothed, and its light-load latency for each kind of I/O."""
-
-    iops: float = 0.0
-    reads: float = 0.0
-    bandwidth: float = 0.0
+    iops: float = 0.0  # with discards and flushes
+    weighted_iops: float = 0.0
     wait_ms: float = 0.0
     queue: float = 0.0
     busy: float = 0.0
-    averages: Averages = field(default_factory=Averages)  # which give the six above
-    hung_s: float = 0.0
-    recovering: int = 0  # samples still to be left out after a hang
-    baselines: dict[str, Baseline] = field(default_factory=dict)
-
-    def add(self, rate: DiskRate, elapsed_s: float) -> None:
-        if rate.hung:  # reads like an idle disk, so it must not enter the averages
-            self.hung_s += elapsed_s
-            return
-        if self.hung_s >= SMOOTHING_S:
-            self.recovering = 2  # the whole wait of a hang lands in the samples at its end
-            self.averages, self.queue, self.wait_ms, self.busy = Averages(), 0.0, 0.0, 0.0
-        self.hung_s = 0.0
-        if self.recovering:
-            self.recovering -= 1
-            return
-        self._learn(rate, elapsed_s)
-        latest = {name: getattr(rate, name) for name in _SMOOTHED}
-        vars(self).update(zip(latest, self.averages.smooth(latest, elapsed_s, SMOOTHING_S)))
-
-    def _learn(self, rate: DiskRate, elapsed_s: float) -> None:
-        """Learn only while nothing can be queueing, so that overload never becomes normal."""
-        if not rate.iops or not rate.wait_ms:
-            return
-        latency_ms = rate.wait_ms / rate.iops
-        # A short burst with a long queue has a small mean queue too, but little busy time.
-        alone = rate.queue <= min(LIGHT_QUEUE, 3 * rate.busy / 100 + 0.02)
-        if alone or (rate.queue <= OVERLOAD_QUEUE and latency_ms <= 0.25):
-            kind = _kind(rate.iops, rate.reads, rate.bandwidth)
-            seen, known_ms = self.baselines.get(kind, Baseline())
-            seen = min(seen, BASELINE_REQUESTS)
-            # Disturbances such as a starved CPU only ever add latency, so slow spells count less.
-            new = rate.iops * elapsed_s * (SLOW_WEIGHT if seen and latency_ms > known_ms else 1)
-            mean_ms = (seen * known_ms + new * latency_ms) / (seen + new)
-            self.baselines[kind] = Baseline(seen + new, mean_ms)
-
-    @property
-    def weighted_iops(self) -> float:
-        return weighted_iops(self.iops, self.bandwidth)
+    judged_ms: float = 0.0  # these three are as in an Estimate
+    best_ms: float = 0.0
+    guessed_ms: float = 0.0
+    discards: float = 0.0
+    discard_ms: float = 0.0
+    flushes: float = 0.0
+    flush_ms: float = 0.0
 
     @property
     def latency_ms(self) -> float:
         return self.wait_ms / self.iops if self.iops else 0.0
 
     @property
-    def baseline_ms(self) -> Optional[float]:
-        """The latency under light load of the kind of I/O that the disk has now."""
-        seen, known_ms = self.baselines.get(_kind(self.iops, self.reads, self.bandwidth), (0, 0))
-        return known_ms if seen >= MIN_REQUESTS else None
+    def slowdown(self) -> Optional[float]:
+        """How many times longer a request takes than at best, if that is known."""
+        known = self.best_ms > 0 and self.judged_ms >= self.wait_ms / 3
+        return max(1.0, self.judged_ms / self.best_ms) if known else None
 
     @property
-    def stretch(self) -> float:
-        """How many times longer a request takes than it would alone.
-
-        A hook that starts in a flood has no baseline. It then goes by what devices are like:
-        a few may serve 12 requests at once in 5 ms each, but none serves 60 at once in 1 ms
-        without being saturated. The longer the queue, the less latency it takes as proof.
-        """
-        assumed_ms = max(1.0, 60 / max(self.queue, 1.0)) / OVERLOAD_STRETCH
-        return self.latency_ms / (self.baseline_ms or assumed_ms)
+    def likely_slowdown(self) -> float:
+        """The same, or a guess while the device has shown too little of itself."""
+        return max(self.slowdown or 1.0, self.wait_ms / self.guessed_ms if self.guessed_ms else 1.0)
 
     def overloaded(self, margin: float = 1.0) -> bool:
-        return self.queue >= OVERLOAD_QUEUE * margin and self.stretch >= OVERLOAD_STRETCH * margin
-
-    def queueing(self, rate: DiskRate, margin: float) -> bool:
-        """Judge one interval alone, for a controller that cannot wait for an average."""
-        now = DiskLoad(
-            **{name: getattr(rate, name) for name in _SMOOTHED}, baselines=self.baselines
+        return (
+            self.queue >= OVERLOAD_QUEUE * margin
+            and self.busy >= OVERLOAD_BUSY * margin
+            and self.likely_slowdown >= OVERLOAD_SLOWDOWN * margin
         )
-        return now.overloaded(margin)
 
 
-def _kind(iops: float, reads: float, bandwidth: float) -> str:
-    """Latencies compare only between requests of like direction and size."""
-    size = (
-        "small" if bandwidth < iops * 32768 else "medium" if bandwidth < iops * 262144 else "large"
-    )
-    return f"{size} {'reads' if 2 * reads >= iops else 'writes'}"
+def _recent(rate: DiskRate, estimate: Estimate) -> Recent:
+    by_kind = {seen.kind: seen for seen in rate.requests}
+    discards, flushes = (by_kind.get(k) or Requests(k, 0, 0, 0) for k in (DISCARDS, FLUSHES))
+    wait_ms = sum(seen.wait_ms for seen in rate.requests)
+    return Recent(
+        rate.iops + discards.rate + flushes.rate, weighted_iops(rate.iops, rate.bandwidth), wait_ms,
+        rate.queue, rate.busy, estimate.judged_ms, estimate.best_ms, estimate.guessed_ms or wait_ms,
+        discards.rate, discards.wait_ms, flushes.rate, flushes.wait_ms,
+    )  # fmt: skip
+
+
+@dataclass
+class DiskLoad:
+    recent: Recent = field(default_factory=Recent)
+    averages: Averages = field(default_factory=Averages)  # which give that
+    latest: Recent = field(default_factory=Recent, compare=False)  # of the last interval alone
+    hung_s: float = 0.0
+    recovering: int = 0  # samples still to be left out after a hang
+    slow_s: float = 0.0
+    learned: Response = field(default_factory=Response)
+
+    def add(self, rate: DiskRate, queue_below: float, elapsed_s: float, clock: float) -> None:
+        self.latest = Recent()
+        if rate.hung:  # reads like an idle disk, so it must not enter the averages
+            self.hung_s += elapsed_s
+            return
+        if self.hung_s >= SMOOTHING_S:
+            self.recovering = 2  # the whole wait of a hang lands in the samples at its end
+            self.averages, self.recent = Averages(), Recent()
+        self.hung_s = 0.0
+        if self.recovering:
+            self.recovering -= 1
+            return
+        queue = max(while_busy(rate), queue_below)
+        estimate = self.learned.observe(rate, queue, elapsed_s, clock)
+        if rate.requests or not rate.in_flight:
+            change_s = elapsed_s if estimate.sick else -elapsed_s
+            self.slow_s = min(max(0.0, self.slow_s + change_s), 2 * SICK_S)
+        self.latest = _recent(rate, estimate)
+        self.recent = Recent(*self.averages.smooth(self.latest._asdict(), elapsed_s, SMOOTHING_S))
+
+    @property
+    def has_become_slow(self) -> bool:
+        return self.slow_s >= SICK_S
+
+    def in_trouble(self, margin: float = 1.0) -> bool:
+        sick = self.has_become_slow and self.recent.busy >= OVERLOAD_BUSY * margin
+        return sick or self.recent.overloaded(margin)
+
+
+def while_busy(rate: DiskRate) -> float:
+    """Return the requests in flight while there are any. A burst has a small mean queue too."""
+    return max(1.0, 100 * rate.queue / rate.busy) if rate.busy else 1.0

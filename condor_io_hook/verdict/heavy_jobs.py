@@ -1,6 +1,7 @@
 """Which jobs are heavy, which are light, and which are still untried; and so of their users."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple, Optional
 
@@ -8,13 +9,14 @@ from condor_io_hook.measure.averages import kept
 from condor_io_hook.measure.jobs import JobLoad, JobLoads
 from condor_io_hook.measure.storage import Interval
 from condor_io_hook.sample import Claim
-from condor_io_hook.verdict.disk import DiskLoad
+from condor_io_hook.verdict.disk import DiskLoad, Recent
 from condor_io_hook.verdict.states import Condition
 
 UNTRIED, SUSPECT, LIGHT, HEAVY = "untried", "suspect", "light", "heavy"
 
 HEAVY_BUSY = 0.1  # a heavy job keeps the disk busy for this part of the time,
 HEAVY_QUEUE = 0.5  # or has a request in flight for this part of it
+VICTIMS_PART = 1 / 8
 STAYING_MARGIN = 0.5
 SUSPECT_TRIALS = 3  # a job that is expected to be heavy takes so many trials to prove light
 TRANSFER_S = 600  # how long a job without a cgroup is taken to be fetching its input
@@ -36,17 +38,31 @@ class Count(NamedTuple):
     strangers: int  # the untried jobs of users that are not known to be light
 
 
-def heavy_from(disk_iops: float, queue: float, busy: float = 0.0) -> float:
-    """Return the least weighted IOPS with which a job is heavy on such a disk, by Little's law."""
-    demand = max(busy / 100 / HEAVY_BUSY, queue / HEAVY_QUEUE)
-    return disk_iops / demand if demand else math.inf
+def heavy_from(disk_iops: float, queue: float, busy: float, loads: Iterable[float]) -> float:
+    """Return the least weighted IOPS with which a job is heavy among jobs with these `loads`.
+
+    On an overloaded disk even a few requests are in flight most of the time. So a job that gets
+    far less than those that make the load is their victim, and is not heavy.
+    """
+    by_busy_time = disk_iops * HEAVY_BUSY * 100 / busy if busy else math.inf
+    by_queue = disk_iops * HEAVY_QUEUE / queue if queue else math.inf
+    if by_queue >= by_busy_time:
+        return by_busy_time
+    return min(by_busy_time, max(by_queue, VICTIMS_PART * typical(loads)))
 
 
-def heavy_from_now(disk: DiskLoad, loads: JobLoads, throttled: bool) -> float:
-    least = heavy_from(disk.weighted_iops, disk.queue, disk.busy)
-    if throttled and loads.by_slot:  # jobs now wait before the disk, where it cannot show them
-        shares = sum(load.weighted_iops**2 for load in loads.by_slot.values()) / loads.jobs_iops
-        least = min(least, shares / 2) or least
+def typical(loads: Iterable[float]) -> float:
+    """Return the load of the job from which the average request comes."""
+    each = list(loads)
+    return sum(load * load for load in each) / sum(each) if any(each) else 0.0
+
+
+def heavy_from_now(disk: Recent, loads: JobLoads, throttled: bool, scale: float = 1) -> float:
+    """`scale` turns the device's weighted IOPS into those of jobs."""
+    each = [load.weighted_iops for load in loads.by_slot.values()]
+    least = heavy_from(disk.weighted_iops * scale, disk.queue, disk.busy, each)
+    if throttled:  # jobs now wait before the disk, where it cannot show them
+        least = min(least, typical(each) / 2) or least
     return least
 
 
@@ -63,7 +79,9 @@ class JobKinds:
         interval: Interval, *, trial_s: float,
     ) -> None:  # fmt: skip
         clock, troubled = interval.clock, condition.troubled
-        least = heavy_from_now(disk, loads, condition.throttled)
+        # Mirrors multiply a job's requests, and stripes divide them among the disks.
+        scale = interval.disks_iops / disk.latest.weighted_iops if disk.latest.weighted_iops else 1
+        least = heavy_from_now(disk.recent, loads, condition.throttled, scale)
         self.proven *= kept(interval.elapsed_s, EVIDENCE_S)
         self.cleared *= kept(interval.elapsed_s, SUSPECT_TRIALS * trial_s)
         old, self.jobs = self.jobs, {}

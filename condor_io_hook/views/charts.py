@@ -12,6 +12,8 @@ import matplotlib
 from matplotlib import dates, ticker
 from matplotlib.figure import Figure
 
+from condor_io_hook.verdict.curve import CurvePoint
+from condor_io_hook.verdict.disk import Recent
 from condor_io_hook.views.timeline import Bucket
 
 Line = tuple[Sequence["float | None"], str]  # values, colour
@@ -43,8 +45,35 @@ def chart(buckets: list[Bucket], lines: list[Line], unit: str, stacked: bool = F
     axes.set_ylim(0, max(axes.get_ylim()[1], {"s": 1e-3, "%": 100}.get(unit, 5)))
     axes.yaxis.set_major_formatter(ticker.EngFormatter(unit))
     axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(axes.xaxis.get_major_locator()))  # type: ignore[no-untyped-call,unused-ignore]
-    axes.grid(alpha=0.25)
-    axes.spines[["top", "right"]].set_visible(False)
+    return _as_svg(figure)
+
+
+def curve_chart(curve: list[CurvePoint], now: Recent, colours: Sequence[str]) -> str:
+    figure = Figure(figsize=(10, 2.4))
+    figure.subplots_adjust(left=0.08, right=0.99, top=0.88, bottom=0.2)
+    queues = [point.queue for point in curve]
+    queue_now = max(1.0, 100 * now.queue / now.busy) if now.busy else 1.0
+    panels = (
+        ("Requests a second", "", [point.iops for point in curve], now.iops),
+        ("Latency", "s", [point.latency_ms / 1000 for point in curve], now.latency_ms / 1000),
+    )
+    for axes, (title, unit, values, present) in zip(figure.subplots(1, 2), panels):
+        axes.plot(queues, values, color=colours[0], marker="o", markersize=4)
+        axes.plot([queue_now], [present], color=colours[1], marker="D", clip_on=False)
+        axes.set_title(title, loc="left", fontsize=10)
+        axes.set_xlabel("Requests in flight")
+        axes.set_xscale("log", base=2)
+        axes.set_xlim(0.9, 1.3 * max(queue_now, 4, *queues))
+        axes.set_ylim(0, 1.1 * max(present, *values))
+        axes.xaxis.set_major_formatter(ticker.ScalarFormatter())
+        axes.yaxis.set_major_formatter(ticker.EngFormatter(unit))
+    return _as_svg(figure)
+
+
+def _as_svg(figure: Figure) -> str:
+    for axes in figure.axes:
+        axes.grid(alpha=0.25)
+        axes.spines[["top", "right"]].set_visible(False)
     svg = io.StringIO()
     with matplotlib.rc_context({"svg.fonttype": "none"}):
         figure.savefig(

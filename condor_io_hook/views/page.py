@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from condor_io_hook import __version__
 from condor_io_hook.text import printable, short
-from condor_io_hook.views.charts import Line, chart
+from condor_io_hook.views.charts import Line, chart, curve_chart
 from condor_io_hook.views.timeline import Timeline, Total
 
 # These can be told apart without seeing red and green.
@@ -20,6 +20,7 @@ CHARTS = (
     ("Requests a second", "", 1, {"disks' iops": "the disks", "jobs' iops": "jobs"}),
     ("Bytes a second", "B", 1, {"disks' bandwidth": "the disks", "jobs' bandwidth": "jobs"}),
     ("Latency", "s", 1e-3, {"latency": "of the slowest disk"}),
+    ("Slowdown", "", 1, {"slowdown": "times as long as at best"}),
     ("Time that jobs wait", "%", 1,
      {"io pressure": "for I/O", "cpu pressure": "for a CPU", "memory pressure": "for memory"}),
     ("Admission", "", 1, {"heavy jobs": "heavy jobs", "ceiling": "their ceiling"}),
@@ -98,6 +99,20 @@ def _causes(timeline: Timeline) -> list[str]:
     ]
 
 
+def _curve(timeline: Timeline) -> list[str]:
+    if timeline.best_known is None or timeline.last is None:
+        return []
+    cause, now = timeline.best_known.cause, timeline.last.cause
+    device = timeline.best_known.storage.label(cause.device)
+    keys = [("learned", COLOURS[0]), ("the load at the end", COLOURS[1])]
+    return [
+        _heading(f"Response curve of {_text(device)}", keys),
+        curve_chart(cause.curve, now.load, COLOURS[:2]),
+        "<p>Where the requests a second stop rising, a longer queue adds only waiting. Each mix of",
+        "sizes and directions has its own curve. This is the one of which most is known.</p>",
+    ]
+
+
 def _section(directory: str, timeline: Timeline) -> list[str]:
     buckets, last = timeline.buckets, timeline.last
     if not buckets or last is None:
@@ -120,7 +135,11 @@ def _section(directory: str, timeline: Timeline) -> list[str]:
             for name, colour in zip(labels, COLOURS)
         ]
         parts += [_heading(title, zip(labels.values(), COLOURS)), chart(buckets, lines, unit)]
-    parts += [*_causes(timeline), "<h3>What the defences did, or would have done</h3>"]
+    parts += [
+        *_curve(timeline),
+        *_causes(timeline),
+        "<h3>What the defences did, or would have done</h3>",
+    ]
     if timeline.event_count > len(timeline.events):
         parts.append(f"<p>The last {len(timeline.events)} of {timeline.event_count} events.</p>")
     rows = ([_when(when), line] for when, line in timeline.events)

@@ -15,10 +15,12 @@ from condor_io_hook.verdict.states import STATES
 Row = dict[str, Any]
 
 SHOWN = tuple(f"{row.name}1" for row in (rows.IOPS, rows.BANDWIDTH, rows.LATENCY, rows.QUEUE))
+SLOWDOWN = f"{rows.SLOWDOWN.name}1"
 # A slot is these, as condor_status prints them. Any machine can put anything in its ad.
 ATTRIBUTES = (
     "Machine", "MyCurrentTime", rows.UPDATE_TIME.name, rows.STALE_AFTER.name, rows.STATE.name,
-    *SHOWN, "RemoteUser", f"{rows.JOB_IOPS.name}1", f"{rows.JOB_BANDWIDTH.name}1", rows.REASON.name,
+    *SHOWN, "RemoteUser", f"{rows.JOB_IOPS.name}1", f"{rows.JOB_BANDWIDTH.name}1", SLOWDOWN,
+    rows.REASON.name,
 )  # fmt: skip
 # Of the dynamic slots, only those of jobs that stand out say anything new.
 CONSTRAINT = f"DynamicSlot =!= true || {rows.JOB_IOPS.name}1 =!= undefined"
@@ -35,19 +37,18 @@ def _number(text: str) -> float | None:
 
 
 def summarize(slots: Iterable[Sequence[str]], limit: int) -> dict[str, Any]:
-    worst: dict[str, tuple[int, float, Sequence[str]]] = {}
+    worst: dict[str, tuple[int, tuple[float, float], Sequence[str]]] = {}
     silent: dict[str, float | None] = {}
     users: dict[str, Row] = {}
     for slot in slots:
-        machine, now, updated, stale_after, state, _, _, _, queue, user, job_iops, job_bytes, _ = (
-            slot
-        )
+        machine, now, updated, stale_after, state = slot[:5]
+        queue, user, job_iops, job_bytes, slowdown = slot[8:13]
         sampled = _number(updated)
         age_s = None if sampled is None else (_number(now) or sampled) - sampled
         if age_s is None or 60 < abs(age_s) > (_number(stale_after) or 0):
             silent[machine] = age_s
             continue
-        entry = _RANKS.get(state, 0), _number(queue) or 0, slot
+        entry = _RANKS.get(state, 0), (_number(slowdown) or 1, _number(queue) or 0), slot
         if machine not in worst or entry > worst[machine]:
             worst[machine] = entry
         if (iops := _number(job_iops)) is not None:
@@ -81,5 +82,5 @@ def _node(slot: Sequence[str], rank: int) -> Row:
         "Machine": texts["Machine"],
         rows.STATE.name: STATES[rank],
         rows.REASON.name: None if reason == "undefined" else reason,
-        **{name: _number(texts[name]) for name in SHOWN},
+        **{name: _number(texts[name]) for name in (*SHOWN, SLOWDOWN)},
     }

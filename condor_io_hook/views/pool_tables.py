@@ -6,7 +6,7 @@ from typing import Any
 
 from condor_io_hook.publish.attributes import REASON, STATE
 from condor_io_hook.text import short
-from condor_io_hook.views.pool_summary import SHOWN
+from condor_io_hook.views.pool_summary import SHOWN, SLOWDOWN
 from condor_io_hook.views.terminal import STATE_STYLES, console, plain, table
 
 
@@ -28,7 +28,7 @@ def show(summary: dict[str, Any], limit: int) -> None:
         [
             node["Machine"],
             plain(node[STATE.name], STATE_STYLES.get(node[STATE.name], "")),
-            *(short(node[name]) for name in SHOWN[:2]),
+            *(short(node[name]) for name in (SLOWDOWN, *SHOWN[:2])),
             node[REASON.name] or "-",
         ]
         for node in summary["WorstNodes"]
@@ -38,7 +38,7 @@ def show(summary: dict[str, Any], limit: int) -> None:
         for u in summary["HeaviestUsers"]
     ]
     for columns, rows in (
-        ("WORST NODES<28|STATE<10|IOPS|B/S|REASON*", nodes),
+        ("WORST NODES<28|STATE<10|SLOWDOWN|IOPS|B/S|REASON*", nodes),
         ("HEAVIEST USERS<40|JOBS THAT STAND OUT|IOPS|B/S", users),
     ):
         if rows:

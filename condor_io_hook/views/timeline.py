@@ -22,6 +22,7 @@ SERIES: dict[str, Callable[[DirectoryReport], float | None]] = {
     "jobs' bandwidth": lambda r: r.load.bandwidth[0],
     "disks' bandwidth": lambda r: r.load.device_bandwidth[0],
     "latency": lambda r: r.load.latency_ms[0],
+    "slowdown": lambda r: r.slowdown[0],
     "io pressure": lambda r: r.host.jobs_pressure["io some"][0],
     "cpu pressure": lambda r: r.host.jobs_pressure["cpu some"][0],
     "memory pressure": lambda r: r.host.jobs_pressure["memory some"][0],
@@ -79,6 +80,7 @@ class Timeline:
         self.events: deque[tuple[float, str]] = deque(maxlen=MOST_EVENTS)
         self.event_count = 0
         self.last: DirectoryReport | None = None
+        self.best_known: DirectoryReport | None = None  # whose curve has the most points
         self._bucket_s = 0.0
         self._running: dict[str, Total] = {}
         self._ended: list[Total] = []
@@ -86,6 +88,10 @@ class Timeline:
     def add(self, report: Report, directory: DirectoryReport, news: list[str]) -> None:
         now, elapsed_s = report.sample.time or report.sample.clock, directory.interval.elapsed_s
         self.last = directory
+        if len(directory.cause.curve) >= len(
+            self.best_known.cause.curve if self.best_known else [0]
+        ):
+            self.best_known = directory
         self.events.extend((now, line) for line in news)
         self.event_count += len(news)
         if not elapsed_s:

@@ -51,6 +51,9 @@ def _directory(
     parts: list[RenderableType] = [
         plain(f"{storage.directory}: {stack}", "bold"),
         plain(state, STATE_STYLES.get(state, "")) + plain(f": {sentences.reason(directory)}"),
+        plain(
+            f"Slowdown: {' '.join(map(short, directory.slowdown))} times the best (1, 5, 15 min)"
+        ),
         table(f"DISK<7|1 MIN|15 MIN|LAST 10 MINUTES<{CHART_WIDTH}|PEAK", rows),
         plain(
             f"Jobs: {' '.join(map(short, load.iops))} IOPS (1, 5, 15 min), "

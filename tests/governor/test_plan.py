@@ -163,3 +163,13 @@ def test_a_bad_limit_exits_2_and_names_the_knob(condor_config, knob, text):
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (2, "")
     assert f"{knob} = {text} " in done.stderr
+
+
+def test_one_job_with_a_deep_queue_is_held_steadily_and_its_victims_are_not():
+    node, seen = GovernedNode(throttle=True), []
+    node.depths = {1: 64}
+    for _ in range(150):
+        node.play(STEP_S, {1: 10**9, 2: 1, 3: 1})
+        seen.append({limit.target for limit in node.limits})
+    assert all(targets == {slot(1)} for targets in seen[15:])
+    assert node.lately(400)[0] < 10

@@ -105,10 +105,12 @@ def test_diskstats_of_any_width(tree, tail):
     assert ad["ExecuteDeviceLatency1"] == approx(16 / 70)
 
 
-@pytest.mark.parametrize(("busy_ms", "percent"), [(6500, 65), (12400, 100)])
-def test_busy_time_is_capped_and_proves_nothing(tree, busy_ms, percent):
+@pytest.mark.parametrize(
+    ("busy_ms", "queue_ms", "percent"), [(6500, 15, 0.15), (6500, 9000, 65), (12400, 50000, 100)]
+)
+def test_busy_time_never_exceeds_the_time_or_the_queue(tree, busy_ms, queue_ms, percent):
     tree.snap()
-    tree.disk("sdf", writes=15, wait=15, queue=15, busy=busy_ms)
+    tree.disk("sdf", writes=15, wait=queue_ms, queue=queue_ms, busy=busy_ms)
     ad = tree.last()
     assert (ad["ExecuteDeviceIOPS1"], ad["ExecuteDeviceBusy1"]) == approx((1.5, percent))
 

@@ -44,12 +44,12 @@ def test_md_has_no_times_so_they_come_from_the_worst_member(tree):
     tree.only_job("")
     tree.snap()
     tree.rows["md7"] = "9 7 md7 300 0 2400 0 100 0 800 0 0 0 0"
-    tree.disk("sdf", reads=100, wait=500, busy=9900, queue=500)
+    tree.disk("sdf", reads=100, wait=9900, busy=9900, queue=9900)
     tree.disk("sdg", reads=300, wait=600, busy=2000, queue=600)
     ad = tree.last()
     assert ad["ExecuteIOPS1"] == 0  # as in a scrub: busy disks, and no job to blame
     assert ad["ExecuteDeviceIOPS1"] == approx(40)
-    assert (ad["ExecuteDeviceLatency1"], ad["ExecuteDeviceBusy1"]) == approx((5, 99))
+    assert (ad["ExecuteDeviceLatency1"], ad["ExecuteDeviceBusy1"]) == approx((99, 99))
 
 
 def test_nvme_stops_at_the_namespace_and_reads_its_paths(tree):

@@ -12,8 +12,8 @@ def boot(request):
     """Start fresh nodes, and stop them after the test."""
     nodes = []
 
-    def start(kernel_args=""):
-        nodes.append(Node(request.config.getoption("--htcondor"), kernel_args))
+    def start(kernel_args="", disk=None):
+        nodes.append(Node(request.config.getoption("--htcondor"), kernel_args, disk))
         return nodes[-1]
 
     yield start

@@ -83,6 +83,17 @@ def count(writes, reads):
         os.preadv(file, [buffer], offset)
 
 
+def scatter(seconds):
+    """Write directly and at random, in the job's own directory."""
+    file = os.open("scattered", os.O_RDWR | os.O_CREAT | os.O_DIRECT)
+    os.posix_fallocate(file, 0, 4096 * BLOCK)
+    end = time.monotonic() + seconds
+    for offset in _offsets(4096):
+        if time.monotonic() >= end:
+            return
+        os.pwritev(file, [buffer], offset)
+
+
 def await_file():
     while not os.path.exists("/run/go"):
         time.sleep(2)

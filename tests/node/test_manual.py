@@ -95,7 +95,7 @@ def test_every_command_and_setting(node, tmp_path):
 
     # The examples are still in the configuration, and must do no harm without us.
     wait_for(lambda: not node.hook_pid(), 60, "removal")
-    node.submit("sleep 9000", user="bob", extra="rank = -(ExecuteDeviceQueue1 ?: 0)")
+    node.submit("sleep 9000", user="bob", extra="rank = -(ExecuteIOSlowdown1 ?: 1.5)")
     node.await_running(2)
     assert (node.startd_pid(), node.evicted(), node.limits()) == (startd, [], [])
 

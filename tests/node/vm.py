@@ -11,6 +11,7 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -75,7 +76,9 @@ class Shell:
 class VM(Shell):
     """One running guest. vda is its system disk, vdb is scratch, vdc to vdf are blank."""
 
-    def __init__(self, htcondor="25", kernel_args=""):
+    def __init__(self, htcondor="25", kernel_args="", disk=None):
+        """`disk` is "hdd" or "array" of modelled_disk.py, in place of QEMU's limit on vdb."""
+        self.model = None
         self.home = HOME / SUITES[htcondor]
         self.kernel_args = kernel_args
         digest = hashlib.sha1((FIRST_BOOT + kernel_args).encode()).hexdigest()[:8]
@@ -85,11 +88,12 @@ class VM(Shell):
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not (self.saved / "memory").exists():
                 self._boot_and_save()
-        self._start("snapshot=on", "-incoming", f"exec:cat {self.saved}/memory")
+        self._start("snapshot=on", "-incoming", f"exec:cat {self.saved}/memory", disk=disk)
         try:
             wait_for(lambda: self.monitor("query-status")["status"] == "paused", 120, "resume", 0.2)
             self.monitor("cont")
-            self.set_disk_speed(1)
+            if not disk:
+                self.set_disk_speed(1)
             wait_for(self._answers, 120, "ssh")
             self.run(ON_RESUME)
         except BaseException:
@@ -116,7 +120,7 @@ class VM(Shell):
             self.stop()
         (self.saved / "memory.tmp").rename(self.saved / "memory")
 
-    def _start(self, drive_option, *extra):
+    def _start(self, drive_option, *extra, disk=None):
         self.work = Path(tempfile.mkdtemp(prefix="node-"))
         with socket.socket() as free:
             free.bind(("127.0.0.1", 0))
@@ -134,9 +138,18 @@ class VM(Shell):
         ]  # fmt: skip
         for name in ("root", *DISK_SIZES):
             drive = f"file={self.saved}/{name}.img,format=raw,if=virtio,cache=unsafe,id={name}"
-            command += ["-drive", f"{drive},{drive_option}"]
+            if disk and name == "scratch":
+                command += ["-drive", f"file={self._serve(disk)},format=raw,if=virtio,id={name}"]
+            else:
+                command += ["-drive", f"{drive},{drive_option}"]
         self.qemu = subprocess.Popen(command, stdin=subprocess.DEVNULL)
         wait_for((self.work / "monitor").exists, 30, "QEMU's monitor", 0.1)
+
+    def _serve(self, disk):
+        server = [sys.executable, HERE / "modelled_disk.py", disk, self.saved / "scratch.img"]
+        self.model = subprocess.Popen([*server, self.work / "nbd"], stderr=subprocess.DEVNULL)
+        wait_for((self.work / "nbd").exists, 30, "the modelled disk", 0.1)
+        return f"nbd+unix:///?socket={self.work}/nbd"
 
     def monitor(self, command, **arguments):
         """Run one QMP command and return its result."""
@@ -179,6 +192,7 @@ class VM(Shell):
 
     def stop(self):
         self._hang_up()
-        self.qemu.kill()
-        self.qemu.wait()
+        for process in filter(None, (self.qemu, self.model)):
+            process.kill()
+            process.wait()
         shutil.rmtree(self.work)

@@ -343,7 +343,10 @@ def test_the_guides_own_examples(flooded):
         return [evaluate(knobs[knob], ad, wanted) for knob in ("START", "PREEMPT", "RANK")]
 
     assert (answers(guest), answers(job())) == ([False, True, -1], [True, False, 0])
-    assert evaluate(re.search("``rank = (.*?)``", guide)[1], job(), ad) < -7
+    rank = re.search("``rank = (.*?)``", guide)[1]
+    assert evaluate(rank, job(), ad) == -1.5
+    ad["ExecuteIOSlowdown1"] = 7.0
+    assert evaluate(rank, job(), ad) == -7
     ad["MyCurrentTime"] += 100
     assert answers(guest) == [True, False, 0]
 

@@ -1,6 +1,7 @@
 """The hook's memory between restarts."""
 
 import os
+import re
 import shutil
 import typing
 import zlib
@@ -103,14 +104,18 @@ def test_state_of_each_format_opens_whole(tmp_path, version):
         expected = steady.step(sample, Settings())
         if sample.clock > restarted.last.clock:
             report, compared = restarted.step(sample, Settings()), compared + 1
-            assert figures(report) == figures(expected)
+            assert figures(report, version) == figures(expected, version)
     assert (state.problem, compared > 10) == ("", True)
 
 
-def figures(report):
+def figures(report, version):
+    """Format 1 knew nothing of the curve or of other volumes, and overstated the busy time."""
     parts = [report.directories[0], *report.jobs]
     return {
-        (at, name): literal(value) for at, p in enumerate(parts) for name, value in p.values.items()
+        (at, name): literal(value)
+        for at, part in enumerate(parts)
+        for name, value in part.values.items()
+        if version > 1 or not re.match("ExecuteIO(Slowdown|Reason)|JobIOShare|.*Busy", name)
     }
 
 
@@ -122,4 +127,6 @@ def test_every_field_is_stored_or_worked_out_anew_at_each_step():
         for name in typing.get_type_hints(kind).keys() - names.split()
     }
     totals = "running_iops", "jobs_iops", "disks_iops", "disks_busy", "heaviest"
-    assert left_out == {f"JobLoads.{name}" for name in totals}
+    assert left_out == {"DiskLoad.latest", "Verdict.judged", "Verdict.deciding"} | {
+        f"JobLoads.{name}" for name in totals
+    }

@@ -36,7 +36,7 @@ def test_a_real_recording_makes_one_self_contained_page(tmp_path):
     page = Page(output)
     assert status == 0
     assert json.loads(out)["SecondsInState"]["/scratch/execute"]["Overloaded"] > 100
-    assert page.tags.count("svg") == 6
+    assert page.tags.count("svg") == 8
     assert all(link.startswith("#") for link in page.links)
     assert "alice@localhost" in page.texts
     assert any(text.startswith("Stalled: vdb") for text in page.texts)
