@@ -106,10 +106,11 @@ class Verdict:
     def _latest_slowdown(self, interval: Interval) -> Optional[float]:
         """A few stray requests on an idle disk say nothing, so that counts as at its best."""
         found = []
+        known_before = any(any(weights) for _, weights in self.slowdown.series.values())
         for disk in (self.disks[name] for name in self.judged):
             latest = disk.latest
             if latest.busy < IDLE_PERCENT and latest.iops * interval.elapsed_s < FEW_REQUESTS:
-                found.append((0.0, 1.0 if disk.learned.knows_a_best else None))
+                found.append((0.0, 1.0 if known_before or disk.learned.knows_a_best else None))
             else:
                 found.append((latest.queue, latest.slowdown))
         if not found or max(found, key=lambda each: each[0])[1] is None:

@@ -52,7 +52,7 @@ def curve_chart(curve: list[CurvePoint], now: Recent, colours: Sequence[str]) ->
     figure = Figure(figsize=(10, 2.4))
     figure.subplots_adjust(left=0.08, right=0.99, top=0.88, bottom=0.2)
     queues = [point.queue for point in curve]
-    queue_now = max(1.0, 100 * now.queue / now.busy) if now.busy else 1.0
+    queue_now = max(1.0, 100 * now.queue / now.busy) if now.busy >= 50 else 1.0
     panels = (
         ("Requests a second", "", [point.iops for point in curve], now.iops),
         ("Latency", "s", [point.latency_ms / 1000 for point in curve], now.latency_ms / 1000),

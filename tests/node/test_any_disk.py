@@ -14,16 +14,18 @@ from tests.phases import check_steps
 pytestmark = pytest.mark.slow
 
 # A hardware queue of four tags for each CPU. The emulator could not keep a faster device full.
+# Without a scheduler, the requests that wait for a tag would be in none of the kernel's counters.
 FAST = """
 modprobe null_blk nr_devices=0; cd /sys/kernel/config/nullb; mkdir fast; cd fast
 for setting in size=400 memory_backed=1 irqmode=2 completion_nsec=3000000 submit_queues=2 \
     hw_queue_depth=4 power=1; do echo ${setting#*=} > ${setting%=*}; done; udevadm settle
+echo mq-deadline > /sys/block/fast/queue/scheduler; echo 128 > /sys/block/fast/queue/nr_requests
 """
 USE = """
 mkfs.xfs -qfK {0}; mount {0} /mnt; cp /scratch/data /mnt; sync
 install -d -o condor -g condor /mnt/execute; mount --bind /mnt /scratch
 """
-DEPTHS = {"hdd": (1, 2, 3, 5, 8, 16), "array": (1, 4, 8, 14, 24, 48), "fast": (1, 4, 8, 16, 32, 64)}
+DEPTHS = {"hdd": (1, 2, 3, 5, 8, 16), "array": (1, 4, 8, 14, 24, 48), "fast": (1, 4, 8, 14, 24, 48)}
 FIO = (
     "fio --name=r --filename=/scratch/data --rw=randread --direct=1 --ioengine=libaio --time_based"
 )
