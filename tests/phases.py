@@ -37,9 +37,7 @@ def check_steps(steps, changes):
 
     Returns the depth at which it read Overloaded, and that at which fio's latency had tripled.
     """
-    states = [state for when, state in changes if when > steps[0][0]]
-    assert [changes[0][1], *states][:3] == ["Healthy", "Busy", "Overloaded"], changes
-    assert len(states) == 2, f"it flaps: {changes}"
+    assert [state for _, state in changes] == ["Healthy", "Busy", "Overloaded"], changes
     overloaded = max(depth for start, depth, _ in steps if start <= changes[-1][0] - 10)
     sweep = [(depth, ms) for _, depth, ms in steps if depth]
     limit_ms = 3 * min(ms for _, ms in sweep)
