@@ -1,23 +1,23 @@
-"""A week of a 256-core node: python -m benchmarks.simulation [--days N] [--seed N] [--node]
+"""A node in a closed loop: jobs with a fixed amount of work, a modelled disk, and our policy.
 
-The real model and the shipped START expression run against a queueing model of the disk,
-with HTCondor's default update and negotiation intervals. --node checks that model against
-the test node instead.
+The real monitor decides, and HTCondor's library evaluates the shipped START: in the negotiator
+against the collector's ad, and in the startd for each new or reused claim. The intervals are
+HTCondor's defaults. benchmarks/queues.py runs it.
 """
 
-import argparse
+import collections
+import itertools
 import random
-import statistics
-import time
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from benchmarks.common import conclude
 from condor_io_hook.settings.knobs import Settings
-from tests.node.node import Node
+from tests.loads import slot
 from tests.policy_node import Startd, job
 from tests.startd import evaluate
 
-STEP_S, NEGOTIATOR_INTERVAL, UPDATE_INTERVAL = 10, 60, 300
+TICK_S, SAMPLE_S = 2, 10
+NEGOTIATOR_INTERVAL, UPDATE_INTERVAL, CLAIM_WORKLIFE = 60, 300, 1200
 LIGHT_IOPS = 0.05
 
 
@@ -38,122 +38,128 @@ class DiskModel(NamedTuple):
 
 DISKS = {
     "spinning": DiskModel(7, 170),
+    "one head": DiskModel(8, 125, sharpness=30),
     "sata-ssd": DiskModel(0.125, 90_000),
     "nvme": DiskModel(0.085, 550_000),
 }
 TEST_NODE = DiskModel(1.9, 300, sharpness=8)  # QEMU's limit has a sharp knee
 
 
-class Pool:
-    """Users' queues, a negotiator that sees only the collector's ad, and one node."""
+class Work(NamedTuple):
+    """Seconds that a job takes alone: it computes, then does I/O, then computes again."""
 
-    def __init__(self, disk, seed=1, cores=256, settings=None):
+    io_s: float = 0
+    cpu_s: float = 0
+    setup_s: float = 0
+
+
+@dataclass
+class Queue:
+    ad: object
+    waiting: collections.deque
+    usage: float = 0.0
+
+
+@dataclass
+class Running:
+    queue: Queue
+    left: list  # seconds of each phase; the second one is the I/O
+    claimed: int
+    paused: bool = False
+
+    @property
+    def does_io(self):
+        return not self.paused and self.left[0] <= 0 < self.left[1]
+
+
+class Pool:
+    def __init__(self, disk, cores=128, settings=None, seed=1):
         self.disk, self.random = disk, random.Random(seed)
         self.node = Startd(settings or Settings(admit=True), cores=cores)
-        self.node.run(STEP_S, {}, 0)
+        self.node.run(SAMPLE_S, {}, 0)
         self.queues, self.running, self.seconds = [], {}, 0
-        self.collector, self.iops = self.node.parent(), 0.0
+        self.collector = self.node.parent()
+        self.work_s = 0.0  # done so far, in the seconds that it would have taken alone
+        self.requests = self.waited_ms = 0.0
 
-    def submit(self, ad, count, heavy, hours=(1, 6)):
-        self.queues.append({"ad": ad, "idle": count, "heavy": heavy, "hours": hours})
+    def submit(self, user, works, **attributes):
+        waiting = collections.deque(itertools.islice(works, 200_000))
+        self.queues.append(Queue(job(user, **attributes), waiting))
         return self.queues[-1]
 
+    def remove(self, queue, leaving_s=30):
+        """As condor_rm: the jobs stop at once, and keep their slots for a while."""
+        queue.waiting.clear()
+        for running in self.jobs_of(queue):
+            running.left, running.paused = [leaving_s, 0, 0], False
+
+    def jobs_of(self, queue):
+        return [running for running in self.running.values() if running.queue is queue]
+
     def heavy(self):
-        return sum(heavy for heavy, _ in self.running.values())
+        return sum(running.does_io for running in self.running.values())
+
+    @property
+    def slowdown(self):
+        """The mean latency of all requests so far, against that of a job alone."""
+        return self.waited_ms / max(self.requests, 1e-9) / self.disk.latency_ms(1)
+
+    def _negotiate(self):
+        """Fair share: who has used least goes first."""
+        waiting = [queue for queue in self.queues if queue.waiting]
+        self.random.shuffle(waiting)
+        share = max(1, (self.node.cores - len(self.running)) // max(1, len(waiting)))
+        for most in share, self.node.cores:
+            for queue in sorted(waiting, key=lambda queue: queue.usage):
+                if queue.waiting and evaluate("START", self.collector, queue.ad) is True:
+                    for number in self.node.claim(queue.ad, min(most, len(queue.waiting))):
+                        self._begin(number, queue, self.seconds)
+        self.collector = self.node.parent()  # the startd reports new claims by itself
+
+    def _begin(self, number, queue, claimed):
+        io_s, cpu_s, setup_s = queue.waiting.popleft()
+        self.running[number] = Running(queue, [setup_s, io_s, cpu_s], claimed)
+
+    def _finish(self, number):
+        node, ended = self.node, self.running.pop(number)
+        queue, claim = ended.queue, node.claims[slot(number)]
+        young = self.seconds - ended.claimed < CLAIM_WORKLIFE
+        reused = young and queue.waiting and evaluate("START", node.child(slot(number)), queue.ad)
+        node.end(number)
+        if reused:
+            node.start(number, claim.user, tagged=claim.tagged)
+            self._begin(number, queue, ended.claimed)
+        return not reused
+
+    def _tick(self):
+        latency_ms = self.disk.latency_ms(self.heavy()) * self.random.uniform(0.95, 1.05)
+        speed, rates = self.disk.latency_ms(1) / latency_ms, {}
+        for number, running in self.running.items():
+            running.queue.usage += TICK_S
+            rates[number] = 1000 / latency_ms if running.does_io else 0
+            if not running.paused:
+                phase = next((at for at, left in enumerate(running.left) if left > 0), 2)
+                done_s = min(running.left[phase], TICK_S * (speed if phase == 1 else 1))
+                running.left[phase] -= done_s
+                self.work_s += done_s
+                rates[number] += LIGHT_IOPS * (phase == 2)
+        self.requests += sum(rates.values())
+        self.waited_ms += sum(rates.values()) * latency_ms
+        self.node.advance(TICK_S, rates, latency_ms)
+        self.seconds += TICK_S
+        finished = [number for number, running in self.running.items() if not any(running.left)]
+        return sum(map(self._finish, finished))
 
     def step(self):
-        node, changed = self.node, False
+        """Run until the hook's next sample."""
         if self.seconds % NEGOTIATOR_INTERVAL == 0:
-            for queue in self.queues:
-                if queue["idle"] and evaluate("START", self.collector, queue["ad"]) is True:
-                    for number in node.claim(queue["ad"], queue["idle"]):
-                        ends = self.seconds + 3600 * self.random.uniform(*queue["hours"])
-                        self.running[number], changed = (queue["heavy"], ends), True
-                        queue["idle"] -= 1
-        if changed:  # the startd reports new and ended claims by itself
-            self.collector = node.parent()
-        latency_ms = self.disk.latency_ms(self.heavy()) * self.random.uniform(0.95, 1.05)
-        rates = {n: 1000 / latency_ms if h else LIGHT_IOPS for n, (h, _) in self.running.items()}
-        self.iops = sum(rates.values())
-        node.advance(STEP_S, rates, latency_ms)
-        self.seconds += STEP_S
-        ended = [number for number, (_, ends) in self.running.items() if ends <= self.seconds]
-        for number in ended:
-            node.end(number)
-            del self.running[number]
-        node.observe()
-        if ended or "update:true" in node.output or self.seconds % UPDATE_INTERVAL == 0:
-            self.collector = node.parent()
+            self._negotiate()
+        freed = sum(self._tick() for _ in range(SAMPLE_S // TICK_S))
+        self.node.observe()
+        if freed or "update:true" in self.node.output or self.seconds % UPDATE_INTERVAL == 0:
+            self.collector = self.node.parent()
 
     def run(self, seconds):
-        for _ in range(seconds // STEP_S):
+        for _ in range(seconds // SAMPLE_S):
             self.step()
-
-
-def minutes_to_fill(disk, seed=1):
-    pool = Pool(disk, seed)
-    queue = pool.submit(job("bob"), 256, heavy=False)
-    while queue["idle"] and pool.seconds < 3600:
-        pool.step()
-    return pool.seconds / 60
-
-
-def flood(disk, days, seed=1):
-    """Heavy jobs always wait, tagged and not. Twice a day a new user brings 60 light ones."""
-    pool, used, overloaded, waits = Pool(disk, seed), [], [], []
-    pool.submit(job("alice"), 10**9, heavy=True)
-    pool.submit(job("carol", UsingLotsOfDiskIOPS=True), 10**9, heavy=True)
-    light = None
-    while pool.seconds < days * 86400:
-        if pool.seconds % 43200 == 3600:
-            light, since = pool.submit(job(f"user{pool.seconds}"), 60, heavy=False), pool.seconds
-        pool.step()
-        if light and not light["idle"]:
-            waits.append((pool.seconds - since) / 60)
-            light = None
-        used.append(pool.iops / disk.best_iops)
-        overloaded.append(pool.node.values["ExecuteIOState"] == "Overloaded")
-    assert light is None, "light jobs are still waiting"
-    return statistics.mean(used), statistics.mean(overloaded), max(waits), pool.heavy()
-
-
-def simulate(days, seed):
-    results = []
-    for name, disk in DISKS.items():
-        used, overloaded, wait, heavy = flood(disk, days, seed)
-        print(
-            f"{name}: {used:.1%} of its best throughput, overloaded {overloaded:.1%} of the time, "
-            f"{heavy} heavy jobs at the end; 60 light jobs all ran within {wait:.0f} min"
-        )
-        results.append((f"{name}: minutes to fill", minutes_to_fill(disk, seed), "at most", 10))
-    return [*results, ("nvme: part of its best throughput", used, "at least", 0.9)]
-
-
-def against_the_node():
-    node, results = Node(), []
-    try:
-        for readers in 1, 2, 4, 16:
-            fio = "fio --name=r --filename=/scratch/data --rw=randread --direct=1 --thread"
-            node.background(f"r{readers}", f"{fio} --numjobs={readers} --time_based --runtime=60")
-            time.sleep(8)
-            table = node.run("iostat -dxy vdb 10 1 | grep -E '^(Device|vdb)'").splitlines()
-            node.run(f"systemctl stop r{readers}")
-            real = dict(zip(*map(str.split, table)))
-            latency_ms = TEST_NODE.latency_ms(readers)
-            for name, model in ("r/s", 1000 * readers / latency_ms), ("r_await", latency_ms):
-                print(f"{readers} readers, {name}: node {real[name]}, model {model:.1f}")
-                results.append(
-                    (f"{readers} {name} error", abs(model / float(real[name]) - 1), "at most", 0.2)
-                )
-    finally:
-        node.stop()
-    return results
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--days", type=float, default=7)
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--node", action="store_true")
-    arguments = parser.parse_args()
-    conclude(against_the_node() if arguments.node else simulate(arguments.days, arguments.seed))
+        return self

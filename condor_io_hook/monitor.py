@@ -1,18 +1,20 @@
 """One step through measure, verdict and policy: a Sample goes in, and a Report comes out."""
 
+import math
 import re
 from dataclasses import dataclass, field
 from typing import Optional
 
 from condor_io_hook.measure.averages import Averages
 from condor_io_hook.measure.host import HostFigures, measure_host
-from condor_io_hook.measure.jobs import JobLoads, measure_detail
+from condor_io_hook.measure.jobs import JobLoads, cpus_of_details, measure_detail
 from condor_io_hook.measure.storage import StorageLoad
 from condor_io_hook.policy.defences import Defences, Evidence
 from condor_io_hook.report import DirectoryReport, JobReport, Lack, Report, Shortcoming
 from condor_io_hook.sample import Claim, Sample, Storage
 from condor_io_hook.settings.knobs import Settings
-from condor_io_hook.verdict.heavy_jobs import JobKinds
+from condor_io_hook.verdict.heavy_jobs import JobKinds, Scene
+from condor_io_hook.verdict.load_bar import heavy_from_now
 from condor_io_hook.verdict.states import Condition
 from condor_io_hook.verdict.storage import Verdict
 from condor_io_hook.verdict.top_jobs import TopJobs, home_of
@@ -85,8 +87,19 @@ class Monitor:
         slowdown = verdict.judge(storage, interval, jobs)
         throttled = sample.governed is not None and storage.directory in sample.governed.throttled
         condition = Condition(verdict.state, throttled)
-        if informed := sample.knows_claims(settings.claims_stale_after_s):
-            kinds.judge(claims, jobs, verdict.worst[1], condition, interval, trial_s=settings.trial)
+        informed = sample.knows_claims(settings.claims_stale_after_s)
+        disk, load_iops = verdict.worst[1], interval.disks_iops
+        if not disk.hung_s:  # a hang is no pause of the jobs' own
+            # Mirrors multiply a job's requests, and stripes divide them among the disks.
+            scale = load_iops / disk.latest.weighted_iops if disk.latest.weighted_iops else 1
+            queue = verdict.width(storage) * disk.latest.queue
+            scene = Scene(
+                interval, jobs, claims, sample.claims_until if informed else None, time,
+                cpus_of_details(self.last, sample),
+                heavy_from_now(disk.recent, jobs, throttled, scale), queue / (load_iops or math.inf),
+                disk.recent.likely_slowdown, throttled, settings.trial,
+            )  # fmt: skip
+            kinds.judge(scene)
 
         evidence = Evidence(interval, jobs, verdict, condition, kinds, claims if informed else None)
         decisions = known.defences.decide(sample, evidence, settings)

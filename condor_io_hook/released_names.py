@@ -16,11 +16,12 @@ PACKAGE = __name__.partition(".")[0]
 # a field. What has no successor is made by _retired.
 MOVED = {
     "model": "", "output": "",
-    "model.admission": "policy.admission",
+    "model.admission": "policy.admission verdict.heavy_jobs",
     "model.as_typed": "settings.parsers",
     "model.attributes": "publish.attributes",
     "model.averages": "measure.averages",
-    "model.census": "verdict.heavy_jobs Census=JobKinds Entry=Judged heavy_work=heavy_from_now",
+    "model.census": "verdict.heavy_jobs verdict.load_bar policy.user_lists verdict.users "
+                    "EVIDENCE_S=LATELY_S USER_MEMORY_S=LATELY_S Census=JobKinds Entry=Judged heavy_work=heavy_from_now",
     "model.defences": "policy.defences",
     "model.directory": "monitor measure.storage",
     "model.disk_load": "verdict.disk verdict.best_latency OVERLOAD_STRETCH=OVERLOAD_SLOWDOWN "

@@ -98,6 +98,8 @@ class Claim(NamedTuple):
     in_container: bool = False  # run by Docker, outside the job cgroups
     exempt: bool = False
     background: bool = False
+    suspended: bool = False
+    leaving: bool = False  # it is being vacated or killed
 
 
 class Detail(NamedTuple):

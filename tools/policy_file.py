@@ -56,22 +56,33 @@ IOHookNew = ifThenElse((MY.IsDataSlot || ifThenElse(MY.JobStart =?= undefined, \
     MY.JobUniverse =?= 11 || MyCurrentTime - MY.EnteredCurrentActivity > ExecuteIOStaleAfter, \\
     MY.JobStart <= ExecuteIOCountedUntil || \\
         MY.JobStart > ExecuteIOCountedUntil + ExecuteIOStaleAfter)) =?= true, 0, 1)
-IOHookNewHeavy = ifThenElse((MY.JobStart =?= undefined || \\
-    (MY.UsingLotsOfDiskIOPS == true) =?= true || \\
-    member(MY.RemoteUser, ExecuteIOHeavyUsers)) =?= true, IOHookNew, 0)
-IOHookNewFirst = ifThenElse(member(MY.RemoteUser, ExecuteIOLightUsers) =?= true, 0, IOHookNew)
+IOHookNewHeavy = ifThenElse((MY.UsingLotsOfDiskIOPS == true) =?= true || \\
+    member(MY.RemoteUser, ExecuteIOLightUsers) =!= true, IOHookNew, 0)
+IOHookNewFirst = ifThenElse(member(MY.RemoteUser, ExecuteIOLightUsers) =?= true || \\
+    member(MY.RemoteUser, ExecuteIOHeavyUsers) =?= true, 0, IOHookNew)
 
-# A claimed slot may already be in the count itself. A parallel job starts on all its slots at
-# once, so it claims them in one go, and is not refused once it has them.
-IOHookFull = ifThenElse((TARGET.UsingLotsOfDiskIOPS == true) =?= true || \\
-        member(TARGET.User, ExecuteIOHeavyUsers) =?= true, \\
-    ExecuteIOHeavyJobs + (TARGET.JobUniverse =?= 11 ? 0 : (sum(MY.ChildIOHookNewHeavy) ?: 0)) >= \\
-        ExecuteIOJobCeiling + (MY.DynamicSlot =?= true || State =?= "Claimed" ? 1 : 0), \\
-    MY.PartitionableSlot && TARGET.JobUniverse =!= 11 && \\
-        ifThenElse(member(TARGET.User, ExecuteIOLightUsers) =?= true, \\
-        ExecuteIOUntriedJobs + (sum(MY.ChildIOHookNew) ?: 0) >= ExecuteIOStartLimit, \\
-        ExecuteIOFirstWaveJobs + (sum(MY.ChildIOHookNewFirst) ?: 0) >= ExecuteIOFirstWave)) \\
-    =?= true && (TARGET.JobUniverse == 11 && State == "Claimed") =!= true
+# What the node expects of a job that waits: "mixed", "heavy", "light" or "new".
+IOHookUserKey = strcat(substr(splitUserName(TARGET.User)[0], -4), size(TARGET.User))
+IOHookTagged = (TARGET.UsingLotsOfDiskIOPS == true) =?= true
+IOHookExpects = \\
+    member(strcat(IOHookTagged ? "+" : "", TARGET.User), ExecuteIOMixedUsers) =?= true ? "mixed" : \\
+    IOHookTagged || member(TARGET.User, ExecuteIOHeavyUsers) =?= true ? "heavy" : \\
+    member(TARGET.User, ExecuteIOLightUsers) =?= true ? "light" : \\
+    stringListMember(IOHookUserKey, ExecuteIOHeavyKeys, ",") =?= true ? "heavy" : "new"
+
+# Waves apply only where a claim is made from a partitionable slot. A claimed slot may already be
+# in the count itself. A parallel job starts on all its slots at once, so it claims them in one
+# go, and is not refused once it has them.
+IOHookInWaves = MY.PartitionableSlot =?= true && TARGET.JobUniverse =!= 11
+IOHookAtCeiling = ExecuteIOHeavyJobs + (IOHookInWaves ? (sum(MY.ChildIOHookNewHeavy) ?: 0) : 0) >= \\
+    ExecuteIOJobCeiling + (MY.DynamicSlot =?= true || State =?= "Claimed" ? 1 : 0)
+IOHookFull = ((TARGET.JobUniverse == 11 && State == "Claimed") =!= true && ( \\
+    IOHookExpects == "heavy" || (IOHookExpects == "mixed" && !IOHookInWaves) ? IOHookAtCeiling : \\
+    !IOHookInWaves ? false : \\
+    IOHookExpects == "mixed" ? (sum(MY.ChildIOHookNewHeavy) ?: 0) >= ExecuteIOMixedRoom : \\
+    IOHookExpects == "light" ? \\
+        ExecuteIOUntriedJobs + (sum(MY.ChildIOHookNew) ?: 0) >= ExecuteIOStartLimit : \\
+    ExecuteIOFirstWaveJobs + (sum(MY.ChildIOHookNewFirst) ?: 0) >= ExecuteIOFirstWave)) =?= true
 
 IOHookRefuses_1 = (IOHookApplies && ( \\
     (member("admit", ExecuteIOEnforcing) && IOHookFull) || \\
@@ -95,7 +106,8 @@ IOHookJobWaits = TARGET.User =!= undefined && (TARGET.User == MY.RemoteUser && \
 IOHookEvictsNow = IOHookEvicts && State =!= "Preempting" && Activity =!= "Retiring"
 
 IOHookRollup_1 = IOHookNew IOHookNewHeavy IOHookNewFirst
-IOHookAttributes_1 = $(IOHookRollup_1) IOHookFull IOHookJobWaits IOHookEvictsNow
+IOHookAttributes_1 = $(IOHookRollup_1) IOHookUserKey IOHookTagged IOHookExpects IOHookInWaves \\
+    IOHookAtCeiling IOHookFull IOHookJobWaits IOHookEvictsNow
 STARTD_JOB_ATTRS = $(STARTD_JOB_ATTRS) UsingLotsOfDiskIOPS
 STARTD_ATTRS = $(STARTD_ATTRS) IOHookFresh IOHookApplies IOHookRefuses IOHookEvicts IOHookHolds \\
     $(IOHookAttributes_$(IOHookRefusalOn))

@@ -18,12 +18,14 @@ from condor_io_hook.settings.parsers import names_in
 
 ATTRIBUTES = (
     "MyType", "Name", "JobStart", "JobId", "Cpus", "GlobalJobId",
-    "User", "Cmd", "UsingLotsOfDiskIOPS", "WantDocker", "IsDataSlot",
+    "User", "Cmd", "UsingLotsOfDiskIOPS", "WantDocker", "IsDataSlot", "Activity",
 )  # fmt: skip
 RETRY_S = 30
+PATIENCE_S = 90  # in a flood the startd is slow, and nothing waits for our thread
 FIRST_PATIENCE_S = 3  # without an answer, the first ad would hold no job back
 BLIND_S = 30  # between questions, where we cannot see starters come and go
 RECHECK_S = 15  # a condition on a job can turn with the time, or with an attribute that changes
+SUSPENSION_S = 55  # admission must learn of a suspended job before that loses its place
 # A question costs the startd a millisecond for each slot. While no defence needs the answer, we
 # leave so long between questions for each job. An overload's reason should name an owner soon.
 GAP_PER_JOB_S, GAP_IN_TROUBLE_S = 0.45, 25
@@ -35,7 +37,7 @@ def read_claims(config: Config, settings: Settings) -> dict[str, Claim]:
     """With -snapshot, the startd also gives each running job's own ad."""
     conditions = {field: text for field, text in settings.conditions().items() if text != "false"}
     named = {name for text in conditions.values() for name in names_in(text)}
-    ads = ask_startd(config, sorted({*ATTRIBUTES, *named}), "-snapshot")
+    ads = ask_startd(config, sorted({*ATTRIBUTES, *named}), "-snapshot", timeout_s=PATIENCE_S)
     jobs = {str(ad.get("globaljobid")): ad for ad in ads if ad.get("mytype") == "Slot.Claim"}
     pairs = [
         (slot, jobs[str(slot.get("globaljobid"))])
@@ -61,6 +63,8 @@ def _claim(slot: Ad, job: Ad, conditions: dict[str, bool]) -> Claim:
         command=os.path.basename(str(job.get("cmd", "")))[:100],
         tagged=job.get("usinglotsofdiskiops") in (True, 1),
         in_container=job.get("wantdocker") is True,
+        suspended=slot.get("activity") == "Suspended",
+        leaving=slot.get("activity") in ("Vacating", "Killing"),
         **conditions,
     )
 
@@ -77,7 +81,11 @@ class ClaimReader:
     def __init__(self, config: Config, settings: Settings, sparing: bool = False) -> None:
         """`sparing` says that the answers are only for watching."""
         self._config, self._settings, self._sparing = config, settings, sparing
-        self._has_conditions = set(settings.conditions().values()) - {"true", "false"} != set()
+        has_conditions = set(settings.conditions().values()) - {"true", "false"}
+        self._usual_s = (
+            RECHECK_S if has_conditions else SUSPENSION_S if settings.admit else math.inf
+        )
+        self.recheck_s = math.inf  # for a caller that needs to know sooner of jobs that leave
         self._thread: threading.Thread | None = None
         self._answer: _Answer | None = None
         self._true_at = 0  # the last time at which the answer was known to be complete
@@ -93,7 +101,7 @@ class ClaimReader:
         starters = read(f"/proc/{pid}/task/{pid}/children") or sample.clock // BLIND_S
 
         def current(answer: _Answer | None) -> bool:
-            if answer is None or (self._has_conditions and sample.clock - answer.clock > RECHECK_S):
+            if answer is None or sample.clock - answer.clock > min(self._usual_s, self.recheck_s):
                 return False
             return (answer.jobs, answer.starters) == (jobs, starters)
 
@@ -111,9 +119,12 @@ class ClaimReader:
         if answer is None:
             return sample
         self._true_at = now if current(answer) else min(now, max(self._true_at, answer.time))
-        claims = answer.claims
-        if self._sparing:  # a slot may have gone on to another job since
-            claims = {s: c for s, c in claims.items() if answer.jobs.get(s) in (None, jobs.get(s))}
+        # A slot may have gone on to another job since.
+        claims = {
+            slot: claim
+            for slot, claim in answer.claims.items()
+            if answer.jobs.get(slot) in (None, jobs.get(slot))
+        }
         # More jobs may have started in the very second of which we have word.
         return sample._replace(claims=claims, claims_until=self._true_at - 1)
 

@@ -43,22 +43,27 @@ def _address(config: Config) -> str:
     return found[1].decode()
 
 
-def _run(config: Config, name: str, *arguments: str) -> subprocess.CompletedProcess[str]:
+def _run(
+    config: Config, name: str, *arguments: str, timeout_s: float = 0
+) -> subprocess.CompletedProcess[str]:
+    timeout_s = timeout_s or TIMEOUT_S
     try:
         return subprocess.run(
             [tool(config, name), *arguments], stdin=subprocess.DEVNULL, capture_output=True,
-            timeout=TIMEOUT_S, cwd="/", encoding="utf-8", errors="replace", **as_condor(),
+            timeout=timeout_s, cwd="/", encoding="utf-8", errors="replace", **as_condor(),
         )  # fmt: skip
     except subprocess.TimeoutExpired:
-        raise Problem(f"the startd did not answer within {TIMEOUT_S} s") from None
+        raise Problem(f"the startd did not answer within {timeout_s} s") from None
     except OSError as error:
         raise Problem(f"cannot ask the startd: {error}") from None
 
 
-def ask_startd(config: Config, attributes: Iterable[str], *flags: str) -> list[dict[str, Any]]:
+def ask_startd(
+    config: Config, attributes: Iterable[str], *flags: str, timeout_s: float = 0
+) -> list[dict[str, Any]]:
     """Return the startd's ads in their JSON form, with lower-case names."""
     question = "-direct", _address(config), *flags, "-json", "-attributes", ",".join(attributes)
-    done = _run(config, "condor_status", *question)
+    done = _run(config, "condor_status", *question, timeout_s=timeout_s)
     if done.returncode:
         if re.search(r"AUTHENTICATE:|DENIED|SECMAN:20(04|06|10)", done.stderr):
             raise NotAllowed("the startd refuses READ, so the jobs' owners are unknown")

@@ -200,11 +200,11 @@ class JobCgroups:
         bases = self._site.cgroup_bases
         return [job for base in bases for job in subdirectories(f"{child.path}/{base}") or ()]
 
-    def detail(self, slot: str, inode: int, pressure_only: bool) -> Detail:
+    def detail(self, slot: str, inode: int, without_limits: bool) -> Detail:
         directory = self.directories[slot]
         stalled_us = read_pressure(f"{directory}/%s.pressure")
-        if pressure_only:
-            return Detail(inode, None, stalled_us)
+        if without_limits:
+            return Detail(inode, self._cpu_us(directory), stalled_us)
         current, *limits = (
             counters.parse_bytes(read(f"{directory}/memory.{name}", True))
             for name in ("current", "high", "max")

@@ -25,7 +25,7 @@ class Sampler:
     """Samples one startd's node. The stack is walked again only when something has changed."""
 
     cgroups: JobCgroups
-    only_for_ads = False  # of a job's details, an ad has only the pressure
+    only_for_ads = False  # they have no use for a job's memory and limits
 
     def __init__(self, site: Site) -> None:
         self._site = site

@@ -9,7 +9,7 @@ from condor_io_hook.measure.averages import UNKNOWN, ZEROS, Averages, Means, Thr
 from condor_io_hook.measure.job_counters import NOTHING
 from condor_io_hook.measure.rates import Rate, part_of_time, pressure, weighted_iops
 from condor_io_hook.measure.storage import Interval, StorageFigures
-from condor_io_hook.sample import Claim, Detail
+from condor_io_hook.sample import Claim, Detail, Sample
 
 CLOCK_SLACK_S = 60  # the startd answers a little after the sample
 IDLE = Rate(0.0, 0.0)
@@ -153,3 +153,12 @@ def measure_detail(
     for key in "io some", "cpu some", "memory some":
         latest[key] = pressure(old.stalled_us.get(key), new.stalled_us.get(key), elapsed_s)
     return DetailFigures(*(means[0] for means in known.add(latest, elapsed_s).values()))
+
+
+def cpus_of_details(before: Optional[Sample], after: Sample) -> dict[str, float]:
+    """Return the cores that each job used in between, where both samples have it in detail."""
+    found = {}
+    for slot, new in after.details.items():
+        if before and (old := before.details.get(slot)) and old.inode == new.inode:
+            found[slot] = part_of_time(old.cpu_us, new.cpu_us, after.clock - before.clock) or 0.0
+    return found

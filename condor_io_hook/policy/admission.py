@@ -1,83 +1,164 @@
-"""How many heavy jobs the disk can serve, and how many untried ones may start.
+"""How many more jobs of each kind may start.
 
-This is congestion control. Jobs last for hours and are never taken back, so the ceiling
-grows only on evidence from a ceiling that is in use, and never past what that evidence covers.
+The disk has a budget: the requests in flight at which each would take TARGET_SLOWDOWN times its
+best. Running jobs use some of it, and an untried job is expected to use what its user's jobs did.
+The budget follows from what the disk serves right now. So a quiet disk has a small one, whatever
+went before, and it grows by at most that factor before the disk has shown the next step.
 """
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Optional
 
-from condor_io_hook.measure.averages import kept
+from condor_io_hook.policy.user_lists import MIXED_BELOW, UserLists
 from condor_io_hook.settings.knobs import Settings
-from condor_io_hook.verdict.best_latency import LIGHT_QUEUE
-from condor_io_hook.verdict.disk import Recent
-from condor_io_hook.verdict.heavy_jobs import Count, JobKinds
-from condor_io_hook.verdict.states import OVERLOADED, Condition
+from condor_io_hook.verdict.disk import OVERLOAD_BUSY, DiskLoad
+from condor_io_hook.verdict.heavy_jobs import HEAVY, LIGHT, UNTRIED, JobKinds, Judged
+from condor_io_hook.verdict.states import Condition
+from condor_io_hook.verdict.users import LATELY_S, TAGGED
 
-SETTLE_S = 20  # after the number of heavy jobs has changed, before the disk is believed
-IN_USE_PERCENT = 10
-IDLE_BELOW_PERCENT, FULL_PERCENT = 75, 90
-USE_MEMORY_S = 600
-FIRST_WAVE = 3  # of a user of whom we know nothing: three heavy jobs do not overload a disk
-WAVE_GROWTH = 4  # untried jobs for each one that proved light
+TARGET_SLOWDOWN = 2.7  # just short of an overload
+ROUNDING = 0.45
+FIRST_WAVE, LARGEST_FIRST_WAVE = 2, 8  # of users of whom the node knows nothing
+EXTRA_TRIES = 2  # heavy jobs by which those may take a full node past its ceiling
+LEAST_START_LIMIT = 3
+WAVE_GROWTH = 6  # untried jobs for each one that lately proved light
+LIGHT_BUDGET = 2  # light jobs and their bursts may use so many budgets
+BURST_FILLS_S = 20  # a burst of this length counts as one request in flight
+LEAST_CHANCE = 0.02
+
+
+class Quota(NamedTuple):
+    """So many jobs of one kind run, and so many may. None is unknown."""
+
+    used: Optional[int] = None
+    limit: Optional[int] = None
+
+    @property
+    def room(self) -> Optional[int]:
+        return None if self.used is None or self.limit is None else max(0, self.limit - self.used)
 
 
 class Limits(NamedTuple):
-    ceiling: int
-    start_limit: int
-    first_wave: int
+    heavy: Quota = Quota()
+    untried: Quota = Quota()
+    first_wave: Quota = Quota()  # the untried jobs of users that are in no list
+    mixed_room: Optional[int] = None
 
 
-def headroom(disk: Recent) -> float:
-    """Return by what factor the heavy load could change before more only adds waiting.
-
-    A disk that serves one request at a time is saturated as soon as they stretch. One that
-    serves many has a soft knee, and gives its last tenth only at a larger stretch.
-    """
-    allowed = min(2.75, 1.4 + 0.2 * math.log2(max(disk.queue, 1.0)))
-    by_latency = allowed / disk.likely_slowdown
-    if disk.slowdown is None:  # a longer queue must show whether it buys throughput
-        by_latency = max(min(1.0, by_latency), min(2.0, 1 / max(disk.latency_ms, 1e-3)))
-    by_idle_time = FULL_PERCENT / max(disk.busy, 1.0) if disk.busy < IDLE_BELOW_PERCENT else 0.0
-    one_more = 1.01 if disk.queue < LIGHT_QUEUE else 0.0  # nothing waits yet
-    return max(by_latency, by_idle_time, one_more)
+class Situation(NamedTuple):
+    clock: float
+    disk: DiskLoad  # the layer that decides the state
+    width: float  # how many times its queue the whole storage has
+    condition: Condition
+    kinds: JobKinds
+    uncounted: set[str]  # slots whose jobs the startd adds to our counts by itself
+    lists: UserLists
 
 
 @dataclass
 class Admission:
-    ceiling: int = 1  # the first job runs alone, and so teaches the disk's light-load latency
-    most_heavy: float = 0.0  # lately
-    heavy: int = 0
-    steady_s: float = 0.0
+    heavy_at: Optional[float] = None  # when a heavy job last ran
+    was_full: bool = False
+    # A mix of requests under which several at once give less than one alone, as streams do.
+    slow_mix: str = ""
+    slow_served: float = 1.0
 
-    def adjust(self, count: Count, disk: Recent, condition: Condition, elapsed_s: float) -> None:
-        heavy = count.heavy
-        self.steady_s = self.steady_s + elapsed_s if heavy <= self.heavy else 0.0
-        self.heavy = heavy
-        self.most_heavy = max(heavy, self.most_heavy * kept(elapsed_s, USE_MEMORY_S))
-        room = headroom(disk)
-        if condition.state == OVERLOADED:
-            self.ceiling = min(self.ceiling, max(1, int(heavy * min(room, 0.75))))
-        elif condition.only_looks_idle:
-            self.ceiling = min(self.ceiling, max(1, heavy - 1))
-        elif heavy >= self.ceiling and self.steady_s >= SETTLE_S:
-            in_use = heavy > count.suspects or disk.busy >= IN_USE_PERCENT
-            if room > 1 and in_use:
-                self.ceiling = max(heavy + 1, int(heavy * min(room, 2)))
-            elif room < 0.8 and heavy > 2:
-                self.ceiling = min(self.ceiling, heavy - 1)
-        # The next flood may be of other jobs than those from which the ceiling was learned.
-        self.ceiling = min(self.ceiling, max(1, round(2 * self.most_heavy)))
+    def decide(self, now: Situation, settings: Settings) -> Limits:
+        jobs, chances = now.kinds.jobs, now.lists.chances
+        active = [job for job in jobs.values() if job.kind != LIGHT or job.in_flight]
+        heavy = [job for job in active if job.kind == HEAVY]
+        self._mark_extra_tries(active, now.clock, settings)
+        if heavy:
+            self.heavy_at = now.clock
 
-    def limits(
-        self, count: Count, kinds: JobKinds, condition: Condition, settings: Settings
-    ) -> Limits:
+        def chance(job: Judged) -> float:
+            return chances.get(job.group, 1.0)
+
+        each = max(1.0, sum(job.in_flight for job in heavy) / max(1, len(heavy)))
+        queue = now.width * now.disk.latest.queue
+        used = max(queue, sum(job.in_flight for job in active))
+        for job in (job for job in active if job.kind == UNTRIED):
+            if job.measured or now.clock - job.since < settings.trial or now.lists.has_cgroups:
+                used += max(0.0, chance(job) * each - job.in_flight)
+        budget = TARGET_SLOWDOWN * self._served(now)
+        room = math.floor((budget - used) / each + ROUNDING)
+
+        counted = [j for s, j in jobs.items() if j.kind != LIGHT and s not in now.uncounted]
+        untried = [job for job in counted if job.kind == UNTRIED]
+        new = [job for job in untried if job.group not in chances and job.group[:1] != TAGGED]
+        expected = [job for job in untried if job.group in chances or job.group[:1] == TAGGED]
+        count = len(counted) - len(untried) + round(sum(map(chance, expected)))
+        ceiling = self._ceiling(count, room, now, settings)
+        self.was_full = count >= ceiling
+
+        tries = sum(job.extra for job in heavy)
+        wave = self._first_wave(now, len(new), min(room, ceiling + FIRST_WAVE - count))
+        if not wave and (count < ceiling + EXTRA_TRIES or not tries):
+            wave = 1
+        waiting = len(untried) - sum(job.group in now.lists.light for job in untried)
+        start_limit = waiting + self._start_limit(now, budget, used)
+        likeliest = max((chances[group] for group in now.lists.mixed), default=MIXED_BELOW)
+        mixed_room = int(max(0, ceiling - count) / max(likeliest, LEAST_CHANCE))
+        first_wave = Quota(len(new), wave)
+        return Limits(
+            Quota(count, ceiling),
+            Quota(len(untried), max(wave, start_limit)),
+            first_wave,
+            mixed_room,
+        )
+
+    def _mark_extra_tries(self, jobs: list[Judged], clock: float, settings: Settings) -> None:
+        if self.was_full and settings.admit:
+            left = EXTRA_TRIES - sum(job.extra and job.kind != LIGHT for job in jobs)
+            for job in [job for job in jobs if job.since == clock][: max(0, left)]:
+                job.extra = True
+
+    def _served(self, now: Situation) -> float:
+        """Return how many requests the storage is seen to serve at once."""
+        disk, recent = now.disk, now.disk.recent
+        if recent.slowdown is None and not disk.learned.still_grows:
+            # Flash can be trusted with a step more, which then shows its curve.
+            return max(1.0, now.width * recent.queue / 2 if recent.latency_ms < 1 else 1.0)
+        served = recent.queue / recent.likely_slowdown
+        if recent.queue >= 1.5 and recent.busy >= OVERLOAD_BUSY:
+            self.slow_mix, self.slow_served = disk.learned.mix, min(1.0, served)
+        least = self.slow_served if disk.learned.mix == self.slow_mix else 1.0
+        return max(least, now.width * served if served >= 1 or recent.queue >= 1.5 else 0.0)
+
+    def _ceiling(self, count: int, room: int, now: Situation, settings: Settings) -> int:
         """The admin's bounds come last, and of those the upper one wins."""
-        troubled = condition.troubled
-        ceiling = self.ceiling + (0 if troubled else int(2 * kinds.cleared))
+        ceiling = count + room
+        if now.condition.only_looks_idle:
+            ceiling = min(ceiling, count - 1)
+        elif (
+            now.lists.has_cgroups
+            and not now.lists.mixed
+            and (self.heavy_at is None or now.clock - self.heavy_at > LATELY_S)
+        ):
+            ceiling = min(ceiling, 1)  # the first job runs alone, and so shows the disk's best
         ceiling = max(ceiling, settings.min_heavy_jobs)
-        ceiling = min(ceiling, settings.max_heavy_jobs or ceiling)
-        first_wave = 1 if troubled or count.heavy >= ceiling else FIRST_WAVE
-        start_limit = max(FIRST_WAVE, 0 if troubled else round(WAVE_GROWTH * kinds.proven))
-        return Limits(ceiling, start_limit, first_wave)
+        return min(ceiling, settings.max_heavy_jobs or ceiling)
+
+    @staticmethod
+    def _first_wave(now: Situation, running: int, room: int) -> int:
+        """It grows where one new user after another proves light."""
+        users = now.kinds.users
+        per_heavy = (users.new_heavy + max(1.0, users.new_light)) / (users.new_heavy + 1)
+        per_heavy = max(1.0, per_heavy)
+        room = 0 if now.condition.only_looks_idle else max(0, running + room)
+        return int(min(LARGEST_FIRST_WAVE, per_heavy * min(FIRST_WAVE, room)))
+
+    @staticmethod
+    def _start_limit(now: Situation, budget: float, used: float) -> int:
+        """Light jobs can add up to a load too, and so can their bursts."""
+        beliefs = [now.kinds.users.beliefs[user] for user in now.lists.light]
+        by_evidence = WAVE_GROWTH * (sum(belief.lately for belief in beliefs) + 1)
+        light = [job.in_flight for job in now.kinds.jobs.values() if job.kind == LIGHT]
+        each = sum(light) / max(1, len(light))
+        each += max(
+            (min(1, b.burst_s / max(1, b.light) / BURST_FILLS_S) for b in beliefs), default=0
+        )
+        budget = LIGHT_BUDGET * max(budget, TARGET_SLOWDOWN * now.width * now.disk.learned.at_once)
+        by_load = (budget - used) / each if each else math.inf
+        return int(max(LEAST_START_LIMIT, min(by_evidence, by_load)))

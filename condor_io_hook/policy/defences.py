@@ -5,14 +5,16 @@ from typing import NamedTuple, Optional
 
 from condor_io_hook.measure.jobs import JobLoads
 from condor_io_hook.measure.storage import Interval
-from condor_io_hook.policy.admission import Admission
+from condor_io_hook.policy.admission import Admission, Limits, Quota, Situation
 from condor_io_hook.policy.eviction import Eviction, Overload
+from condor_io_hook.policy.user_lists import user_lists
 from condor_io_hook.sample import Claim, Sample
 from condor_io_hook.settings.knobs import Settings
 from condor_io_hook.verdict.heavy_jobs import JobKinds
 from condor_io_hook.verdict.states import OVERLOADED, UNKNOWN, Condition
 from condor_io_hook.verdict.storage import Verdict
 
+CLAIMS_LAG_S = 15  # with older word from the startd, the jobs are counted by their cgroups
 THROTTLE_CHANCE_S = 120  # an overload that outlasts this is one that throttling has failed to end
 
 
@@ -27,24 +29,16 @@ class Evidence(NamedTuple):
     claims: Optional[dict[str, Claim]]  # None while the startd's word is stale
 
 
-class Quota(NamedTuple):
-    """So many jobs of one kind run, and so many may. None is unknown."""
-
-    used: Optional[int] = None
-    limit: Optional[int] = None
-
-    @property
-    def room(self) -> Optional[int]:
-        return None if self.used is None or self.limit is None else max(0, self.limit - self.used)
-
-
 class Decisions(NamedTuple):
     heavy: Quota
     untried: Quota
-    first_wave: Quota  # the untried jobs of users that are not known to be light
+    first_wave: Quota  # the untried jobs of users that are in no list
+    mixed_room: Optional[int]
     counted_until: Optional[int]
     exempt_jobs: Optional[int]
     heavy_users: tuple[str, ...]
+    heavy_keys: str
+    mixed_users: tuple[str, ...]
     light_users: tuple[str, ...]
     evicted_users: tuple[str, ...]
     victim: Optional[str]
@@ -59,30 +53,34 @@ class Defences:
     def decide(self, sample: Sample, evidence: Evidence, settings: Settings) -> Decisions:
         interval, jobs, verdict, condition, kinds, _ = evidence
         informed, claims = evidence.claims is not None, evidence.claims or {}
-        # Jobs that started later are left to the startd's own count, so that none counts twice.
-        until = sample.claims_until or 0
-        count = kinds.count(
-            claims, leaving_out=range(until + 1, until + settings.stale_after_s + 1)
-        )
-        self.admission.adjust(count, verdict.worst[1].recent, condition, interval.elapsed_s)
-        limits = self.admission.limits(count, kinds, condition, settings)
+        measurable = interval.source == "cgroup"
+        lists = user_lists(kinds, sample.clock, settings.admit, measurable)
+        until, uncounted = _counted_until(sample, evidence, settings)
+        disk, width = verdict.worst[1], verdict.width(interval.storage)
+        situation = Situation(sample.clock, disk, width, condition, kinds, uncounted, lists)
+        limits = self.admission.decide(situation, settings)
 
         heavy = {slot: claims[slot] for slot in kinds.heavy_slots() if slot in claims}
+        overload = self._overload(sample, evidence, settings)
+        tries = sum(kinds.jobs[slot].extra for slot in heavy)
+        if tries and len(heavy) - tries <= max(3, limits.heavy.limit or 0):
+            overload = None  # admission has chosen it, and it ends with these jobs
         self.eviction.review(
-            self._overload(sample, evidence, settings), claims, settings, clock=sample.clock,
-            heavy=heavy, loads=jobs,
-        )  # fmt: skip
+            overload, claims, settings, clock=sample.clock, heavy=heavy, loads=jobs
+        )
 
-        known = informed and verdict.state != UNKNOWN
-        measurable = known and interval.source == "cgroup"
+        if until is None or verdict.state == UNKNOWN:
+            limits = Limits()
+        elif not measurable:
+            limits = Limits(limits.heavy)
         return Decisions(
-            heavy=Quota(count.heavy, limits.ceiling) if known else Quota(),
-            untried=Quota(count.untried, limits.start_limit) if measurable else Quota(),
-            first_wave=Quota(count.strangers, limits.first_wave) if measurable else Quota(),
-            counted_until=until if informed else None,
+            *limits,
+            counted_until=until,
             exempt_jobs=sum([claim.exempt for claim in claims.values()]) if informed else None,
-            heavy_users=tuple(sorted(kinds.heavy_users)),
-            light_users=tuple(sorted(kinds.light_users)),
+            heavy_users=lists.heavy,
+            heavy_keys=lists.heavy_keys,
+            mixed_users=lists.mixed,
+            light_users=lists.light,
             evicted_users=self.eviction.users_kept_away(sample.clock),
             victim=self.eviction.victim,
         )
@@ -107,3 +105,21 @@ class Defences:
             return False
         claims = sample.claims
         return any(slot in claims and not claims[slot].exempt for slot in kinds.heavy_slots())
+
+
+def _counted_until(
+    sample: Sample, evidence: Evidence, settings: Settings
+) -> tuple[Optional[int], set[str]]:
+    """Return the time up to which we count the jobs, and the slots of those that started later.
+
+    They are left to the startd's own count, so that none counts twice.
+    """
+    until, now = sample.claims_until, int(sample.time or 0)
+    live = evidence.interval.source == "cgroup" and any(p.inode for p in sample.parents.values())
+    if live and now and (until is None or now - until > CLAIMS_LAG_S):
+        return now - 1, set()
+    if evidence.claims is None or until is None:
+        return None, set()
+    later = range(until + 1, until + settings.stale_after_s + 1)
+    jobs = evidence.kinds.jobs
+    return until, {slot for slot, job in jobs.items() if not job.started or job.started in later}

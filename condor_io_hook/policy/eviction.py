@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Optional
 
 from condor_io_hook.measure.jobs import JobLoads
+from condor_io_hook.policy.user_lists import MAX_USERS
 from condor_io_hook.sample import Claim
 from condor_io_hook.settings.knobs import Settings
-from condor_io_hook.verdict.heavy_jobs import MAX_USERS
 
 NOTICE_S = 35  # for the reason to reach the job's ad, before the job is named
 LEAVE_S = 900  # a job that is still there after this was not evicted; we only watch, perhaps

@@ -153,13 +153,21 @@ NODE = (
     _node("ExecuteIOUntriedJobs", "integer jobs", lambda r: r.decisions.untried.used,
           "How many are."),
     _node("ExecuteIOFirstWave", "integer jobs", lambda r: r.decisions.first_wave.limit,
-          "The same limit for users that are not known to be light."),
+          "The same limit for users that are in none of the lists below."),
     _node("ExecuteIOFirstWaveJobs", "integer jobs", lambda r: r.decisions.first_wave.used,
           "Untried jobs of such users."),
     _node("ExecuteIOCountedUntil", "integer Unix time", lambda r: r.decisions.counted_until,
           "Jobs that started later are in none of these counts."),
     _node("ExecuteIOHeavyUsers", "list", lambda r: r.decisions.heavy_users,
-          "Users with a heavy job here in the last ten minutes. Their jobs are treated as tagged."),
+          "Users of the last ten minutes who have had heavy jobs here. Their jobs are treated as "
+          "tagged, unless they are mixed."),
+    _node("ExecuteIOHeavyKeys", "string", lambda r: r.decisions.heavy_keys, "With admission on, the "
+          "other heavy users of the last day: the last four characters of each one's name before "
+          "the @, and the length of the whole."),
+    _node("ExecuteIOMixedUsers", "list", lambda r: r.decisions.mixed_users, "Users with many light "
+          "jobs among their heavy ones. With a + before it, the name stands for their tagged jobs."),
+    _node("ExecuteIOMixedRoom", "integer jobs", lambda r: r.decisions.mixed_room,
+          "How many more jobs of such users may start."),
     _node("ExecuteIOLightUsers", "list", lambda r: r.decisions.light_users,
           "Users with only light jobs in that time."),
     _node("ExecuteIOEvictedUsers", "list", lambda r: r.decisions.evicted_users,

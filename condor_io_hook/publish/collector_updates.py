@@ -24,12 +24,13 @@ class CollectorUpdates:
             return False
         every = [directory.decisions for directory in report.directories]
         facts = (
-            [(d.heavy_users, d.light_users, d.evicted_users, d.victim) for d in every],
+            [(d.heavy_users, d.mixed_users, d.light_users) for d in every],
+            [(d.evicted_users, d.victim) for d in every],
             [(directory.state, directory.throttled) for directory in report.directories],
             [job.slot for job in report.jobs if job.eviction],
         )
-        quotas = (quota for d in every for quota in (d.heavy, d.untried, d.first_wave))
-        room = [math.inf if quota.room is None else quota.room for quota in quotas]
+        rooms = ((d.heavy.room, d.untried.room, d.first_wave.room, d.mixed_room) for d in every)
+        room = [math.inf if jobs is None else jobs for each in rooms for jobs in each]
         # The startd reports each new claim by itself, so the collector may know the least room.
         least = list(map(min, room, self._least_room)) or room
         opened = any(now > 2 * then for now, then in zip(room, least))

@@ -9,7 +9,16 @@ from condor_io_hook import monitor, sample
 from condor_io_hook.governor import writer
 from condor_io_hook.measure import averages, job_counters, jobs, storage
 from condor_io_hook.policy import admission, defences, eviction
-from condor_io_hook.verdict import best_latency, blame, curve, disk, heavy_jobs, response, top_jobs
+from condor_io_hook.verdict import (
+    best_latency,
+    blame,
+    curve,
+    disk,
+    heavy_jobs,
+    response,
+    top_jobs,
+    users,
+)
 from condor_io_hook.verdict.storage import Verdict
 
 # fmt: off
@@ -24,7 +33,8 @@ LISTS: dict[type, str] = {  # stored as JSON lists, in this order
                  "write_wait_ms discards discard_ms flushes flush_ms suspended",
     sample.Parent: "inode io cpu_us stalled_us jobs others exists",
     sample.Cgroup: "inode io cpu_us",
-    sample.Claim: "user job_id started cpus command tagged in_container exempt background",
+    sample.Claim: "user job_id started cpus command tagged in_container exempt background "
+                  "suspended leaving",
     sample.Detail: "inode cpu_us stalled_us memory_bytes memory_limit cpu_limit",
     # The governor's status, which is also in recordings, and its undo list.
     sample.Governed: "clock limits throttled problem",
@@ -40,7 +50,9 @@ LISTS: dict[type, str] = {  # stored as JSON lists, in this order
     best_latency.Best: "size ms queue requests wait_ms queue_ms",
     disk.Recent: "iops weighted_iops wait_ms queue busy judged_ms best_ms guessed_ms discards "
                  "discard_ms flushes flush_ms",
-    heavy_jobs.Judged: "started kind since",
+    heavy_jobs.Judged: "started kind since group measured in_flight heavy_s alone_s quiet_s "
+                       "began_heavy told extra",
+    users.Belief: "seen heavy light bursts burst_s streak last_heavy_since onset_s lately",
     eviction.Choice: "slot started user clock overloaded_s share",
     eviction.Evicted: "clock user",
 }
@@ -58,10 +70,11 @@ OBJECTS: dict[type, str] = {  # stored as JSON objects, in the state
     disk.DiskLoad: "recent averages hung_s recovering slow_s learned",
     response.Response: "bests curves mix at_once was_full",
     curve.Curve: "points",
-    heavy_jobs.JobKinds: "jobs heavy_users light_users proven cleared",
+    heavy_jobs.JobKinds: "jobs users",
+    users.Users: "beliefs new_light new_heavy",
     top_jobs.TopJobs: "slots",
     defences.Defences: "admission eviction jobs_overload_since",
-    admission.Admission: "ceiling most_heavy heavy steady_s",
+    admission.Admission: "heavy_at was_full slow_mix slow_served",
     eviction.Eviction: "enforced chosen named quiet_until recent",
 }
 # fmt: on

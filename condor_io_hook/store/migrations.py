@@ -59,6 +59,16 @@ def _disk_2(old: dict[str, Any]) -> dict[str, Any]:
     return {**old, "averages": _smoothed_2(recent, old["weight"]), "learned": {"bests": bests}}
 
 
+def _kinds_2(old: dict[str, Any]) -> dict[str, Any]:
+    beliefs = {user: [seen, 0, 1] for user, seen in old["light_users"].items()}
+    beliefs.update((user, [seen, 1, 0]) for user, seen in old["heavy_users"].items())
+    jobs = {
+        slot: [started, kind.replace("suspect", "untried"), since]
+        for slot, (started, kind, since) in old["jobs"].items()
+    }
+    return {"jobs": jobs, "users": {"beliefs": beliefs}}
+
+
 def _directory_2(old: dict[str, Any], clock: float) -> dict[str, Any]:
     load, verdict, eviction = old["load"], old["verdict"], old["defences"]["eviction"]
     for counters in load["ledgers"].values():
@@ -81,7 +91,7 @@ def _directory_2(old: dict[str, Any], clock: float) -> dict[str, Any]:
         seconds, percent = re.findall(r"(\d+) s, and this one did (\d+)%", eviction["reason"])[0]
         job = (eviction[name] for name in ("slot", "started", "user", "chosen_at"))
         eviction["chosen"] = [*job, int(seconds), int(percent) / 100]
-    return {**old, "kinds": old["defences"]["census"]}
+    return {**old, "kinds": _kinds_2(old["defences"]["census"])}
 
 
 def _state_2(old: dict[str, Any]) -> dict[str, Any]:

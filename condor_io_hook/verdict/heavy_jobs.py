@@ -1,161 +1,209 @@
-"""Which jobs are heavy, which are light, and which are still untried; and so of their users."""
+"""Which jobs are heavy, which are light, and which are still untried.
 
-import math
-from collections.abc import Iterable
+What counts is the load that a job adds over its life. A burst, such as unpacking, passes. A job
+that has been heavy for long keeps its place through a pause. The kernel shows all this by itself:
+the startd only adds whose each job is, and the jobs that have no cgroup.
+"""
+
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple, Optional
 
 from condor_io_hook.measure.averages import kept
+from condor_io_hook.measure.job_counters import NOTHING, add
 from condor_io_hook.measure.jobs import JobLoad, JobLoads
+from condor_io_hook.measure.rates import uncopied
 from condor_io_hook.measure.storage import Interval
 from condor_io_hook.sample import Claim
-from condor_io_hook.verdict.disk import DiskLoad, Recent
-from condor_io_hook.verdict.states import Condition
+from condor_io_hook.verdict.users import TAGGED, Users, group_of
 
-UNTRIED, SUSPECT, LIGHT, HEAVY = "untried", "suspect", "light", "heavy"
+UNTRIED, LIGHT, HEAVY = "untried", "light", "heavy"
 
-HEAVY_BUSY = 0.1  # a heavy job keeps the disk busy for this part of the time,
-HEAVY_QUEUE = 0.5  # or has a request in flight for this part of it
-VICTIMS_PART = 1 / 8
 STAYING_MARGIN = 0.5
-SUSPECT_TRIALS = 3  # a job that is expected to be heavy takes so many trials to prove light
+SUSPECT_TRIALS = 2  # a job that is expected to be heavy takes so many trials to prove light
 TRANSFER_S = 600  # how long a job without a cgroup is taken to be fetching its input
-USER_MEMORY_S = 600
-EVIDENCE_S = 300  # how long a job that proved light raises the start limit
-MAX_USERS, MAX_USER_BYTES = 8, 160  # in each list of the ad
+BURST_ALONE_S, BURST_S = 60, 150  # a burst is over sooner: on a disk of its own, and on this one
+BURST_MEMORY_S = 300
+# How long a job must be quiet to count as light again: after a burst; when it goes on with other
+# work; and when it has stopped altogether, where it is as long as it was heavy, within bounds.
+AFTER_BURST_S, AFTER_PHASE_S, AFTER_STOP_S = 30, 120, (300, 3600)
+SETTLE_S = 20  # before the load of a job that has turned heavy is believed
+NOBODY = Claim()
 
 
-class Judged(NamedTuple):
-    started: int  # the job's JobStart
+@dataclass
+class Judged:
+    started: int  # the job's JobStart; 0 until the startd has told
     kind: str
     since: float  # when it was first seen
+    group: str = ""  # see users.py
+    measured: bool = False  # whether it has had a cgroup
+    in_flight: float = 0.0  # its requests on the disks; of a heavy job that pauses, as they were
+    heavy_s: float = 0.0
+    alone_s: float = 0.0  # what that would have taken on a disk of its own
+    quiet_s: float = 0.0
+    began_heavy: bool = False  # in the seconds before its first sample
+    told: str = ""  # the kind as which it has entered the belief about its user
+    extra: bool = False  # admission tried it although the node was full
+
+    @property
+    def is_lasting(self) -> bool:
+        return self.alone_s >= BURST_ALONE_S or self.heavy_s >= BURST_S
 
 
-class Count(NamedTuple):
-    heavy: int  # measured, or expected to be
-    suspects: int  # the latter
-    untried: int
-    strangers: int  # the untried jobs of users that are not known to be light
+class Scene(NamedTuple):
+    """All that a job is judged by."""
 
-
-def heavy_from(disk_iops: float, queue: float, busy: float, loads: Iterable[float]) -> float:
-    """Return the least weighted IOPS with which a job is heavy among jobs with these `loads`.
-
-    On an overloaded disk even a few requests are in flight most of the time. So a job that gets
-    far less than those that make the load is their victim, and is not heavy.
-    """
-    by_busy_time = disk_iops * HEAVY_BUSY * 100 / busy if busy else math.inf
-    by_queue = disk_iops * HEAVY_QUEUE / queue if queue else math.inf
-    if by_queue >= by_busy_time:
-        return by_busy_time
-    return min(by_busy_time, max(by_queue, VICTIMS_PART * typical(loads)))
-
-
-def typical(loads: Iterable[float]) -> float:
-    """Return the load of the job from which the average request comes."""
-    each = list(loads)
-    return sum(load * load for load in each) / sum(each) if any(each) else 0.0
-
-
-def heavy_from_now(disk: Recent, loads: JobLoads, throttled: bool, scale: float = 1) -> float:
-    """`scale` turns the device's weighted IOPS into those of jobs."""
-    each = [load.weighted_iops for load in loads.by_slot.values()]
-    least = heavy_from(disk.weighted_iops * scale, disk.queue, disk.busy, each)
-    if throttled:  # jobs now wait before the disk, where it cannot show them
-        least = min(least, typical(each) / 2) or least
-    return least
+    interval: Interval
+    loads: JobLoads
+    claims: dict[str, Claim]
+    claims_until: Optional[int]  # None while the startd's word is stale
+    time: Optional[int]
+    cpus: dict[str, float]  # used in this interval, by those jobs of which that is known
+    heavy_iops: float  # the least weighted IOPS of a heavy job
+    queue_per_iops: float
+    slowdown: float
+    throttled: bool
+    trial_s: float
 
 
 @dataclass
 class JobKinds:
     jobs: dict[str, Judged] = field(default_factory=dict)
-    heavy_users: dict[str, float] = field(default_factory=dict)  # when last seen with such a job
-    light_users: dict[str, float] = field(default_factory=dict)
-    proven: float = 0.0  # jobs that lately proved light, or ended so
-    cleared: float = 0.0  # those of them that were expected to be heavy
+    users: Users = field(default_factory=Users)
 
-    def judge(
-        self, claims: dict[str, Claim], loads: JobLoads, disk: DiskLoad, condition: Condition,
-        interval: Interval, *, trial_s: float,
-    ) -> None:  # fmt: skip
-        clock, troubled = interval.clock, condition.troubled
-        # Mirrors multiply a job's requests, and stripes divide them among the disks.
-        scale = interval.disks_iops / disk.latest.weighted_iops if disk.latest.weighted_iops else 1
-        least = heavy_from_now(disk.recent, loads, condition.throttled, scale)
-        self.proven *= kept(interval.elapsed_s, EVIDENCE_S)
-        self.cleared *= kept(interval.elapsed_s, SUSPECT_TRIALS * trial_s)
-        old, self.jobs = self.jobs, {}
-        for slot, claim in claims.items():
-            job = old.pop(slot, None)
-            if job is None or job.started != claim.started:
-                self._ended(job, claim.user, troubled, clock)
-                job = Judged(claim.started or 0, UNTRIED, clock)
-            kind, load = job.kind, loads.by_slot.get(slot)
-            if not (kind == LIGHT and load and load.weighted_iops < least):  # as most jobs are
-                if kind == UNTRIED and (claim.tagged or claim.user in self.heavy_users):
-                    kind = SUSPECT
-                now = _kind(kind, claim, loads.of(slot, claim), least, trial_s, clock - job.since)
-                if now == LIGHT and kind in (UNTRIED, SUSPECT):
-                    self.proven += 1
-                    self.cleared += kind == SUSPECT
-                kind, job = now, job if now == job.kind else job._replace(kind=now)
-            self.jobs[slot] = job
-            if kind in (LIGHT, HEAVY) and claim.user:
-                (self.light_users if kind == LIGHT else self.heavy_users)[claim.user] = clock
-        for job in old.values():
-            self._ended(job, "", troubled, clock)
-        self.heavy_users = _recent(self.heavy_users, clock)
-        self.light_users = _recent(
-            {user: seen for user, seen in self.light_users.items() if user not in self.heavy_users},
-            clock,
+    def judge(self, scene: Scene) -> None:
+        interval, loads, claims = scene[:3]
+        clock, until = interval.clock, scene.claims_until
+        old, self.jobs, ended = self.jobs, {}, []
+        for slot in (
+            claims if claims.keys() >= loads.by_slot.keys() else {**claims, **loads.by_slot}
+        ):
+            job, claim = old.pop(slot, None), claims.get(slot, NOBODY)
+            if (
+                job and job.kind == LIGHT and not job.in_flight and job.started == claim.started
+                and interval.jobs.get(slot) is NOTHING and slot not in interval.new_jobs
+            ):  # fmt: skip
+                self.jobs[slot] = job  # as most jobs are
+                continue
+            load = loads.of(slot, claim)
+            if job and _is_another(job, claim, load, slot in interval.new_jobs):
+                ended.append(job)
+                job = None
+            left_over = load and claim is NOBODY and until and (load.first_seen or 0) <= until
+            if left_over or (not load and not until and interval.source == "cgroup"):
+                ended += [job] if job else []
+                continue
+            job = self.jobs[slot] = job or Judged(0, UNTRIED, clock)
+            job.started, job.group = claim.started or job.started, group_of(claim) or job.group
+            if load and load.seen_s:
+                job.measured = True
+                self._follow(job, slot, load, scene)
+            elif job.kind == UNTRIED and not claim.tagged:
+                # We will never measure it, and missing data must not block others.
+                if clock - job.since >= (scene.trial_s if claim.in_container else TRANSFER_S):
+                    job.kind = job.told = LIGHT
+        self._ended([*ended, *old.values()], scene)
+        self.users.pass_time({job.group for job in self.jobs.values()}, interval.elapsed_s, clock)
+
+    def _follow(self, job: Judged, slot: str, load: JobLoad, scene: Scene) -> None:
+        elapsed_s, claim = scene.interval.elapsed_s, scene.claims.get(slot, NOBODY)
+        if not load.known:
+            return
+        iops = scene.interval.rate_of(slot).weighted
+        in_flight = iops * scene.queue_per_iops
+        if load.partial:
+            age_s = min(elapsed_s, (scene.time or 0) - job.started) if job.started else elapsed_s
+            job.began_heavy = iops * elapsed_s / max(age_s, 2) >= scene.heavy_iops
+            job.in_flight = in_flight
+            return
+        bar = scene.heavy_iops * (STAYING_MARGIN if job.kind == HEAVY else 1)
+        if (iops if job.kind == HEAVY else min(iops, load.weighted_iops)) >= bar:
+            job.kind, job.quiet_s, job.heavy_s = HEAVY, 0.0, job.heavy_s + elapsed_s
+            job.alone_s += elapsed_s * (
+                1 if scene.throttled else min(1, in_flight) / scene.slowdown
+            )
+            least = 1.0 if scene.throttled or job.heavy_s < SETTLE_S else 0.0
+            job.in_flight = max(least, in_flight, job.in_flight * kept(elapsed_s, SETTLE_S))
+            if job.is_lasting:
+                self._tell(job, HEAVY, scene.interval.clock)
+        elif job.kind == HEAVY:
+            job.quiet_s = 0.0 if claim.suspended or claim.leaving else job.quiet_s + elapsed_s
+            if job.quiet_s >= _pause_s(job, bool(iops) or scene.cpus.get(slot, 0) >= 0.2):
+                job.kind, job.in_flight, job.began_heavy = LIGHT, in_flight, False
+                self._tell(job, LIGHT, scene.interval.clock)
+                if job.group and not job.is_lasting:
+                    self.users.belief(job.group, False, scene.interval.clock).add_burst(job.alone_s)
+        else:
+            job.began_heavy, left = False, kept(elapsed_s, BURST_MEMORY_S)
+            job.in_flight = round(in_flight + (job.in_flight - in_flight) * kept(elapsed_s, 30), 3)
+            job.heavy_s, job.alone_s = job.heavy_s * left, job.alone_s * left
+            if not claim.suspended and (
+                job.kind == LIGHT or load.age_s >= self._trial_s(job, scene)
+            ):
+                job.kind = LIGHT
+                self._tell(job, LIGHT, scene.interval.clock)
+
+    def _trial_s(self, job: Judged, scene: Scene) -> float:
+        belief = self.users.beliefs.get(job.group)
+        chance = belief.chance(0) if belief else float(job.group.startswith(TAGGED))
+        onset_s = 1.2 * belief.onset_s if belief and chance else 0.0
+        return max(onset_s, scene.trial_s * (SUSPECT_TRIALS if chance > 0.5 else 1))
+
+    def _tell(self, job: Judged, kind: str, clock: float) -> None:
+        """A job counts once for its user, and once more if it was light and proves heavy."""
+        if job.group and job.told not in (kind, HEAVY):
+            belief = self.users.belief(job.group, kind == HEAVY, clock)
+            if kind == LIGHT:
+                belief.add_light(job.since)
+            else:
+                onset_s = max(0.0, clock - job.since - job.heavy_s - job.quiet_s)
+                belief.add_heavy(job.since, onset_s, was_light=job.told == LIGHT)
+            job.told = kind
+
+    def _ended(self, jobs: list[Judged], scene: Scene) -> None:
+        """A job that was too short for a trial is judged by what the jobs' parent has counted."""
+        if not jobs:
+            return
+        interval = scene.interval
+        seen = add(
+            [growth for growth in interval.jobs.values() if growth and growth is not NOTHING]
         )
-
-    def _ended(self, job: Optional[Judged], next_user: str, troubled: bool, clock: float) -> None:
-        """Jobs that are shorter than a trial are judged by what became of the disk."""
-        kind = job and job.kind
-        if kind == LIGHT or (kind == UNTRIED and not troubled):
-            self.proven += 1
-            if kind == UNTRIED and next_user:  # the same claim goes on to its user's next job
-                self.light_users[next_user] = clock
+        unseen = uncopied(interval.total or NOTHING, 1).weighted
+        unseen -= uncopied(seen, interval.storage.counted_copies, interval.elapsed_s or 1).weighted
+        for job in jobs:
+            if job.kind == UNTRIED:
+                heavy = job.began_heavy or unseen / len(jobs) >= scene.heavy_iops
+                if heavy or job.measured or interval.source == "cgroup":
+                    self._tell(job, HEAVY if heavy else LIGHT, interval.clock)
+            elif job.kind == HEAVY and job.heavy_s >= (interval.clock - job.since) / 4:
+                self._tell(job, HEAVY, interval.clock)
+            elif job.told == LIGHT and job.group in self.users.beliefs:
+                self.users.beliefs[job.group].lately += 1
 
     def heavy_slots(self) -> list[str]:
-        return [slot for slot, job in self.jobs.items() if job.kind == HEAVY]
-
-    def count(self, claims: dict[str, Claim], leaving_out: range) -> Count:
-        """Leave out the jobs that started at those times."""
-        counted = [
-            (job.kind, claims[slot].user)
-            for slot, job in self.jobs.items()
-            if job.kind != LIGHT and slot in claims and job.started not in leaving_out
+        """Return the jobs that are heavy now, without those that only keep their places."""
+        return [
+            s for s, job in self.jobs.items() if job.kind == HEAVY and job.quiet_s < AFTER_BURST_S
         ]
-        kinds = [kind for kind, _ in counted]
-        users = [user for kind, user in counted if kind == UNTRIED]
-        suspects = kinds.count(SUSPECT)
-        strangers = sum(user not in self.light_users for user in users)
-        return Count(kinds.count(HEAVY) + suspects, suspects, len(users), strangers)
+
+    def chances(self) -> dict[str, float]:
+        """Return for each known group how likely its next job is to be heavy, the latest first."""
+        undecided = Counter(
+            job.group for job in self.jobs.values() if job.kind == HEAVY and job.told != HEAVY
+        )
+        chances = dict.fromkeys(filter(None, undecided), 1.0)
+        chances.update((g, belief.chance(undecided[g])) for g, belief in self.users.beliefs.items())
+        return chances
 
 
-def _kind(
-    kind: str, claim: Claim, load: Optional[JobLoad], least: float, trial_s: float, age_s: float
-) -> str:
-    if load is None or not load.seen_s:
-        if kind == UNTRIED and age_s >= (trial_s if claim.in_container else TRANSFER_S):
-            return LIGHT  # we will never measure it, and missing data must not block others
-        return kind
-    bar = least * (STAYING_MARGIN if kind == HEAVY else 1)
-    if load.partial:
-        return kind
-    if load.weighted_iops >= bar:
-        return HEAVY
-    needed_s = trial_s * (SUSPECT_TRIALS if kind == SUSPECT else 1)
-    return LIGHT if load.age_s >= needed_s or kind in (LIGHT, HEAVY) else kind
+def _is_another(job: Judged, claim: Claim, load: Optional[JobLoad], new_cgroup: bool) -> bool:
+    if load and job.measured:
+        return new_cgroup
+    return bool(job.started and claim.started and job.started != claim.started)
 
 
-def _recent(users: dict[str, float], clock: float) -> dict[str, float]:
-    """Keep the users seen last, as many as fit in the ad."""
-    recent, size = {}, 0
-    for user in sorted(users, key=lambda user: -users[user])[:MAX_USERS]:
-        size += len(user)
-        if clock - users[user] < USER_MEMORY_S and size <= MAX_USER_BYTES:
-            recent[user] = users[user]
-    return recent
+def _pause_s(job: Judged, at_work: bool) -> float:
+    if not job.is_lasting:
+        return AFTER_BURST_S
+    return AFTER_PHASE_S if at_work else min(max(job.heavy_s, AFTER_STOP_S[0]), AFTER_STOP_S[1])

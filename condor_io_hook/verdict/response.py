@@ -11,7 +11,7 @@ from typing import NamedTuple, Optional
 from condor_io_hook.measure.averages import kept
 from condor_io_hook.measure.rates import BOTH, READS, WRITES, DiskRate, Requests
 from condor_io_hook.verdict.best_latency import MIN_REQUESTS, MIN_WAIT_MS, Best, Setting, size_step
-from condor_io_hook.verdict.curve import CLEAR_CHANGE, Curve, CurvePoint
+from condor_io_hook.verdict.curve import BENDING, CLEAR_CHANGE, Curve, CurvePoint
 from condor_io_hook.verdict.guess import Shown, guess_best_ms
 
 MOST_CURVES = 8
@@ -50,6 +50,13 @@ class Response:
     @property
     def knows_a_best(self) -> bool:
         return any(best.is_sure for best in self.bests.values())
+
+    @property
+    def still_grows(self) -> bool:
+        """Return whether a longer queue has bought throughput under the present mix."""
+        curve = self.curves.get(self.mix)
+        steep = curve.steepness_at_start if curve else None
+        return steep is not None and steep < BENDING
 
     def observe(self, rate: DiskRate, queue: float, elapsed_s: float, clock: float) -> Estimate:
         """`queue` is how many requests were in flight here or further down, while any was."""

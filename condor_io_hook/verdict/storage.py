@@ -150,6 +150,13 @@ class Verdict:
     def worst(self) -> tuple[str, DiskLoad]:
         return self.deciding, self.disks.get(self.deciding) or DiskLoad()
 
+    def width(self, storage: Storage) -> float:
+        """Return how many times the deciding device's queue the whole storage has."""
+        own = self.worst[1].recent.queue
+        if not own or self.deciding not in storage.disks:
+            return 1.0
+        return sum(self.disks[name].recent.queue for name in storage.disks) / own
+
     @property
     def jobs_cause_it(self) -> bool:
         disk = self.worst[1]
