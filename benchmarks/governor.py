@@ -1,26 +1,10 @@
-"""Stock against the governor on one test node: python -m benchmarks.governor readers|xfs|ext4"""
+"""Sixteen random readers, on stock and under the governor: python -m benchmarks.governor"""
 
-import statistics
-import sys
 import time
 
-from benchmarks.common import conclude
+from benchmarks.common import conclude, show
 from tests.node.node import Node
 from tests.node.vm import wait_for
-
-EXT4 = """
-systemctl stop condor; cp /scratch/data /var/tmp; umount /scratch
-wipefs -qa /dev/data/scratch
-mkfs.ext4 -qF -E nodiscard,lazy_itable_init=1,lazy_journal_init=1 /dev/data/scratch
-mount -t ext4 -o noinit_itable /dev/data/scratch /scratch; cp /var/tmp/data /scratch; sync
-install -d -o condor -g condor /scratch/execute; systemctl start condor
-"""
-
-
-def show(name, measured):
-    wait_ms, iops, bandwidth = measured
-    print(f"{name}: probe {wait_ms:.1f} ms, {iops:.0f} IOPS, {bandwidth / 1e6:.1f} MB/s")
-    return measured
 
 
 def readers(node):
@@ -63,46 +47,12 @@ def readers(node):
     return [*results, ("seconds to lift the limit", time.monotonic() - started, "at most", 180)]
 
 
-def writers(node):
-    def run(name, seconds):
-        since = node.now()
-        measured = show(name, node.measure(seconds))
-        syncs = [ms for when, ms in node.timings("bob") if when > since]
-        print(
-            f"  {len(syncs)} fsyncs: median {statistics.median(syncs):.0f} ms, "
-            f"longest {max(syncs):.0f} ms"
-        )
-        return measured.wait_ms, statistics.median(syncs)
-
-    node.submit("fsync 9000", user="bob")
-    node.submit("await_file then write 9000", 8)
-    node.await_running(9)
-    node.run("touch /run/go")
-    time.sleep(30)
-    stock = run("stock", 60)
-    node.configure("IO_HOOK_THROTTLE = true", hook=False)
-    node.run("systemctl start condor-io-governor")
-    time.sleep(50)
-    ours = run("governor", 80)
-    print(*node.limits(), sep="\n")
-    names = "probe / stock's", "fsync / stock's"
-    return [(name, a / b, "at most", 1) for name, a, b in zip(names, ours, stock)]
-
-
-def main(part):
+if __name__ == "__main__":
     node = Node()
     try:
-        if part == "ext4":
-            node.run(EXT4)
         node.install()
         node.start_probe()
-        return readers(node) if part == "readers" else writers(node)
+        conclude(readers(node))
     finally:
         print(*node.syslog("condor-io-governor"), sep="\n")
         node.stop()
-
-
-if __name__ == "__main__":
-    conclude(main(sys.argv[1])) if sys.argv[1:] in (["readers"], ["xfs"], ["ext4"]) else sys.exit(
-        __doc__
-    )

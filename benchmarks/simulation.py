@@ -83,7 +83,7 @@ class Pool:
         self.requests = self.waited_ms = 0.0
 
     def submit(self, user, works, **attributes):
-        waiting = collections.deque(itertools.islice(works, 200_000))
+        waiting = collections.deque(itertools.islice(works, 50_000))
         self.queues.append(Queue(job(user, **attributes), waiting))
         return self.queues[-1]
 

@@ -21,11 +21,11 @@ MOVED = {
     "model.attributes": "publish.attributes",
     "model.averages": "measure.averages",
     "model.census": "verdict.heavy_jobs verdict.load_bar policy.user_lists verdict.users "
-                    "EVIDENCE_S=LATELY_S USER_MEMORY_S=LATELY_S Census=JobKinds Entry=Judged heavy_work=heavy_from_now",
+                    "Census=JobKinds Entry=Judged heavy_work=heavy_from_now EVIDENCE_S=LATELY_S "
+                    "USER_MEMORY_S=LATELY_S",
     "model.defences": "policy.defences",
     "model.directory": "monitor measure.storage",
-    "model.disk_load": "verdict.disk verdict.best_latency OVERLOAD_STRETCH=OVERLOAD_SLOWDOWN "
-                       "BASELINE_REQUESTS=RISE_REQUESTS SLOW_WEIGHT=LARGEST_FALL",
+    "model.disk_load": "verdict.disk verdict.best_latency OVERLOAD_STRETCH=OVERLOAD_SLOWDOWN",
     "model.eviction": "policy.eviction",
     "model.jobs": "measure.jobs",
     "model.ledger": "measure.job_counters Ledger=JobCounters Meter=CgroupCounters",
@@ -64,6 +64,7 @@ MOVED = {
     "condor.collector": "views.pool_summary",
     "condor.config": "kernel.accounts",
     "condor.config_reader": "",
+    "governor.fixed": "",
     "governor.writer": "",
     "store.codec": "Reader=Converter store.codec",
     "monitor": "Monitor.spotlight=top_jobs",
@@ -77,7 +78,7 @@ def _now(path: str) -> Any:
 
 
 def _retired(module: str) -> dict[str, Any]:
-    """The generators are now in the source's tools/, and what they make is shipped."""
+    """Names without a successor. The generators are in tools/, and what they make is shipped."""
 
     def shipped(folder: str, name: str) -> Callable[[], str]:
         return lambda: str((_now(f"install.config_files.{folder}") / name).read_text())
@@ -93,6 +94,14 @@ def _retired(module: str) -> dict[str, Any]:
                           "WRAPS": {}, "SLOT_TYPES": 10, "HOLD_SUBCODE": 4746},
         "governor.writer": {"Writer": lambda path: _now("governor.writer.CgroupWriter")(
             _now("store.governor_files.UndoFile")(path))},
+        "governor.fixed": {"EXACT_ENOUGH_IOPS": 1000},
+        "model.admission": {
+            "IN_USE_PERCENT": 10, "IDLE_BELOW_PERCENT": 75, "FULL_PERCENT": 90, "USE_MEMORY_S": 600,
+            "headroom": lambda disk: _now("policy.admission.TARGET_SLOWDOWN")
+            / disk.recent.likely_slowdown},
+        "model.census": {"SUSPECT": "suspect", "Count": collections.namedtuple(
+            "Count", "heavy suspects untried strangers")},
+        "model.disk_load": {"BASELINE_REQUESTS": 2000, "SLOW_WEIGHT": 0.25},
         "model.report": {"by_window": lambda series: {
             f"{name}{w}": m for name in series for w, m in zip((1, 5, 15), series[name])}},
         "output.ganglia": {"text": shipped("SHARE", "io-hook.ganglia")},

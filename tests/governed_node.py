@@ -1,5 +1,6 @@
 """A made-up node whose jobs obey the planner's limits."""
 
+import math
 import statistics
 
 from benchmarks.simulation import TEST_NODE
@@ -18,11 +19,16 @@ class GovernedNode(Machine):
         super().__init__(Settings(**settings))
         self.model, self.planner, self.limits, self.log = disk, Planner(), [], []
         self.depths = {}  # of the jobs that keep more than one in flight
+        self.slices_per_s, self.size = 10, 4096
 
     def cap(self, number):
         values = [limit.value for limit in self.limits if limit[1:3] == (slot(number), "io.max")]
-        iops = int(values[0].split("riops=")[1].split()[0]) if values else 10**9
-        return iops if iops < 10 else iops // 10 * 10
+        if not values:
+            return 10**9
+        read_bytes, _, iops, _ = (int(word.partition("=")[2]) for word in values[0].split())
+        step = self.slices_per_s
+        granted = iops if iops < 10 else iops // step * step or step / math.ceil(step / iops)
+        return min(granted, read_bytes / self.size)
 
     def play(self, seconds, demands):
         """`demands` are the most IOPS that each job wants."""
@@ -37,7 +43,7 @@ class GovernedNode(Machine):
                 }
                 agreed = self.model.latency_ms(sum(rates.values()) * latency_ms / 1000)
                 low, high = (latency_ms, high) if agreed > latency_ms else (low, latency_ms)
-            self.advance(STEP_S, rates, latency_ms)
+            self.advance(STEP_S, rates, latency_ms, size=self.size)
             self.observe()
             self.limits = self.planner.plan(self.report, self.monitor, self.settings)
             status = Governed(self.clock, tuple(self.limits), tuple(self.planner.throttled), "")

@@ -65,7 +65,8 @@ IOHookNewFirst = ifThenElse(member(MY.RemoteUser, ExecuteIOLightUsers) =?= true 
 IOHookUserKey = strcat(substr(splitUserName(TARGET.User)[0], -4), size(TARGET.User))
 IOHookTagged = (TARGET.UsingLotsOfDiskIOPS == true) =?= true
 IOHookExpects = \\
-    member(strcat(IOHookTagged ? "+" : "", TARGET.User), ExecuteIOMixedUsers) =?= true ? "mixed" : \\
+    member(strcat(IOHookTagged ? "+" : "", TARGET.User), ExecuteIOMixedUsers) =?= true ? \\
+        "mixed" : \\
     IOHookTagged || member(TARGET.User, ExecuteIOHeavyUsers) =?= true ? "heavy" : \\
     member(TARGET.User, ExecuteIOLightUsers) =?= true ? "light" : \\
     stringListMember(IOHookUserKey, ExecuteIOHeavyKeys, ",") =?= true ? "heavy" : "new"
@@ -74,7 +75,8 @@ IOHookExpects = \\
 # in the count itself. A parallel job starts on all its slots at once, so it claims them in one
 # go, and is not refused once it has them.
 IOHookInWaves = MY.PartitionableSlot =?= true && TARGET.JobUniverse =!= 11
-IOHookAtCeiling = ExecuteIOHeavyJobs + (IOHookInWaves ? (sum(MY.ChildIOHookNewHeavy) ?: 0) : 0) >= \\
+IOHookAtCeiling = ExecuteIOHeavyJobs + \\
+    (IOHookInWaves ? (sum(MY.ChildIOHookNewHeavy) ?: 0) : 0) >= \\
     ExecuteIOJobCeiling + (MY.DynamicSlot =?= true || State =?= "Claimed" ? 1 : 0)
 IOHookFull = ((TARGET.JobUniverse == 11 && State == "Claimed") =!= true && ( \\
     IOHookExpects == "heavy" || (IOHookExpects == "mixed" && !IOHookInWaves) ? IOHookAtCeiling : \\

@@ -5,13 +5,16 @@ from __future__ import annotations
 import argparse
 import itertools
 import json
+import math
 import os
+import sys
 import time
 
 from condor_io_hook.cli.live import LiveNode, beats, hold_stop_signals
 from condor_io_hook.cli.streams import say
 from condor_io_hook.condor.config_watch import fingerprint
 from condor_io_hook.errors import BadInput, Problem
+from condor_io_hook.governor.endings import Endings
 from condor_io_hook.governor.plan import Planner
 from condor_io_hook.governor.writer import CgroupWriter, Place
 from condor_io_hook.monitor import Monitor
@@ -43,6 +46,9 @@ class Governor:
         self._monitor, self._planner = Monitor(), Planner()
         self._bad_config = ""
         self._status: Governed | None = None
+        self._writer: CgroupWriter | None = None
+        self._endings = Endings(lambda path: self._writer.lift_now(path) if self._writer else None)
+        self._over: dict[str, int | None] = {}  # the JobStart of each slot's job that has ended
 
     def notice_changes(self) -> None:
         marks = fingerprint(self.node.config, time.monotonic())
@@ -59,11 +65,18 @@ class Governor:
         self._marks = marks
 
     def step(self, writer: CgroupWriter | None) -> Governed:
-        node = self.node
+        node, self._writer = self.node, writer
         sample = node.sample(detailed=())._replace(governed=self._status)
+        # The slot's next job can have the same cgroup before the startd has told us of it.
+        self._over = {
+            s: c.started for s, c in sample.claims.items() if (s, c.started) in self._over.items()
+        }
+        sample = sample._replace(
+            claims={s: c for s, c in sample.claims.items() if s not in self._over}
+        )
         report = self._monitor.step(sample, node.settings)
         limits = self._planner.plan(report, self._monitor, node.settings)
-        places = self._places(limits, sample)
+        places = self._of_running_jobs(self._places(limits, sample), sample)
         wanted = {place: limit.value for place, limit in places.items()}
         failures = writer.apply(wanted) if writer else {}
         problems = [
@@ -78,6 +91,9 @@ class Governor:
         made = tuple(limit for place, limit in places.items() if place not in failures)
         throttled = tuple(sorted(self._planner.throttled)) if made else ()
         self._status = Governed(sample.clock, made, throttled, "; ".join(filter(None, problems)))
+        # A job that is being vacated must be let go soon. Asking costs the startd for each slot.
+        on_jobs = any(limit.target in sample.claims for limit in made)
+        node.claims.recheck_s = max(STEP_S, len(sample.claims) / 16) - 1 if on_jobs else math.inf
         if writer:
             write_status(node.status_path, self._status)
         return self._status
@@ -87,7 +103,23 @@ class Governor:
         homes = {slot: (cgroups.directories[slot], job.inode) for slot, job in sample.jobs.items()}
         for path, parent in sample.parents.items():
             homes[path] = f"{cgroups.mount}/{path}", parent.inode
-        return {Place(*homes[limit.target], limit.file, limit.device): limit for limit in limits}
+        places = {}
+        for limit in limits:
+            directory, inode = homes[limit.target]
+            if limit.file == "cpu.idle" and not os.path.exists(f"{directory}/cpu.idle"):
+                limit = limit._replace(file="cpu.weight")  # before Linux 5.15; 1 is the lowest
+            places[Place(directory, inode, limit.file, limit.device)] = limit
+        return places
+
+    def _of_running_jobs(self, places: dict[Place, Limit], sample: Sample) -> dict[Place, Limit]:
+        jobs = {
+            place[:2]: limit.target
+            for place, limit in places.items()
+            if limit.target in sample.claims
+        }
+        ended = self._endings.watch(jobs)
+        self._over.update((jobs[h], sample.claims[jobs[h]].started) for h in ended & jobs.keys())
+        return {place: limit for place, limit in places.items() if place[:2] not in ended}
 
 
 def _govern(
@@ -124,6 +156,7 @@ def main(arguments: argparse.Namespace) -> int:
         return 0
     hold_stop_signals()
     os.umask(0o022)
+    sys.setswitchinterval(0.0002)  # the thread of Endings races the starter
     governor = Governor(arguments)
     exit_status = None
     while exit_status is None:

@@ -84,7 +84,10 @@ def build_parser() -> argparse.ArgumentParser:
 
     replay = command("replay", "print what run would have printed", "execute")
     replay.add_argument(
-        "sources", metavar="SOURCE", nargs="+", help="recordings or copied trees, in time order"
+        "sources",
+        metavar="SOURCE",
+        nargs="+",
+        help="recordings or copied trees, in time order; - for standard input",
     )
 
     report = command("report", "draw a recording as one HTML page", "execute")
@@ -105,7 +108,7 @@ def build_parser() -> argparse.ArgumentParser:
     metrics.add_argument("--output", metavar="FILE.prom", help="replace this file at one stroke")
 
     record = command("record", "save raw samples for replay", "execute", "interval", "startd")
-    record.add_argument("file", metavar="FILE")
+    record.add_argument("file", metavar="FILE", help="or - for standard output")
     record.add_argument("--count", type=_checked(_count), help="stop after so many samples")
     record.add_argument("--force", action="store_true", help="overwrite FILE")
 

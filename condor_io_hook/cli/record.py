@@ -8,6 +8,7 @@ import errno
 import itertools
 import json
 import sys
+from typing import BinaryIO
 
 from condor_io_hook.cli.live import LiveNode, beats, hold_stop_signals
 from condor_io_hook.errors import BadInput, Problem
@@ -16,18 +17,26 @@ from condor_io_hook.store.recording import MAX_FILE_BYTES, MAX_RECORD_BYTES, Rec
 from condor_io_hook.text import printable
 
 
-def main(arguments: argparse.Namespace) -> int:
-    hold_stop_signals()
-    node, path = LiveNode(arguments), arguments.file
+def _create(path: str, force: bool) -> BinaryIO:
+    if path == "-":
+        if sys.stdout.isatty():
+            raise BadInput("a recording is not text: pipe it into replay -, or give a file's name")
+        return open(sys.stdout.fileno(), "wb", closefd=False)
     try:
-        file = open(path, "wb" if arguments.force else "xb")  # noqa: SIM115
+        return open(path, "wb" if force else "xb")
     except FileExistsError:
         raise BadInput(f"{path} exists: give another name, or --force to overwrite it") from None
     except OSError as error:
         raise BadInput(f"cannot create {path}: {error.strerror}") from None
+
+
+def main(arguments: argparse.Namespace) -> int:
+    hold_stop_signals()
+    node, path = LiveNode(arguments), arguments.file
+    file = _create(path, arguments.force)
     knobs = {name: value for name, value in node.knobs.items() if name.startswith("IO_HOOK_")}
     monitor, count = Monitor(), 0  # the monitor says which jobs the hook would read in detail
-    progress = sys.stderr.isatty()
+    progress = sys.stderr.isatty() and path != "-"
     try:
         with file, contextlib.closing(Recorder(file, knobs)) as recorder:
             for _ in itertools.islice(beats(node.settings.interval), arguments.count):
@@ -39,8 +48,13 @@ def main(arguments: argparse.Namespace) -> int:
                     raise OSError(errno.EFBIG, "it has reached the limit for a recording")
                 if progress:
                     print(f"{count} samples; Ctrl-C ends", end="\r", file=sys.stderr)
+    except BrokenPipeError:
+        return 0
     except OSError as error:
         raise Problem(f"{path}: {error.strerror}; its first {count} samples are kept") from None
     summary = f"Recorded {count} samples in {printable(path)}"
-    print(json.dumps({"File": path, "Samples": count}) if arguments.json else summary)
+    print(
+        json.dumps({"File": path, "Samples": count}) if arguments.json else summary,
+        file=sys.stderr if path == "-" else sys.stdout,
+    )
     return 0

@@ -16,10 +16,19 @@ from condor_io_hook.report import Report
 from condor_io_hook.sample import Sample
 from condor_io_hook.settings.knobs import Settings, complaints, parse_settings
 from condor_io_hook.settings.site import Site
-from condor_io_hook.store.recording import Recording
+from condor_io_hook.store.recording import LiveRecording, Recording
 from condor_io_hook.text import printable
 
 _CONDITIONS = {"IO_HOOK_EXEMPT", "IO_HOOK_BACKGROUND"}
+FIRST_ANSWER_S = 0.5
+
+
+def _opened(path: str) -> str | Recording:
+    if path != "-":
+        return path if os.path.isdir(path) else Recording(path)
+    if sys.stdin is None or sys.stdin.isatty():
+        raise BadInput("- reads a recording from standard input: pipe one in")
+    return LiveRecording(sys.stdin.buffer)
 
 
 class Replay:
@@ -27,7 +36,7 @@ class Replay:
 
     def __init__(self, sources: list[str], execute: str | None, knobs: list[tuple[str, str]]):
         self._execute = execute
-        self._sources = [path if os.path.isdir(path) else Recording(path) for path in sources]
+        self._sources = list(map(_opened, sources))
         recorded = [source.knobs for source in self._sources if isinstance(source, Recording)]
         texts = {**(recorded[0] if recorded else {}), **dict(knobs)}
         unparsable: list[str] = []
@@ -65,7 +74,7 @@ class Replay:
 
     def reports(self) -> Iterator[Report]:
         """Yield each report that has rates; a lone sample's if there is no other."""
-        monitor, report = Monitor(), None
+        monitor, report, answered = Monitor(), None, False
         for source, sample in self._samples():
             last = monitor.last
             if last and not monitor.continues_with(sample):
@@ -75,11 +84,13 @@ class Replay:
                     raise BadInput(f"{source} is older than what came before it: keep the order")
                 monitor = Monitor()
             report = monitor.step(sample, self.settings)
-            if report.has_rates:
+            # A simulator may wait for the answer to its first sample before it sends the second.
+            live = [s.stream for s in self._sources if isinstance(s, LiveRecording)]
+            if answered := report.has_rates or any(not s.more_within(FIRST_ANSWER_S) for s in live):
                 yield report
         if report is None:
             raise BadInput("there is not one whole sample to replay")
-        if not report.has_rates:
+        if not answered:
             yield report
 
 

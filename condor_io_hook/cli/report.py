@@ -22,6 +22,8 @@ from condor_io_hook.views.timeline import Timeline
 
 def main(arguments: argparse.Namespace) -> int:
     source = arguments.file
+    if source == "-":
+        raise BadInput("report needs a file: save the recording first")
     output = arguments.output or os.path.splitext(source)[0] + ".html"
     replay = Replay([source], arguments.execute, arguments.set)
     if os.path.exists(output) and os.path.samefile(source, output):

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 
 from condor_io_hook.governor import io_max
+from condor_io_hook.governor.calibration import Calibration
 from condor_io_hook.measure.storage import Interval
 from condor_io_hook.sample import Limit, Sample
 from condor_io_hook.settings.knobs import Settings
 from condor_io_hook.text import short
 
-EXACT_ENOUGH_IOPS = 1000
+EXACT_ENOUGH_STEPS = 100
 BINDING = 0.85  # jobs that use this much of a fixed limit are held by it
 
 
@@ -21,7 +23,9 @@ class Fixed:
     owed: dict[str, float] = field(default_factory=dict)  # what rounding has withheld
     reached: bool = False
 
-    def limits(self, sample: Sample, interval: Interval, settings: Settings) -> list[Limit]:
+    def limits(
+        self, sample: Sample, interval: Interval, settings: Settings, kernel: Calibration
+    ) -> list[Limit]:
         storage = interval.storage
         max_iops, max_bandwidth = settings.max_iops, settings.max_bandwidth
         self.reached = False
@@ -33,11 +37,12 @@ class Fixed:
 
         parents = {path: parent for path, parent in sample.parents.items() if parent.exists}
         parts = io_max.parts(storage) * max(1, sum(bool(p.jobs) for p in parents.values()))
+        parts *= kernel.excess
         value = io_max.setting(
             _leaving(max_bandwidth, write_bytes, parts),
             _leaving(max_bandwidth, read_bytes, parts),
-            self._in_tens("reads", _leaving(max_iops, writes, parts)),
-            self._in_tens("writes", _leaving(max_iops, reads, parts)),
+            self._granted("reads", _leaving(max_iops, writes, parts), kernel),
+            self._granted("writes", _leaving(max_iops, reads, parts), kernel),
         )
         knobs = {"IO_HOOK_MAX_IOPS": max_iops, "IO_HOOK_MAX_BANDWIDTH": max_bandwidth}
         reason = " and ".join(f"{name} is {short(limit)}" for name, limit in knobs.items() if limit)
@@ -47,14 +52,15 @@ class Fixed:
             for device in storage.permanent
         ]
 
-    def _in_tens(self, direction: str, iops: float | None) -> float | None:
-        """The kernel rounds IOPS down to tens, so a low limit takes turns at the two nearest."""
-        if iops is None or not io_max.SLICES_PER_S <= iops < EXACT_ENOUGH_IOPS:
+    def _granted(self, direction: str, iops: float | None, kernel: Calibration) -> float | None:
+        """The kernel rounds IOPS down, so a low limit takes turns at the two nearest rates."""
+        if iops is None or not io_max.SLICES_PER_S <= iops < EXACT_ENOUGH_STEPS * kernel.step:
             return iops
-        due = iops + self.owed.get(direction, 0.0)
-        tens = round(due / io_max.SLICES_PER_S) * io_max.SLICES_PER_S
-        self.owed[direction] = due - tens
-        return tens
+        low, high = io_max.neighbours(iops, kernel.step)
+        due = iops + (0 if kernel.leaks else self.owed.get(direction, 0.0))
+        chosen = high if high - due <= due - low else low
+        self.owed[direction] = due - chosen
+        return math.ceil(chosen)
 
 
 def _leaving(limit: float | None, other: float, parts: float) -> float | None:

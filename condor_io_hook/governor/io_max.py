@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import math
+
 from condor_io_hook.measure.rates import REQUEST_BYTES
 from condor_io_hook.sample import Storage
 
 FLOOR = 2  # weighted IOPS that every job keeps; older kernels refuse a limit of 1
 SLICES_PER_S = 10  # the kernel admits whole requests in each slice, and drops the remainder
+RESTING_READS, RESTING_WRITES, LEAST_BYTES = 0.05, 0.25, 32 << 10  # see in_turns
 KEYS = ("rbps", "wbps", "riops", "wiops")  # in the order in which the kernel prints them
 
 
@@ -21,17 +24,47 @@ def parts(storage: Storage) -> float:
     return len(storage.permanent) / storage.counted_copies
 
 
-def share_out(total: float, slots: list[str], turn: int) -> dict[str, str]:
+def granted(iops: float, step: int) -> float:
+    """Return what the kernel makes of a limit. Below one request a slice, it skips whole slices."""
+    return iops // step * step if iops >= step else step / math.ceil(step / iops)
+
+
+def neighbours(iops: float, step: int) -> tuple[float, float]:
+    """Return the two rates that the kernel can grant below and above this one."""
+    low = granted(iops, step)
+    return low, low + step if low >= step else step / (round(step / low) - 1)
+
+
+def share_out(
+    total: float, slots: list[str], turn: int, step: int = SLICES_PER_S
+) -> dict[str, str]:
     """Divide `total` weighted IOPS among jobs.
 
-    A limit of 17 IOPS yields 10, so equal shares would waste much of a slow disk. Each job
-    gets a multiple of ten instead, and they take turns at the larger ones.
+    A limit of 17 IOPS yields 10, so equal shares would waste much of a slow disk. Each job gets a
+    rate that the kernel can grant instead, and they take turns at the larger ones.
     """
     each = max(FLOOR, total / len(slots))
-    unit = SLICES_PER_S if each >= SLICES_PER_S else 1
-    units, extra = divmod(round(each * len(slots) / unit), len(slots))
+    low, high = neighbours(each, step if each >= SLICES_PER_S else 1)
+    extra = round(len(slots) * (each - low) / (high - low))
     settings = {}
     for index, slot in enumerate(sorted(slots)):
-        iops = unit * (units + ((index + turn * extra) % len(slots) < extra))
+        iops = math.ceil(high if (index + turn * extra) % len(slots) < extra else low)
         settings[slot] = setting(each * REQUEST_BYTES, each * REQUEST_BYTES, iops, iops)
+    return settings
+
+
+def in_turns(total: float, slots: list[str], turn: int, at_a_time: int) -> dict[str, str]:
+    """Give nearly all of it to a few jobs, and to the next few at the next turn.
+
+    Streams then do not make a disk seek, and large writes do not collide. The others keep more
+    for writing than for reading, since their dirty pages must be written even if they end.
+    """
+    waiting = len(slots) - at_a_time
+    resting = [part * total / waiting for part in (RESTING_READS, RESTING_WRITES)]
+    running = [(1 - part) * total / at_a_time for part in (RESTING_READS, RESTING_WRITES)]
+    settings = {}
+    for index, slot in enumerate(sorted(slots)):
+        shares = running if (index - turn * at_a_time) % len(slots) < at_a_time else resting
+        sizes = (max(LEAST_BYTES, share * REQUEST_BYTES) for share in shares)
+        settings[slot] = setting(*sizes, *shares)
     return settings

@@ -8,16 +8,20 @@ from typing import NamedTuple
 
 from condor_io_hook.governor import io_max
 from condor_io_hook.governor.background import Background, spare_cpu
+from condor_io_hook.governor.calibration import Calibration
 from condor_io_hook.governor.fixed import Fixed
 from condor_io_hook.governor.throttle import Reading, Throttle
+from condor_io_hook.measure.job_counters import NOTHING
+from condor_io_hook.measure.rates import uncopied
 from condor_io_hook.measure.storage import Interval
 from condor_io_hook.monitor import Directory, Monitor
 from condor_io_hook.report import Report
-from condor_io_hook.sample import Limit, Sample, Storage
+from condor_io_hook.sample import Claim, Limit, Sample, Storage
 from condor_io_hook.settings.knobs import Settings
 from condor_io_hook.verdict.states import OVERLOADED, STALLED
 
 TURN_S = 20
+LARGE_REQUEST_BYTES = 64 << 10
 QUEUEING_MARGIN = 0.7  # of what counts as an overload
 
 
@@ -28,28 +32,36 @@ class Allowance(NamedTuple):
     slots: list[str]
     total: float
     reason: str
+    turn: int
+    at_a_time: int = 0  # see Throttle
 
 
 @dataclass
 class Planner:
-    throttles: dict[str, Throttle] = field(default_factory=dict)  # by directory, like the next two
+    throttles: dict[str, Throttle] = field(
+        default_factory=dict
+    )  # by directory, like the next three
     backgrounds: dict[str, Background] = field(default_factory=dict)
     fixed: dict[str, Fixed] = field(default_factory=dict)
+    kernels: dict[str, Calibration] = field(default_factory=dict)
     throttled: list[str] = field(default_factory=list)  # the directories whose jobs are held back
 
     def plan(self, report: Report, monitor: Monitor, settings: Settings) -> list[Limit]:
         sample = report.sample
         self.throttled = []
-        background = {slot for slot, c in sample.claims.items() if c.background and not c.exempt}
+        background = {slot for slot, c in sample.claims.items() if c.background and _may_limit(c)}
         limits = list(spare_cpu(sample, background))
         for directory in report.directories:
             storage, interval = directory.storage, directory.interval
             fixed = self.fixed.setdefault(storage.directory, Fixed())
-            limits += fixed.limits(sample, interval, settings)
+            kernel = self.kernels.setdefault(storage.directory, Calibration())
+            kernel.check(interval)
             known = monitor.directories[storage.directory]
             automatic = self._throttle(sample, interval, known, settings)
             spare = self._background(interval, background & interval.jobs.keys())
-            limits += _on_each_job(filter(None, (automatic, spare)), storage, sample.clock)
+            wanted = fixed.limits(sample, interval, settings, kernel)
+            wanted += _on_each_job(filter(None, (automatic, spare)), storage, kernel.step)
+            limits += kernel.to_write(wanted, sample.clock)
             if fixed.reached or automatic:
                 self.throttled.append(storage.directory)
         # Two directories can be partitions of one disk, which has a single line in io.max.
@@ -68,12 +80,14 @@ class Planner:
         recent = {
             slot: load.weighted_iops
             for slot, claim in sample.claims.items()
-            if not claim.exempt and (load := known.jobs.of(slot, claim))
+            if _may_limit(claim) and (load := known.jobs.of(slot, claim))
         }
         layers = (verdict.disks[name].latest for name in verdict.judged)
         queues = (layer.queue for layer in layers if layer.overloaded(QUEUEING_MARGIN))
         latest = {slot: interval.rate_of(slot).weighted for slot in recent}
-        reading = Reading(interval.disks_iops, max(queues, default=0), latest, recent)
+        iops, bandwidth = uncopied(interval.total or NOTHING, 1)
+        large = bandwidth >= LARGE_REQUEST_BYTES * iops > 0
+        reading = Reading(interval.disks_iops, max(queues, default=0), latest, recent, large)
         if throttle.slots:
             throttle.adjust(reading, sample.clock)
         elif verdict.state == OVERLOADED and verdict.jobs_cause_it and reading.queue:
@@ -81,7 +95,9 @@ class Planner:
         if not throttle.slots:
             return None
         reason = f"heavy jobs overloaded {','.join(storage.disks)}"
-        return Allowance("automatic", list(throttle.slots), throttle.allowance, reason)
+        turn = throttle.turn if throttle.at_a_time else int(sample.clock / TURN_S)
+        slots = list(throttle.slots)
+        return Allowance("automatic", slots, throttle.allowance, reason, turn, throttle.at_a_time)
 
     def _background(self, interval: Interval, slots: set[str]) -> Allowance | None:
         background = self.backgrounds.setdefault(interval.storage.directory, Background())
@@ -95,14 +111,30 @@ class Planner:
         )
         if background.allowance is None:
             return None
-        return Allowance("background", list(slots), background.allowance, "others want the disk")
+        return Allowance(
+            "background",
+            list(slots),
+            background.allowance,
+            "others want the disk",
+            int(interval.clock / TURN_S),
+        )
 
 
-def _on_each_job(allowances: Iterable[Allowance], storage: Storage, clock: float) -> list[Limit]:
+def _may_limit(claim: Claim) -> bool:
+    """A job on its way out writes its checkpoint, and someone waits for its slot."""
+    return not (claim.exempt or claim.leaving)
+
+
+def _on_each_job(allowances: Iterable[Allowance], storage: Storage, step: int) -> list[Limit]:
     """A job that has a share of several allowances takes the lowest."""
     by_slot: dict[str, list[Limit]] = {}
-    for kind, slots, total, reason in sorted(allowances, key=lambda a: -a.total / len(a.slots)):
-        shares = io_max.share_out(total / io_max.parts(storage), slots, int(clock / TURN_S))
+    in_order = sorted(allowances, key=lambda a: -a.total / len(a.slots))
+    for kind, slots, total, reason, turn, at_a_time in in_order:
+        total /= io_max.parts(storage)
+        if at_a_time:
+            shares = io_max.in_turns(total, slots, turn, at_a_time)
+        else:
+            shares = io_max.share_out(total, slots, turn, step)
         for slot, value in shares.items():
             by_slot[slot] = [
                 Limit(kind, slot, "io.max", d, value, reason) for d in storage.permanent

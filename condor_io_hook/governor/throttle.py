@@ -3,10 +3,13 @@
 An overloaded disk shows its capacity. The heavy jobs are then held to what is left of a little
 less than that. A limit hides whether it is still needed, so now and then it is raised until a
 queue returns, which shows the capacity anew, or until the jobs no longer use it.
+
+Jobs with large requests run in turns, as few at a time as get the disk's full throughput.
 """
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -17,6 +20,7 @@ BEST_DUTY, LEAST_DUTY = 0.92, 0.75  # the part of the capacity that is used
 LEAST_JOBS_PART = 0.25  # of the capacity, however much others want
 PROBE_EVERY_S, PROBE_GAIN = 60, 1.3
 JOINS_AT, LEAVES_AT = 0.6, 0.3  # a job's use of an equal share
+LONGEST_ROUND = 16  # turns
 LEAST_VICTIM_IOPS = 0.1
 DEAD_BAND = 0.02  # every write restarts the kernel's accounting
 
@@ -28,6 +32,7 @@ class Reading(NamedTuple):
     queue: float  # of the worst disk, in the latest interval, if it was queueing; else 0
     latest: dict[str, float]  # of each job that may be limited
     recent: dict[str, float]  # the same over a minute
+    large: bool = False  # whether the requests are those of streams or of buffered writes
 
     def demand(self, slot: str) -> float:
         """The average bridges a bursty job's gaps, and the latest follows a raised limit."""
@@ -51,15 +56,22 @@ class Throttle:
     boost: float = 1.0  # above 1 while probing
     probe_at: float = 0.0
     settling: bool = False
+    at_a_time: int = 0  # the jobs that have their turn; 0 where all run together
+    turn: int = 0
+    before_widening: float = 0.0  # the disk's load with half as many at a time, while probing
 
     def engage(self, capacity: float, reading: Reading, clock: float) -> None:
         self.slots, self.capacity = reading.heavy(), capacity
         self.allowance, self.yields, self.duty, self.boost = 0.0, 1.0, BEST_DUTY, 1.0
-        self.probe_at, self.settling = clock + PROBE_EVERY_S, True
+        self.at_a_time, self.before_widening = int(reading.large), 0.0
+        self.probe_at, self.settling = clock + PROBE_EVERY_S / (4 if reading.large else 1), True
         self._allow(reading)
 
     def adjust(self, reading: Reading, clock: float) -> None:
-        share = self.allowance / len(self.slots)
+        self.turn += 1
+        share = (min(self.allowance, self.wanted) if self.at_a_time else self.allowance) / len(
+            self.slots
+        )
         self.slots = reading.heavy() | {
             slot
             for slot in reading.latest
@@ -73,19 +85,26 @@ class Throttle:
         if self.settling:  # the queue that we have just cut off is still draining
             self.settling = False
         elif self.boost > 1:
-            self._probe(reading, clock)
+            self._probe(reading, used, clock)
         else:
             self._cruise(reading, used)
             if clock >= self.probe_at:
                 self.boost = PROBE_GAIN
         self._allow(reading)
 
-    def _probe(self, reading: Reading, clock: float) -> None:
-        if reading.queue:
-            self.capacity = max(reading.disk, 0.9 * self.capacity)
+    def _probe(self, reading: Reading, used: float, clock: float) -> None:
+        no_gain = reading.disk < 1.15 * self.before_widening
+        if reading.queue or no_gain:
+            if self.before_widening and no_gain:
+                self.at_a_time = max(1, self.at_a_time // 2)
+            most = reading.disk if reading.queue else self.before_widening / BEST_DUTY
+            self.capacity, self.before_widening = max(most, 0.9 * self.capacity), 0.0
             self.boost, self.probe_at, self.settling = 1.0, clock + PROBE_EVERY_S, True
-        else:
+        elif self.at_a_time and used < 0.8 * self.allowance * self.yields:  # no limit holds them
+            self.at_a_time, self.before_widening = 2 * self.at_a_time, reading.disk
             self.boost *= PROBE_GAIN
+        else:
+            self.boost, self.before_widening = self.boost * PROBE_GAIN, 0.0
 
     def _cruise(self, reading: Reading, used: float) -> None:
         if not reading.queue:
@@ -97,13 +116,17 @@ class Throttle:
             self.duty = max(LEAST_DUTY, self.duty - 0.02)
         # Jobs want unequal shares, and one that both reads and writes gets more than its own.
         # But while none reaches its limit, something else holds them, and more would not help.
-        share = self.allowance / len(self.slots)
+        share = self.allowance * (0.7 / self.at_a_time if self.at_a_time else 1 / len(self.slots))
         if reading.queue and self.yields < 1:
             self.yields = min(1.0, self.yields * PROBE_GAIN)
         elif share > FLOOR and max(reading.latest[slot] for slot in self.slots) >= 0.9 * share:
             self.yields += (min(3.0, max(0.3, used / self.allowance)) - self.yields) / 3
 
     def _allow(self, reading: Reading) -> None:
+        if self.at_a_time:
+            self.at_a_time = max(self.at_a_time, math.ceil(len(self.slots) / LONGEST_ROUND))
+        if self.at_a_time >= len(self.slots):
+            self.at_a_time, self.before_widening = 0, 0.0
         others = max(0.0, reading.disk - sum(reading.latest[slot] for slot in self.slots))
         if self.boost == 1:
             self.wanted = max(LEAST_JOBS_PART * self.capacity, self.duty * self.capacity - others)

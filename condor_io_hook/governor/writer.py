@@ -6,6 +6,7 @@ take it back. A setting that we did not make, or that someone has changed, is le
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import os
 import stat
@@ -20,17 +21,17 @@ _GONE = (errno.ENOENT, errno.ENODEV)
 class Place(NamedTuple):
     directory: str
     inode: int  # a new job under the old name is another place
-    file: str  # "io.max" or "cpu.idle"
+    file: str  # "io.max", "cpu.idle", or "cpu.weight" on a kernel without that
     device: str
 
 
 class Entry(NamedTuple):
     place: Place
     values: tuple[str, ...]  # what we may have written there: the last, and the one before
-    weight: str  # cpu.weight, which clearing cpu.idle resets
+    weight: str  # cpu.weight as it was; clearing cpu.idle resets it
 
 
-def _open(place: Place, file: str, mode: int) -> int:
+def open_control_file(place: Place, file: str, mode: int) -> int:
     """Open a control file of exactly this cgroup. Its directory may belong to the job's user."""
     directory = os.open(place.directory, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
@@ -47,26 +48,28 @@ def _open(place: Place, file: str, mode: int) -> int:
 
 
 def _read(place: Place, file: str) -> str:
-    with open(_open(place, file, os.O_RDONLY)) as stream:
+    with open(open_control_file(place, file, os.O_RDONLY)) as stream:
         return stream.read()
 
 
 def _write(place: Place, file: str, text: str) -> None:
-    with open(_open(place, file, os.O_WRONLY | os.O_TRUNC), "wb", buffering=0) as stream:
+    with open(
+        open_control_file(place, file, os.O_WRONLY | os.O_TRUNC), "wb", buffering=0
+    ) as stream:
         stream.write(text.encode())
 
 
 def _current(place: Place) -> str:
     """Return the setting, or "" where there is none."""
     text = _read(place, place.file)
-    if place.file == "cpu.idle":
+    if place.file != "io.max":
         return "1" if text.strip() == "1" else ""
     lines = dict(line.partition(" ")[::2] for line in text.splitlines())
     return lines.get(place.device, "").strip().replace(_UNLIMITED, "")
 
 
 def _weight(place: Place) -> str:
-    return _read(place, "cpu.weight").strip() if place.file == "cpu.idle" else ""
+    return _read(place, "cpu.weight").strip() if place.file != "io.max" else ""
 
 
 class UndoList(Protocol):
@@ -79,6 +82,13 @@ class CgroupWriter:
     def __init__(self, undo: UndoList) -> None:
         self._undo = undo
         self._entries = {entry.place: entry for entry in undo.load()}
+
+    def lift_now(self, directory: str) -> None:
+        """For another thread, with no time to lose: `apply` does the bookkeeping later."""
+        for place, entry in self._entries.copy().items():
+            with contextlib.suppress(OSError):
+                if place.directory == directory and _current(place) in set(entry.values) - {""}:
+                    self._set(entry, "")
 
     def apply(self, wanted: dict[Place, str]) -> dict[Place, str]:
         """Make these settings and take back our others. Return why any could not be made."""
@@ -124,7 +134,8 @@ class CgroupWriter:
         if place.file == "io.max":
             _write(place, place.file, f"{place.device} {value or _UNLIMITED}")
         else:
-            _write(place, place.file, value or "0")
+            if value or place.file == "cpu.idle":
+                _write(place, place.file, value or "0")
             if not value:
                 _write(place, "cpu.weight", entry.weight)
         if _current(place) != value:

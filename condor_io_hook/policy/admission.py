@@ -69,20 +69,21 @@ class Admission:
         active = [job for job in jobs.values() if job.kind != LIGHT or job.in_flight]
         heavy = [job for job in active if job.kind == HEAVY]
         self._mark_extra_tries(active, now.clock, settings)
-        if heavy:
+        if heavy or any(job.began_heavy for job in active):
             self.heavy_at = now.clock
 
         def chance(job: Judged) -> float:
             return chances.get(job.group, 1.0)
 
-        each = max(1.0, sum(job.in_flight for job in heavy) / max(1, len(heavy)))
+        mean = sum(job.in_flight for job in heavy) / len(heavy) if heavy else 1.0
+        each = max(1.0, mean)  # on a fuller disk, even a paced job keeps a request in flight
         queue = now.width * now.disk.latest.queue
         used = max(queue, sum(job.in_flight for job in active))
         for job in (job for job in active if job.kind == UNTRIED):
             if job.measured or now.clock - job.since < settings.trial or now.lists.has_cgroups:
                 used += max(0.0, chance(job) * each - job.in_flight)
         budget = TARGET_SLOWDOWN * self._served(now)
-        room = math.floor((budget - used) / each + ROUNDING)
+        room = math.floor((budget - used) / (each if budget >= used else max(mean, 0.1)) + ROUNDING)
 
         counted = [j for s, j in jobs.items() if j.kind != LIGHT and s not in now.uncounted]
         untried = [job for job in counted if job.kind == UNTRIED]
@@ -120,7 +121,7 @@ class Admission:
         if recent.slowdown is None and not disk.learned.still_grows:
             # Flash can be trusted with a step more, which then shows its curve.
             return max(1.0, now.width * recent.queue / 2 if recent.latency_ms < 1 else 1.0)
-        served = recent.queue / recent.likely_slowdown
+        served = recent.queue / (recent.slowdown or 1.0)
         if recent.queue >= 1.5 and recent.busy >= OVERLOAD_BUSY:
             self.slow_mix, self.slow_served = disk.learned.mix, min(1.0, served)
         least = self.slow_served if disk.learned.mix == self.slow_mix else 1.0

@@ -161,11 +161,11 @@ NODE = (
     _node("ExecuteIOHeavyUsers", "list", lambda r: r.decisions.heavy_users,
           "Users of the last ten minutes who have had heavy jobs here. Their jobs are treated as "
           "tagged, unless they are mixed."),
-    _node("ExecuteIOHeavyKeys", "string", lambda r: r.decisions.heavy_keys, "With admission on, the "
-          "other heavy users of the last day: the last four characters of each one's name before "
-          "the @, and the length of the whole."),
+    _node("ExecuteIOHeavyKeys", "string", lambda r: r.decisions.heavy_keys, "With admission on, "
+          "the other heavy users of the last day: the last four characters of each one's name "
+          "before the @, and the length of the whole."),
     _node("ExecuteIOMixedUsers", "list", lambda r: r.decisions.mixed_users, "Users with many light "
-          "jobs among their heavy ones. With a + before it, the name stands for their tagged jobs."),
+          "jobs among their heavy ones. With a + before it, a name stands for tagged jobs."),
     _node("ExecuteIOMixedRoom", "integer jobs", lambda r: r.decisions.mixed_room,
           "How many more jobs of such users may start."),
     _node("ExecuteIOLightUsers", "list", lambda r: r.decisions.light_users,

@@ -9,7 +9,7 @@ from condor_io_hook.text import short
 
 
 def _amount(limits: list[Limit]) -> str:
-    if limits[0].file == "cpu.idle":
+    if limits[0].file != "io.max":
         return "spare CPU only"
     words = [word.partition("=") for limit in limits for word in limit.value.split()]
     parts = []

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import select
 import zlib
 from collections.abc import Iterator
 from typing import BinaryIO
@@ -25,24 +26,46 @@ class LineTooLong(ValueError):
 class GzipLines:
     def __init__(self, file: BinaryIO, longest: int) -> None:
         self._file, self._longest = file, longest
-        self.cut_off = False
+        self.cut_off = self._more_at_hand = False
 
     def lines(self) -> Iterator[bytes]:
         """Yield every whole line. Damage raises zlib.error or LineTooLong."""
         start, size = 0, os.fstat(self._file.fileno()).st_size
         while start < size:
             data_end, end = self._extent(start)
-            line = bytearray()
-            for text in self._inflated(start, data_end, padding=end - data_end):
-                for piece in text.splitlines(keepends=True):
-                    line += piece
-                    if len(line) > self._longest:
-                        raise LineTooLong
-                    if line.endswith(b"\n"):
-                        yield bytes(line)
-                        line.clear()
-            self.cut_off |= bool(line)
+            yield from self._split(self._inflated(start, data_end, padding=end - data_end))
             start = end
+
+    def arriving(self) -> Iterator[bytes]:
+        """Yield each line of a pipe as soon as it is whole, and read no further until asked."""
+        return self._split(self._inflated_as_it_comes())
+
+    def more_within(self, seconds: float) -> bool:
+        return self._more_at_hand or bool(select.select([self._file], [], [], seconds)[0])
+
+    def _inflated_as_it_comes(self) -> Iterator[bytes]:
+        stream = zlib.decompressobj(_GZIP)
+        while data := stream.unused_data.lstrip(b"\0") or os.read(self._file.fileno(), CHUNK):
+            if stream.eof:
+                if not (data := data.lstrip(b"\0")):
+                    continue
+                stream = zlib.decompressobj(_GZIP)
+            yield stream.decompress(data)
+        self.cut_off = not stream.eof
+
+    def _split(self, texts: Iterator[bytes]) -> Iterator[bytes]:
+        line = bytearray()
+        for text in texts:
+            pieces = text.splitlines(keepends=True)
+            for number, piece in enumerate(pieces, 1):
+                self._more_at_hand = number < len(pieces)
+                line += piece
+                if len(line) > self._longest:
+                    raise LineTooLong
+                if line.endswith(b"\n"):
+                    yield bytes(line)
+                    line.clear()
+        self.cut_off |= bool(line)
 
     def _extent(self, start: int) -> tuple[int, int]:
         """Return where the part at `start` ends, without the zeros at its end and with them."""

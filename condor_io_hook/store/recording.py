@@ -97,23 +97,47 @@ class Recording:
         return version
 
     def samples(self) -> Iterator[Sample]:
+        with open(self.path, "rb") as file:
+            stream = GzipLines(file, MAX_RECORD_BYTES)
+            for sample in self._decoded(stream.lines(), version=0):
+                self.bytes_read = file.tell()
+                yield sample
+            self.cut_off = stream.cut_off
+
+    def _decoded(self, lines: Iterator[bytes], version: int) -> Iterator[Sample]:
         fields: dict[str, Any] = {}
-        count = version = 0
+        count = 0
         try:
-            with open(self.path, "rb") as file:
-                stream = GzipLines(file, MAX_RECORD_BYTES)
-                for record in map(json.loads, stream.lines()):
-                    if "kind" in record:  # the first header, or that of a recording joined on
-                        version, fields = self._version(record), {}
-                        continue
-                    record = migrations.migrated(record, version, migrations.RECORDING)
-                    for name in record.keys() & _FIELDS.keys():
-                        fields[name] = codec.build(_FIELDS[name], record[name])
-                    sample = Sample(**fields)
-                    _check(sample)
-                    count, self.bytes_read = count + 1, file.tell()
-                    yield sample
-                self.cut_off = stream.cut_off
+            for record in map(json.loads, lines):
+                if "kind" in record:  # the first header, or that of a recording joined on
+                    version, fields = self._version(record), {}
+                    continue
+                record = migrations.migrated(record, version, migrations.RECORDING)
+                for name in record.keys() & _FIELDS.keys():
+                    fields[name] = codec.build(_FIELDS[name], record[name])
+                sample = Sample(**fields)
+                _check(sample)
+                count += 1
+                yield sample
         except _MALFORMED as error:
             why = _TOO_LARGE if isinstance(error, LineTooLong) else error
             raise BadInput(f"{self.path} is damaged after {count} samples: {why}") from None
+
+
+class LiveRecording(Recording):
+    """One that comes through a pipe. It can be read once, and has no limit of size."""
+
+    def __init__(self, pipe: BinaryIO) -> None:
+        self.path, self.cut_off, self.bytes_read = "standard input", False, 0
+        self.stream = GzipLines(pipe, MAX_RECORD_BYTES)
+        self._lines = self.stream.arriving()
+        try:
+            header = json.loads(next(self._lines))
+            self._first_version = self._version(header)
+            self.knobs = codec.build(dict[str, str], header["knobs"])
+        except (OSError, StopIteration, *_MALFORMED):
+            raise BadInput(f"{self.path} is not a recording of condor-io-hook") from None
+
+    def samples(self) -> Iterator[Sample]:
+        yield from self._decoded(self._lines, self._first_version)
+        self.cut_off = self.stream.cut_off

@@ -91,6 +91,7 @@ class JobKinds:
                 ended.append(job)
                 job = None
             left_over = load and claim is NOBODY and until and (load.first_seen or 0) <= until
+            left_over = left_over and not any(interval.jobs.get(slot) or ())
             if left_over or (not load and not until and interval.source == "cgroup"):
                 ended += [job] if job else []
                 continue
@@ -99,10 +100,8 @@ class JobKinds:
             if load and load.seen_s:
                 job.measured = True
                 self._follow(job, slot, load, scene)
-            elif job.kind == UNTRIED and not claim.tagged:
-                # We will never measure it, and missing data must not block others.
-                if clock - job.since >= (scene.trial_s if claim.in_container else TRANSFER_S):
-                    job.kind = job.told = LIGHT
+            elif job.kind == UNTRIED and not claim.tagged and _stays_unseen(job, claim, scene):
+                job.kind = job.told = LIGHT  # missing data must not block others
         self._ended([*ended, *old.values()], scene)
         self.users.pass_time({job.group for job in self.jobs.values()}, interval.elapsed_s, clock)
 
@@ -201,6 +200,10 @@ def _is_another(job: Judged, claim: Claim, load: Optional[JobLoad], new_cgroup: 
     if load and job.measured:
         return new_cgroup
     return bool(job.started and claim.started and job.started != claim.started)
+
+
+def _stays_unseen(job: Judged, claim: Claim, scene: Scene) -> bool:
+    return scene.interval.clock - job.since >= (scene.trial_s if claim.in_container else TRANSFER_S)
 
 
 def _pause_s(job: Judged, at_work: bool) -> float:

@@ -13,8 +13,9 @@ import pytest
 from condor_io_hook.cli import govern, live
 from condor_io_hook.errors import Problem
 from condor_io_hook.kernel.sampler import Sampler
+from condor_io_hook.sample import Claim
 from condor_io_hook.store import governor_files
-from tests.trees import EXECUTE, PARENT, io_line
+from tests.trees import EXECUTE, PARENT, io_line, job_name
 
 
 def test_a_child_can_be_stopped():
@@ -39,7 +40,11 @@ class TestGovernor:
                 tree.flush()
                 sample = self.tree(str(tree.root), detailed)
                 inode = os.stat(tree.root / "sys/fs/cgroup" / PARENT).st_ino
-                parent = sample.parents[PARENT]._replace(inode=inode)
+                jobs = {
+                    name: job._replace(inode=os.stat(self.cgroups.directories[name]).st_ino)
+                    for name, job in sample.jobs.items()
+                }
+                parent = sample.parents[PARENT]._replace(inode=inode, jobs=jobs)
                 return sample._replace(parents={PARENT: parent})
 
         def beats(_interval_s):
@@ -112,6 +117,27 @@ class TestGovernor:
             self.sets(), self.sets(EXECUTE=moved), self.sets(), lambda: seen.extend(self.statuses())
         )
         assert seen == [os.path.basename(governor_files.status_file("", moved))]
+
+    def test_the_next_job_in_a_cgroup_has_none_of_the_last_ones_limits(
+        self, run, tree, monkeypatch
+    ):
+        """The kernel has no cpu.idle, and the startd goes on telling of the job that has ended."""
+        job = tree.root / "sys/fs/cgroup" / PARENT / job_name(1)
+        claims = {"slot1_1@node.example.org": Claim("alice", "1.0", 5, background=True)}
+        monkeypatch.setattr("condor_io_hook.condor.claims.read_claims", lambda *_: claims)
+        for directory in job, job.parent:
+            (directory / "cpu.weight").write_text("100")
+        weights = []
+
+        def populated(number):
+            def step():
+                weights.append((job / "cpu.weight").read_text())
+                (job / "cgroup.events").write_text(f"populated {number}\n")
+
+            return step
+
+        run(populated(1), populated(0), populated(1), populated(1))
+        assert weights == ["100", "1", "100", "100"]
 
     def test_there_is_only_one(self, run):
         path = governor_files.status_file("", EXECUTE)

@@ -58,6 +58,23 @@ class TestWriter:
         assert writer.apply({}) == {}
         assert (job / "io.max").read_text() == theirs
 
+    def test_at_a_jobs_end_only_our_own_limits_on_that_job_are_lifted(self, job):
+        writer, theirs = self.writer(), "8:0 rbps=999 wbps=max riops=max wiops=max\n"
+        writer.apply({self.place: LIMIT})
+        writer.lift_now(str(job.parent))
+        assert "riops=20" in (job / "io.max").read_text()
+        writer.lift_now(str(job))
+        assert "riops=max" in (job / "io.max").read_text()
+        (job / "io.max").write_text(theirs)
+        writer.lift_now(str(job))
+        assert (job / "io.max").read_text() == theirs
+
+    def test_the_lowest_weight_stands_in_for_cpu_idle(self, job):
+        (job / "cpu.idle").unlink()
+        assert self.writer().apply({self.place._replace(file="cpu.weight", device=""): "1"}) == {}
+        assert (job / "cpu.weight").read_text() == "1"
+        assert (self.writer().apply({}), (job / "cpu.weight").read_text()) == ({}, "400")
+
     def test_no_later_job_is_touched(self, job):
         assert "another job" in self.failure(self.place._replace(inode=1))
         assert (job / "io.max").read_text() == ""
@@ -103,8 +120,9 @@ class TestPlan:
         node.play(4, greedy(16))
         assert node.limits == []
 
-    def test_an_exempt_job_bears_no_limit_of_its_own(self):
+    @pytest.mark.parametrize("why", ["exempt", "leaving"])
+    def test_a_job_that_is_exempt_or_leaves_bears_no_limit_of_its_own(self, why):
         node = GovernedNode(throttle=True, background="true")
-        node.start(1, exempt=True, background=True)
+        node.start(1, background=True, **{why: True})
         node.play(200, greedy(9))
         assert {limit.target for limit in node.limits} == set(map(slot, range(2, 10)))

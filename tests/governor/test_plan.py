@@ -2,12 +2,13 @@
 
 import subprocess
 import sys
+from typing import NamedTuple
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.simulation import DISKS, TEST_NODE
+from benchmarks.simulation import DISKS, TEST_NODE, DiskModel
 from condor_io_hook.governor import io_max
 from condor_io_hook.governor.plan import Planner
 from condor_io_hook.publish.limits import describe
@@ -173,3 +174,62 @@ def test_one_job_with_a_deep_queue_is_held_steadily_and_its_victims_are_not():
         seen.append({limit.target for limit in node.limits})
     assert all(targets == {slot(1)} for targets in seen[15:])
     assert node.lately(400)[0] < 10
+
+
+class Streams(NamedTuple):
+    """One stream is read at the platter's speed. Between several, each request pays a seek."""
+
+    alone_ms: float = 4.0
+
+    def latency_ms(self, requests):
+        others = max(0.0, requests - 1)
+        return max(1.0, requests) * (self.alone_ms + 9 * min(1.0, others))
+
+
+def test_streams_on_a_spinning_disk_run_in_turns():
+    node = GovernedNode(Streams(), throttle=True)
+    node.size = 256 << 10
+    node.play(200, greedy(16))
+    before = {name: counts[0] for name, (_, counts) in node.jobs.items()}
+    node.play(640, greedy(16))
+    latency_ms, iops = node.lately(640)
+    assert latency_ms < Streams().latency_ms(16) / 4
+    assert iops > 16_000 / Streams().latency_ms(16)
+    done = [counts[0] - before[name] for name, (_, counts) in node.jobs.items()]
+    assert min(done) > max(done) / 2
+
+
+def test_streams_on_a_disk_that_serves_many_at_once_are_not_held_to_one():
+    disk = DiskModel(1, 8000)
+    node = GovernedNode(disk, throttle=True)
+    node.size = 256 << 10
+    node.play(40, greedy(1))
+    node.play(400, greedy(64))
+    latency_ms, iops = node.lately(200)
+    assert (latency_ms < disk.latency_ms(64) / 2.5, iops > 0.8 * disk.best_iops) == (True, True)
+
+
+@pytest.mark.parametrize("jobs", [10, 25])
+def test_the_throttle_finds_a_kernel_that_rounds_to_fifties(jobs):
+    node = GovernedNode(DiskModel(1, 1000, 8), throttle=True)
+    node.slices_per_s = 50
+    node.play(40, greedy(1))
+    node.play(600, greedy(jobs))
+    latency_ms, iops = node.lately(300)
+    assert (latency_ms < jobs / 3, iops > 800) == (True, True)
+
+
+@pytest.mark.parametrize("limit", [40, 137, 470])
+@pytest.mark.parametrize("kernel", ["tens", "fifties", "leaks when rewritten", "gives too much"])
+def test_a_fixed_limit_gives_what_was_asked(kernel, limit):
+    node, planner, asked, rates = Machine(Settings(max_iops=limit)), Planner(), [10**4] * 2, []
+    for _ in range(150):
+        rate = io_max.granted(asked[-1], 50 if kernel == "fifties" else 10)
+        if kernel == "gives too much" or (kernel.startswith("leaks") and asked[-1] != asked[-2]):
+            rate *= 1.5
+        node.advance(STEP_S, {1: rate}, 0.1)
+        node.observe()
+        (setting,) = planner.plan(node.report, node.monitor, node.settings)
+        asked.append(int(setting.value.split("riops=")[1].split()[0]))
+        rates.append(rate)
+    assert sum(rates[50:]) / 100 == pytest.approx(limit, rel=0.13 if limit < 50 else 0.05)

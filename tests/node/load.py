@@ -41,6 +41,21 @@ def read(seconds, per_second=0):
         pass
 
 
+def reads(number):
+    for _ in zip(range(int(number)), _reads(1e9, 0)):
+        pass
+
+
+def stream(seconds, megabytes=64):
+    """Read a part of the scratch volume of the job's own, from its start to its end and again."""
+    file = os.open("/dev/data/scratch", os.O_RDONLY | os.O_DIRECT)
+    chunk, end = mmap.mmap(-1, 256 << 10), time.monotonic() + seconds
+    start = os.getpid() % 90 * int(megabytes) << 20
+    while time.monotonic() < end:
+        for offset in range(start, start + (int(megabytes) << 20), len(chunk)):
+            os.preadv(file, [chunk], offset)
+
+
 def _note(took):
     """Log when, and how many milliseconds something took, where the test can read it."""
     with open(f"/dev/shm/timings-{os.getuid()}", "a") as log:

@@ -109,13 +109,16 @@ def test_state_of_each_format_opens_whole(tmp_path, version):
 
 
 def figures(report, version):
-    """Format 1 knew nothing of the curve or of other volumes, and overstated the busy time."""
+    """Format 1 had no curve, no load of other volumes or of jobs in flight, and too much busy time."""
     parts = [report.directories[0], *report.jobs]
     return {
         (at, name): literal(value)
         for at, part in enumerate(parts)
         for name, value in part.values.items()
-        if version > 1 or not re.match("ExecuteIO(Slowdown|Reason)|JobIOShare|.*Busy", name)
+        if version > 1
+        or not re.match(
+            "ExecuteIO(Slowdown|Reason)|JobIOShare|.*Busy|.*(Jobs|Ceiling|Limit|Wave|Room)$", name
+        )
     }
 
 

@@ -1,0 +1,51 @@
+"""A queue of finite jobs, on stock and with admission: python -m benchmarks.mixed_queue
+
+A shared account has 20 jobs, of which every fourth is heavy. Ten users have one heavy job each,
+and one more user has 12 light ones. A heavy job takes 40 s alone, and a light one a minute.
+"""
+
+import functools
+import statistics
+import time
+
+from benchmarks.common import conclude, on_two_nodes
+from tests.node.vm import wait_for
+
+HEAVY, LIGHT = "reads 12000", "sleep 60"
+
+
+def run(name, node):
+    if name == "admission":
+        node.install("IO_HOOK_ADMIT = true")
+    users = [f"heavy{number}" for number in range(10)]
+    node.run(f"for user in {' '.join(users)}; do useradd -m $user; done")
+    hold = "hold = true"
+    shared = f"{hold}\nkind = $(Process) % 4\nkinds = {HEAVY},{LIGHT},{LIGHT},{LIGHT}"
+    node.submit("$CHOICE(kind, kinds)", 20, extra=shared)
+    for user in users:
+        node.submit(HEAVY, user=user, extra=hold)
+    node.submit(LIGHT, 12, user="bob", extra=hold)
+
+    started = node.now()
+    node.run("condor_release -all; condor_reschedule")
+    wait_for(lambda: not node.queue("ClusterId"), 1800, "an empty queue", 15)
+    time.sleep(3)
+    jobs = node.queue("Owner", "CompletionDate", tool="condor_history")
+    assert len(jobs) == 42
+    every, light = (
+        max(job["CompletionDate"] for job in jobs if user in (None, job["Owner"])) - started
+        for user in (None, "bob")
+    )
+    waits = [ms for when, ms in node.timings("root") if started <= when <= started + every]
+    wait_ms = statistics.median(waits)
+    print(
+        f"{name}: all done after {every} s, the light user's after {light} s; probe {wait_ms:.1f} ms"
+    )
+    print(*(f"{when - started:.0f} {line[18:120]}" for when, line in node.syslog()), sep="\n")
+    return every, light, wait_ms
+
+
+if __name__ == "__main__":
+    stock, ours = on_two_nodes(*(functools.partial(run, name) for name in ("stock", "admission")))
+    names, targets = ("time for all", "time for the light user", "probe"), (1.05, 1, 1 / 3)
+    conclude([(n, a / b, "at most", t) for n, a, b, t in zip(names, ours, stock, targets)])

@@ -1,0 +1,134 @@
+"""Admission in a closed loop, on small nodes. benchmarks/queues.py has the whole range."""
+
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.queues import QUEUES, endless, run
+from benchmarks.simulation import DISKS, TEST_NODE, Pool, Work
+from condor_io_hook.policy.user_lists import key_of
+from condor_io_hook.publish.log_lines import ChangeLog
+from condor_io_hook.settings.knobs import Settings
+from tests.policy_node import Startd, job
+from tests.startd import evaluate
+
+TAG = {"UsingLotsOfDiskIOPS": True}
+HEAVY, LIGHT = Work(io_s=10**6), Work(cpu_s=10**6)
+
+
+def flooded(disk=DISKS["one head"], seconds=300, cores=16, **attributes):
+    pool = Pool(disk, cores)
+    queue = pool.submit("alice", [HEAVY] * 200, **attributes)
+    return pool.run(seconds), queue
+
+
+@pytest.mark.parametrize("attributes", [TAG, {}], ids=["tagged", "untagged"])
+@pytest.mark.parametrize("disk", [TEST_NODE, DISKS["one head"]])
+def test_a_flood_is_held_back_and_light_jobs_pass(disk, attributes):
+    pool, _ = flooded(disk, **attributes)
+    light = pool.submit("bob", [LIGHT] * 8)
+    pool.run(600)
+    assert (pool.heavy() in (2, 3), len(light.waiting)) == (True, 0)
+    assert "Overloaded" not in pool.node.states
+
+
+def test_with_the_defence_off_everything_starts_and_the_log_says_what_would_happen():
+    pool, log, lines = Pool(TEST_NODE, 16, Settings()), ChangeLog(), []
+    pool.submit("alice", [HEAVY] * 40, **TAG)
+    for _ in range(40):
+        pool.step()
+        lines += log.news(pool.node.report)
+        assert "update:true" not in pool.node.output
+    assert (pool.heavy(), pool.node.values["ExecuteIOJobCeiling"] <= 3) == (16, True)
+    for words in "would hold back heavy jobs: 16 run", "would throttle the", "would evict slot1_":
+        assert words in str(lines)
+    assert not any(evaluate("PREEMPT", pool.node.child(name), job()) for name in pool.node.claims)
+
+
+@pytest.mark.parametrize(("attributes", "minutes"), [({}, 4), (TAG, 8)])
+def test_light_jobs_fill_a_large_node_soon_even_if_tagged(attributes, minutes):
+    pool = Pool(DISKS["spinning"], 256)
+    pool.submit("bob", [LIGHT] * 256, **attributes)
+    assert len(pool.run(60 * minutes).running) == 256
+
+
+@pytest.mark.parametrize(("disk", "least", "most"), [("sata-ssd", 20, 36), ("nvme", 100, 160)])
+def test_the_ceiling_finds_the_knee_of_flash(disk, least, most):
+    assert least <= flooded(DISKS[disk], 600, cores=200)[0].heavy() <= most
+
+
+@pytest.mark.parametrize("how", ["removed", "stopped", "suspended"])
+@pytest.mark.parametrize("next_user", ["alice", "carol"])
+def test_a_quiet_disk_does_not_let_the_next_flood_in(how, next_user):
+    pool, queue = flooded(seconds=900, cores=40)
+    queue.waiting.clear()
+    if how == "removed":
+        pool.remove(queue)
+    for running in pool.running.values():
+        running.paused = how != "removed"
+    if how == "suspended":
+        pool.node.claims = {s: c._replace(suspended=True) for s, c in pool.node.claims.items()}
+    pool.submit(next_user, [HEAVY] * 30)
+    pool.run(4000 if how == "suspended" else 600)
+    assert len(pool.running) <= (3 if next_user == "alice" or how == "removed" else 4)
+
+
+def test_a_ceiling_from_earlier_jobs_is_not_kept():
+    pool, queue = flooded(DISKS["sata-ssd"], 600, cores=64, **TAG)
+    assert pool.node.values["ExecuteIOJobCeiling"] >= 20
+    pool.remove(queue)
+    assert len(pool.run(120).node.claim(job(**TAG))) <= 3
+
+
+def test_one_heavy_job_does_not_keep_its_users_light_ones_out():
+    pool = Pool(TEST_NODE, 16)
+    pool.submit("pilot", [HEAVY, *[LIGHT] * 15])
+    assert len(pool.run(300).running) == 16
+
+
+def test_a_slow_startd_leaves_the_ceiling_in_force():
+    pool, _ = flooded()
+    told, since = pool.node.sample, pool.node.now
+    pool.node.sample = lambda: told()._replace(claims={}, claims_until=since)
+    values = pool.run(600).node.values
+    assert (pool.heavy(), values["ExecuteIOHeavyJobs"], values["ExecuteIOJobCeiling"]) == (3, 3, 3)
+
+
+def test_the_tries_of_new_users_are_not_evicted():
+    pool = Pool(DISKS["one head"], 16, Settings(admit=True, evict=True))
+    for number in range(6):
+        pool.submit(f"user{number}", [HEAVY] * 20)
+    victims = {pool.run(10).node.values["ExecuteIOVictim"] for _ in range(120)}
+    assert (pool.heavy(), victims) == (5, {None})
+
+
+def test_no_heavy_user_is_taken_for_new_twice():
+    pool = Pool(DISKS["one head"], 16)
+    users = [f"{'a.long.name.' * 3}{number}" for number in range(30)]
+    for user in users:
+        pool.submit(user, endless(random.Random(1), io_s=30))
+    parent = pool.run(3000).node.parent()
+    assert {evaluate("IOHookExpects", parent, job(user)) for user in users} == {"heavy"}
+    assert evaluate("IOHookExpects", parent, job("bob")) == "new"
+    assert len(pool.node.published) < 2700
+
+
+@given(st.text("ab.é1@", min_size=1, max_size=9).filter(lambda name: name.count("@") < 2))
+def test_the_policy_makes_the_same_key_of_a_user(name):
+    ad = Startd(Settings(admit=True)).parent()
+    if name.isascii():
+        assert evaluate("IOHookUserKey", ad, job(User=name)) == key_of(name)
+    assert evaluate("IOHookExpects", ad, job(User=name)) == "new"
+
+
+@pytest.mark.parametrize(
+    ("name", "disk"),
+    [("14 heavy users", "one head"), ("heavy for 6 s", "one head"), ("15% heavy", "spinning"),
+     ("unpack and compute", "sata-ssd")],
+)  # fmt: skip
+def test_work_against_stock(name, disk):
+    stock, ours = (run(name, disk, 1.5, 24, 1, admit) for admit in (False, True))
+    assert ours.work_s >= QUEUES[name][2] * stock.work_s
+    assert ours.slowdown <= QUEUES[name][3]
