@@ -6,7 +6,8 @@ from tests.node.node import Node
 
 SHOWN = (
     "ExecuteIOPS1", "ExecuteDeviceLatency1", "ExecuteIOState", "ExecuteIOHeavyJobs",
-    "ExecuteIOJobCeiling", "ExecuteIOStartLimit", "ExecuteIOHeavyUsers", "ExecuteIOLightUsers",
+    "ExecuteIOJobCeiling", "ExecuteIOSlowdown1", "ExecuteIOFirstWave", "ExecuteIOStartLimit",
+    "ExecuteIOHeavyUsers", "ExecuteIOLightUsers",
 )  # fmt: skip
 AD = "condor_status -long slot1_1@localhost | grep -E '^(Execute[A-Z]|JobIO|Job[A-Za-z]+Pressure)'"
 

@@ -38,9 +38,7 @@ def run(name, node):
     )
     waits = [ms for when, ms in node.timings("root") if started <= when <= started + every]
     wait_ms = statistics.median(waits)
-    print(
-        f"{name}: all done after {every} s, the light user's after {light} s; probe {wait_ms:.1f} ms"
-    )
+    print(f"{name}: all done in {every} s, the light user's in {light} s; probe {wait_ms:.1f} ms")
     print(*(f"{when - started:.0f} {line[18:120]}" for when, line in node.syslog()), sep="\n")
     return every, light, wait_ms
 

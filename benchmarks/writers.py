@@ -33,7 +33,7 @@ def run(name, node):
     since = node.now()
     measured = show(name, node.measure(90))
     syncs = [ms for when, ms in node.timings("bob") if when > since]
-    print(f"{name}: a light job's fsync takes {statistics.median(syncs):.0f} ms", *node.limits())
+    print(f"{name}: a light job's fsync takes {statistics.median(syncs):.0f} ms")
 
     started = time.monotonic()
     node.run(f"condor_rm {writers}")

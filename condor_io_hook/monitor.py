@@ -97,7 +97,8 @@ class Monitor:
                 interval, jobs, claims, sample.claims_until if informed else None, time,
                 cpus_of_details(self.last, sample),
                 heavy_from_now(disk.recent, jobs, throttled, scale),
-                queue / (load_iops or math.inf), disk.recent.likely_slowdown, throttled, settings.trial,
+                queue / (load_iops or math.inf), disk.recent.likely_slowdown, throttled,
+                settings.trial,
             )  # fmt: skip
             kinds.judge(scene)
 

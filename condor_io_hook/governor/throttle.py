@@ -85,14 +85,14 @@ class Throttle:
         if self.settling:  # the queue that we have just cut off is still draining
             self.settling = False
         elif self.boost > 1:
-            self._probe(reading, used, clock)
+            self._probe(reading, clock)
         else:
             self._cruise(reading, used)
             if clock >= self.probe_at:
                 self.boost = PROBE_GAIN
         self._allow(reading)
 
-    def _probe(self, reading: Reading, used: float, clock: float) -> None:
+    def _probe(self, reading: Reading, clock: float) -> None:
         no_gain = reading.disk < 1.15 * self.before_widening
         if reading.queue or no_gain:
             if self.before_widening and no_gain:
@@ -100,7 +100,7 @@ class Throttle:
             most = reading.disk if reading.queue else self.before_widening / BEST_DUTY
             self.capacity, self.before_widening = max(most, 0.9 * self.capacity), 0.0
             self.boost, self.probe_at, self.settling = 1.0, clock + PROBE_EVERY_S, True
-        elif self.at_a_time and used < 0.8 * self.allowance * self.yields:  # no limit holds them
+        elif self.at_a_time and not self._is_reached(reading):
             self.at_a_time, self.before_widening = 2 * self.at_a_time, reading.disk
             self.boost *= PROBE_GAIN
         else:
@@ -116,11 +116,16 @@ class Throttle:
             self.duty = max(LEAST_DUTY, self.duty - 0.02)
         # Jobs want unequal shares, and one that both reads and writes gets more than its own.
         # But while none reaches its limit, something else holds them, and more would not help.
-        share = self.allowance * (0.7 / self.at_a_time if self.at_a_time else 1 / len(self.slots))
         if reading.queue and self.yields < 1:
             self.yields = min(1.0, self.yields * PROBE_GAIN)
-        elif share > FLOOR and max(reading.latest[slot] for slot in self.slots) >= 0.9 * share:
+        elif self._is_reached(reading):
             self.yields += (min(3.0, max(0.3, used / self.allowance)) - self.yields) / 3
+
+    def _is_reached(self, reading: Reading) -> bool:
+        """Return whether some job uses about all that its limit gives."""
+        part = 0.6 / self.at_a_time if self.at_a_time else 0.9 / len(self.slots)
+        most = max(reading.latest[slot] for slot in self.slots)
+        return self.allowance > FLOOR * len(self.slots) and most >= part * self.allowance
 
     def _allow(self, reading: Reading) -> None:
         if self.at_a_time:

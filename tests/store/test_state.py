@@ -109,7 +109,7 @@ def test_state_of_each_format_opens_whole(tmp_path, version):
 
 
 def figures(report, version):
-    """Format 1 had no curve, no load of other volumes or of jobs in flight, and too much busy time."""
+    """Format 1 had no curve, no load of other volumes, no budget, and too much busy time."""
     parts = [report.directories[0], *report.jobs]
     return {
         (at, name): literal(value)
