@@ -1,14 +1,20 @@
-"""What length costs: python -m benchmarks.long_runs hook [SAMPLES] | report [DIRECTORY]"""
+"""What length costs: python -m benchmarks.long_runs hook [SAMPLES] | report [DIRECTORY] | span"""
 
+import contextlib
 import os
 import random
 import subprocess
 import sys
 import tempfile
+import time
+from datetime import datetime
 from pathlib import Path
 
 from benchmarks import resident
 from benchmarks.common import conclude
+from condor_io_hook.monitor import Monitor
+from condor_io_hook.settings.knobs import Settings
+from condor_io_hook.store.flight_recorder import FlightRecorder
 from condor_io_hook.store.recording import Recorder
 from tests.loads import Machine
 
@@ -22,25 +28,53 @@ def hook(samples="1000000"):
     ]
 
 
-def record_a_node(path, samples, jobs=256):
+def samples_of_a_node(samples, jobs=256):
     """Light jobs that come and go, and a flood in every fourth hour."""
     machine, chance = Machine(), random.Random(1)
     machine.observe = lambda: None
-    with open(path, "wb") as file:
-        recorder = Recorder(file, {})
-        for step in range(samples):
-            number = chance.randrange(jobs)
-            if step % 6 == 0:
-                machine.start(
-                    number, "<b>alice</b>&co" if number < 12 else f"user{number % 9}@example.org"
-                )
-            heavy = 12 * (step // 360 % 4 == 1)
-            rates = {
-                n: chance.uniform(15, 25) if n < heavy else chance.random() / 3 for n in range(jobs)
-            }
-            machine.advance(10, rates, 42 if heavy else 4, outside=10)
-            recorder.add(machine.sample())
+    for step in range(samples):
+        number = chance.randrange(jobs)
+        if step % 6 == 0:
+            machine.start(
+                number, "<b>alice</b>&co" if number < 12 else f"user{number % 9}@example.org"
+            )
+        heavy = 12 * (step // 360 % 4 == 1)
+        rates = {
+            n: chance.uniform(15, 25) if n < heavy else chance.random() / 3 for n in range(jobs)
+        }
+        machine.advance(10, rates, 42 if heavy else 4, outside=10)
+        yield machine.sample()
+
+
+def record_a_node(path, samples):
+    with open(path, "wb") as file, contextlib.closing(Recorder(file, {})) as recorder:
+        for sample in samples_of_a_node(samples):
+            recorder.add(sample)
+
+
+def span(jobs="256"):
+    """An hour out of a full day's flight recorder, against the whole day."""
+    with tempfile.TemporaryDirectory() as home:
+        os.chmod(home, 0o777)
+        recorder, monitor = FlightRecorder(f"{home}/flight", 10**9, {}), Monitor()
+        for sample in samples_of_a_node(8640, int(jobs)):
+            recorder.add(sample, monitor)
+            monitor.step(sample, Settings())
+            while recorder.backlog:
+                time.sleep(0.001)
         recorder.close()
+        print(f"a day is {sum(f.stat().st_size for f in Path(home).glob('*/*')) / 1e6:.0f} MB")
+        Path(home, "config").write_text(f"IO_HOOK_RECORD_DIR = {home}/flight\n")
+        hour = [datetime.fromtimestamp(sample.time - 3600 * ago).isoformat() for ago in (7.3, 6.3)]
+        command, seconds = [sys.executable, "-m", "condor_io_hook", "report", "--output"], []
+        for flags in ["day.html"], ["hour.html", "--since", hour[0], "--until", hour[1]]:
+            environment = {**os.environ, "CONDOR_CONFIG": f"{home}/config"}
+            child = subprocess.Popen([*command, *flags], env=environment, cwd=home)
+            _, status, usage = os.wait4(child.pid, 0)
+            assert status == 0
+            seconds.append(usage.ru_utime + usage.ru_stime)
+    print("seconds of CPU: the day {:.1f}, the hour {:.1f}".format(*seconds))
+    return [("time, hour / day", seconds[1] / seconds[0], "at most", 0.2)]
 
 
 def report(keep=None):
@@ -68,5 +102,6 @@ def report(keep=None):
 
 
 if __name__ == "__main__":
-    part = {"hook": hook, "report": report}.get("".join(sys.argv[1:2])) or sys.exit(__doc__)
+    part = {f.__name__: f for f in (hook, report, span)}.get("".join(sys.argv[1:2]))
+    part = part or sys.exit(__doc__)
     conclude(part(*sys.argv[2:]))

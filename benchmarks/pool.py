@@ -8,8 +8,7 @@ import sys
 import time
 
 from benchmarks.common import conclude
-from condor_io_hook.condor.collector import CONSTRAINT
-from condor_io_hook.views.pool_summary import ATTRIBUTES
+from condor_io_hook.views.pool_summary import ATTRIBUTES, CONSTRAINT
 from tests.node.node import PROJECT, QuickNode
 from tests.node.vm import wait_for
 

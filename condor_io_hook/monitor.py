@@ -1,7 +1,6 @@
 """One step through measure, verdict and policy: a Sample goes in, and a Report comes out."""
 
 import math
-import re
 from dataclasses import dataclass, field
 from typing import Optional
 
@@ -9,12 +8,21 @@ from condor_io_hook.measure.averages import Averages
 from condor_io_hook.measure.host import HostFigures, measure_host
 from condor_io_hook.measure.jobs import JobLoads, cpus_of_details, measure_detail
 from condor_io_hook.measure.storage import StorageLoad
+from condor_io_hook.policy.costs import Costs, Facts, held_slots
 from condor_io_hook.policy.defences import Defences, Evidence
-from condor_io_hook.report import DirectoryReport, JobReport, Lack, Report, Shortcoming
-from condor_io_hook.sample import Claim, Sample, Storage
+from condor_io_hook.report import (
+    DirectoryReport,
+    JobReport,
+    Lack,
+    Report,
+    Shortcoming,
+    ThrottledJob,
+)
+from condor_io_hook.sample import Sample, Storage
 from condor_io_hook.settings.knobs import Settings
 from condor_io_hook.verdict.heavy_jobs import JobKinds, Scene
 from condor_io_hook.verdict.load_bar import heavy_from_now
+from condor_io_hook.verdict.memory import is_short_of_memory
 from condor_io_hook.verdict.states import Condition
 from condor_io_hook.verdict.storage import Verdict
 from condor_io_hook.verdict.top_jobs import TopJobs, home_of
@@ -30,6 +38,7 @@ class Directory:
     verdict: Verdict = field(default_factory=Verdict)
     kinds: JobKinds = field(default_factory=JobKinds)
     defences: Defences = field(default_factory=Defences)
+    costs: Costs = field(default_factory=Costs)
 
 
 @dataclass
@@ -52,10 +61,19 @@ class Monitor:
         )
 
     def step(self, sample: Sample, settings: Settings) -> Report:
+        settings = settings.only_watching() if sample.paused_until else settings
         host = measure_host(self.averages, self.last, sample)
         self.directories = {s.directory: self._directory(s) for s in sample.storages}
         reports = [self._report_on(s, sample, host, settings) for s in sample.storages]
-        report = Report(sample, reports, self._jobs(sample, settings), self.last is not None)
+        jobs = self._jobs(sample, settings)
+        if short := [job for job in jobs if job.short_of_memory]:
+            reports = [
+                r._replace(
+                    short_of_memory=tuple(j for j in short if r.interval.rate_of(j.slot).iops)
+                )
+                for r in reports
+            ]
+        report = Report(sample, reports, jobs, self.last is not None, self._throttled_jobs(sample))
         # The jobs' counters are kept where they are measured.
         parents = {path: parent._replace(jobs={}) for path, parent in sample.parents.items()}
         self.last = sample._replace(parents=parents, claims={}, governed=None)
@@ -72,7 +90,10 @@ class Monitor:
     def _report_on(
         self, storage: Storage, sample: Sample, host: HostFigures, settings: Settings
     ) -> DirectoryReport:
-        known, claims = self.directories[storage.directory], _claims_on(storage, sample)
+        known, claims = self.directories[storage.directory], sample.claims
+        if len(sample.storages) > 1:
+            claims = {slot: claims[slot] for slot in sample.slots_on(storage, claims)}
+        transferring = sample.slots_on(storage, sample.transferring or ())
         jobs, verdict, kinds = known.jobs, known.verdict, known.kinds
         time = None if sample.time is None else int(sample.time)
 
@@ -86,8 +107,10 @@ class Monitor:
 
         slowdown = verdict.judge(storage, interval, jobs)
         throttled = sample.governed is not None and storage.directory in sample.governed.throttled
+        limits = sample.governed.limits if sample.governed else ()
         condition = Condition(verdict.state, throttled)
         informed = sample.knows_claims(settings.claims_stale_after_s)
+        unmeasured = sample.slots_on(storage, sample.unmeasured)
         disk, load_iops = verdict.worst[1], interval.disks_iops
         if not disk.hung_s:  # a hang is no pause of the jobs' own
             # Mirrors multiply a job's requests, and stripes divide them among the disks.
@@ -96,22 +119,37 @@ class Monitor:
             scene = Scene(
                 interval, jobs, claims, sample.claims_until if informed else None, time,
                 cpus_of_details(self.last, sample),
-                heavy_from_now(disk.recent, jobs, throttled, scale),
+                heavy_from_now(disk.recent, jobs, throttled, scale, verdict.blame.daemons_iops),
                 queue / (load_iops or math.inf), disk.recent.likely_slowdown, throttled,
-                settings.trial,
+                settings.trial, unmeasured, transferring,
+                verdict.blame.daemons_share * disk.latest.busy / 100,
+                {limit.target for limit in limits if limit.kind == "automatic"},
             )  # fmt: skip
             kinds.judge(scene)
 
         evidence = Evidence(interval, jobs, verdict, condition, kinds, claims if informed else None)
         decisions = known.defences.decide(sample, evidence, settings)
+        would_throttle = known.defences.would_throttle(sample, kinds, settings)
+        held = held_slots(sample, interval)
+        for slot in held:
+            jobs.by_slot[slot].throttled_s += interval.elapsed_s
+        cores = sum(sample.cpus[slot_id] for slot_id in sample.slots_on(storage, sample.cpus))
+        facts = Facts(
+            interval, verdict.state, decisions, claims, cores, kinds.heavy_slots(), held,
+            would_throttle, known.defences.eviction.chosen,
+        )  # fmt: skip
         return DirectoryReport(
             storage, time, settings, interval, known.load.history, load, host, verdict.state,
             slowdown=slowdown,
             cause=verdict.cause(jobs, sample),
             throttled=throttled,
-            would_throttle=known.defences.would_throttle(sample, kinds, settings),
+            would_throttle=would_throttle,
             decisions=decisions,
             problems=_problems(sample, storage, settings),
+            cost=known.costs.add(facts, time or 0, settings),
+            transferring=transferring,
+            unmeasured=unmeasured if interval.source == "cgroup" else list(claims),
+            paused_until=sample.paused_until,
         )  # fmt: skip
 
     def _jobs(self, sample: Sample, settings: Settings) -> list[JobReport]:
@@ -128,24 +166,25 @@ class Monitor:
             (job, jobs), detail = home_of(slot, storages), sample.details.get(slot)
             waits = measure_detail(averages, before.details.get(slot), detail, elapsed_s)
             share = 100 * job.weighted_iops / jobs.disks_iops if job.known else None
+            short = is_short_of_memory(detail, waits, job)
+            job.short_of_memory_s += elapsed_s * short
+            job.peak_share = max(job.peak_share, share or 0.0)
             report = JobReport(
                 slot, slot in slots, job.first_seen, jobs.claim(slot, sample.claims), detail,
-                job.figures(), share, waits, victims.get(slot),
+                job.figures(), share, waits, victims.get(slot), short,
             )  # fmt: skip
             reports.append((-job.weighted_iops, -(waits.cpus or 0), slot, report))
         return [entry[-1] for entry in sorted(reports)]
 
-
-def _claims_on(storage: Storage, sample: Sample) -> dict[str, Claim]:
-    """Return the jobs whose slots have their execute directory on this storage."""
-    if len(sample.storages) == 1:
-        return sample.claims
-    homes = {str(slot): other for other in sample.storages for slot in other.slots}
-    return {
-        slot: claim
-        for slot, claim in sample.claims.items()
-        if homes.get(re.sub(r".*?(\d+)(_\d+)?@.*", r"\1", slot), sample.storages[0]) is storage
-    }
+    def _throttled_jobs(self, sample: Sample) -> tuple[ThrottledJob, ...]:
+        found = {
+            slot: ThrottledJob(job.throttled_s, slot, started)
+            for directory in self.directories.values()
+            if directory.costs.total.throttled_jobs
+            for slot, job in directory.jobs.by_slot.items()
+            if job.throttled_s and (started := directory.jobs.claim(slot, sample.claims).started)
+        }
+        return tuple(sorted(job for slot, job in found.items() if slot not in self.top_jobs.slots))
 
 
 def _problems(sample: Sample, storage: Storage, settings: Settings) -> list[Shortcoming]:
@@ -159,7 +198,9 @@ def _problems(sample: Sample, storage: Storage, settings: Settings) -> list[Shor
         (Lack.DISKSTATS, ",".join(disk for disk in storage.disks if disk not in sample.disks)),
     ]
     problems = [Shortcoming(lack, detail) for lack, detail in details if detail]
-    parents = [parent for parent in sample.parents.values() if parent.exists]
+    parents = [parent for parent in sample.parents.values() if parent.exists and not parent.shared]
+    if sample.transferring is None and sample.unmeasured and not sample.no_job_io:
+        problems.append(Shortcoming(Lack.STARTERS))
     if not sample.stalled_us and not any(parent.stalled_us for parent in parents):
         problems.append(Shortcoming(Lack.PRESSURE))
     elif not sample.no_job_io and any("io some" not in parent.stalled_us for parent in parents):

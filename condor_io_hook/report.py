@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from condor_io_hook.measure.host import HostFigures
     from condor_io_hook.measure.jobs import DetailFigures, JobFigures
     from condor_io_hook.measure.storage import Interval, Point, StorageFigures
+    from condor_io_hook.policy.costs import Cost
     from condor_io_hook.policy.defences import Decisions
     from condor_io_hook.policy.eviction import Choice
     from condor_io_hook.sample import Claim, Detail, Sample, Storage
@@ -29,6 +30,7 @@ class Lack(enum.Enum):
     DISKSTATS = enum.auto()
     PRESSURE = enum.auto()
     JOBS_PRESSURE = enum.auto()
+    STARTERS = enum.auto()
 
 
 class Shortcoming(NamedTuple):
@@ -51,6 +53,11 @@ class DirectoryReport(NamedTuple):
     would_throttle: bool  # whether a governor would act now, where none is told to
     decisions: Decisions
     problems: list[Shortcoming]
+    cost: Cost  # of this interval
+    transferring: list[str]  # slots
+    unmeasured: list[str]
+    paused_until: int | None
+    short_of_memory: tuple[JobReport, ...] = ()
 
     @property
     def values(self) -> dict[str, Any]:
@@ -70,6 +77,7 @@ class JobReport(NamedTuple):
     share: float | None  # percent of the disks' load
     waits: DetailFigures
     eviction: Choice | None
+    short_of_memory: bool = False
 
     @property
     def cpus_used(self) -> float | None:
@@ -82,8 +90,15 @@ class JobReport(NamedTuple):
         return values_of(self, JOB + HISTORY)
 
 
+class ThrottledJob(NamedTuple):
+    seconds: float
+    slot: str
+    started: int
+
+
 class Report(NamedTuple):
     sample: Sample
     directories: list[DirectoryReport]  # the default EXECUTE comes first
     jobs: list[JobReport]  # those that stand out or were read in detail, heaviest first
     has_rates: bool  # a first sample is only a baseline
+    throttled_jobs: tuple[ThrottledJob, ...] = ()  # that were held back, and do not stand out

@@ -1,5 +1,7 @@
 """One look at a node: raw counters, before any arithmetic. None means unknown."""
 
+import re
+from collections.abc import Iterable
 from typing import NamedTuple, Optional
 
 MAX_JOBS = 20_000
@@ -74,8 +76,24 @@ class Cgroup(NamedTuple):
     cpu_us: Optional[int] = None
 
 
+class Detail(NamedTuple):
+    """More of one job's cgroup. The hook reads this only for the jobs that stand out."""
+
+    inode: int
+    cpu_us: Optional[int]
+    stalled_us: dict[str, int]
+    memory_bytes: Optional[int] = None
+    memory_limit: Optional[int] = None  # the lower of memory.high and memory.max
+    cpu_limit: Optional[float] = None  # cores, from cpu.max
+    reread_bytes: Optional[int] = None  # of what it had to drop; read only at its memory limit
+
+    @property
+    def at_memory_limit(self) -> bool:
+        return bool(self.memory_limit and (self.memory_bytes or 0) >= 0.9 * self.memory_limit)
+
+
 class Parent(NamedTuple):
-    """A cgroup in which the startd puts its jobs."""
+    """A cgroup in which the startd, or Docker, puts its jobs."""
 
     inode: int
     io: Optional[IOStat]
@@ -84,6 +102,9 @@ class Parent(NamedTuple):
     jobs: dict[str, Cgroup]  # by slot name
     others: dict[str, Cgroup]  # daemons and another startd's jobs, by directory name
     exists: bool = True  # HTCondor makes it with the first job
+    shared: bool = False  # Docker's, such as system.slice: the rest of it is not HTCondor's
+    containers: dict[str, Detail] = {}  # the jobs of a shared one, by slot name  # noqa: RUF012
+    found_late: tuple[str, ...] = ()  # jobs that may have run for long before this sample
 
 
 class Claim(NamedTuple):
@@ -95,22 +116,11 @@ class Claim(NamedTuple):
     cpus: Optional[float] = None
     command: str = ""
     tagged: bool = False  # +UsingLotsOfDiskIOPS
-    in_container: bool = False  # run by Docker, outside the job cgroups
+    in_container: bool = False  # Docker is likely to run it, outside the job cgroups
     exempt: bool = False
     background: bool = False
     suspended: bool = False
     leaving: bool = False  # it is being vacated or killed
-
-
-class Detail(NamedTuple):
-    """More of one job's cgroup. The hook reads this only for the jobs that stand out."""
-
-    inode: int
-    cpu_us: Optional[int]
-    stalled_us: dict[str, int]
-    memory_bytes: Optional[int] = None
-    memory_limit: Optional[int] = None  # the lower of memory.high and memory.max
-    cpu_limit: Optional[float] = None  # cores, from cpu.max
 
 
 class Limit(NamedTuple):
@@ -148,11 +158,32 @@ class Sample(NamedTuple):
     claims: dict[str, Claim] = {}  # by slot name  # noqa: RUF012
     claims_until: Optional[int] = None  # every job that started by this Unix time is in `claims`
     governed: Optional[Governed] = None
+    daemons: Optional[Parent] = None  # HTCondor's own I/O is what this has beyond its `others`
+    transferring: Optional[tuple[str, ...]] = None  # slots with a starter, and no job running
+    lost_containers: tuple[str, ...] = ()  # slots of which Docker does not tell the container
+    cpus: dict[str, float] = {}  # that the startd offers, by SlotID  # noqa: RUF012
+    paused_until: Optional[int] = None  # Unix time
 
     @property
     def jobs(self) -> dict[str, Cgroup]:
         """The job cgroups of all parents, by slot name."""
         return {slot: job for parent in self.parents.values() for slot, job in parent.jobs.items()}
+
+    @property
+    def unmeasured(self) -> tuple[str, ...]:
+        """The slots of Docker jobs whose cgroups are unknown. Without the starters, all are."""
+        if self.transferring is not None:
+            return self.lost_containers
+        slots = [slot for slot, claim in self.claims.items() if claim.in_container]
+        return tuple(sorted(slots - self.jobs.keys())) if slots else ()
+
+    def slots_on(self, storage: Storage, slots: Iterable[str]) -> list[str]:
+        """Return those slots, by name or SlotID, that have their execute directory on it."""
+        if len(self.storages) == 1:
+            return list(slots)
+        homes = {str(slot): other for other in self.storages for slot in other.slots}
+        slot_ids = ((slot, re.sub(r".*?(\d+)(_\d+)?@.*", r"\1", slot)) for slot in slots)
+        return [slot for slot, number in slot_ids if homes.get(number, self.storages[0]) is storage]
 
     def knows_claims(self, stale_after_s: float) -> bool:
         """Return whether the startd's word on its jobs is recent enough to act on."""

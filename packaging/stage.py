@@ -42,8 +42,10 @@ def stage(root: Path, python_directory: str) -> None:
     for link, target in {
         "usr/share/condor/config.d/05-io-hook.conf": "config.d/05-io-hook.conf",
         "etc/condor/config.d/99-io-hook-policy.conf": "config.d/99-io-hook-policy.conf",
-        "usr/share/condor-io-hook/io-hook.cpf": "share/io-hook.cpf",
-        "usr/share/condor-io-hook/io-hook.ganglia": "share/io-hook.ganglia",
+        **{
+            f"usr/share/condor-io-hook/{file.name}": f"share/{file.name}"
+            for file in PROJECT.glob("condor_io_hook/share/io-hook*")
+        },
     }.items():
         (root / link).parent.mkdir(parents=True, exist_ok=True)
         (root / link).symlink_to(os.path.relpath(f"{package}/{target}", f"/{Path(link).parent}"))

@@ -60,6 +60,7 @@ class Startd(Machine):
         self.policy = "".join(f"{name} = {text!r}\n" for name, text in texts.items())
         self.rollup = self.knobs["STARTD_PARTITIONABLE_SLOT_ATTRS"].split()
         super().__init__(settings)
+        self.extra = {"cpus": {"1": cores}}
 
     def observe(self):
         values = super().observe()

@@ -7,10 +7,19 @@ from pathlib import Path
 from tools import ganglia_file, policy_file, reference_page
 
 PROJECT = Path(__file__).parent.parent
+
+
+def _dashboard() -> str:
+    from tools import grafana_dashboard  # Grafana's SDK needs Python 3.11
+
+    return grafana_dashboard.text()
+
+
 FILES = {
     "config.d/99-io-hook-policy.conf": policy_file.text,
     "condor_io_hook/share/io-hook.ganglia": ganglia_file.text,
     "docs/reference.rst": reference_page.page,
+    "condor_io_hook/share/io-hook-dashboard.json": _dashboard,
 }
 
 if __name__ == "__main__":

@@ -50,7 +50,13 @@ def _attributes(title: str, attributes: Iterable[Attribute]) -> str:
 
 def _default(field: str) -> str:
     value = getattr(Settings(), field)
-    return "none" if value is None else f"{value:g}" if type(value) is float else str(value).lower()
+    return (
+        "none"
+        if value in (None, "")
+        else f"{value:g}"
+        if type(value) is float
+        else str(value).lower()
+    )
 
 
 def page() -> str:

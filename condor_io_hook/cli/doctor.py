@@ -26,16 +26,18 @@ MEASURE_S = 2.0
 def examine(node: LiveNode) -> Iterator[Finding]:
     outsiders, now = Outsiders(), Monitor()
     # Our own start-up work comes first, to keep it out of the measurement.
-    outsiders.heaviest(node.sample().parents, 0)
+    outsiders.heaviest(node.cgroups_of_jobs(node.sample()), 0)
     for _ in itertools.islice(beats(MEASURE_S, MEASURE_S), 2):
         sample = node.sample()
         report = now.step(sample, node.settings)
-    heaviest = outsiders.heaviest(sample.parents, 20)
+    heaviest = outsiders.heaviest(node.cgroups_of_jobs(sample), 20)
     # The hook's longer view is the better one for the disk; this moment's for the CPU.
     hooks = node.hooks_monitor(sample)
     has_state = hooks.last is not None
+    hooks_problems = hooks.last.problems if hooks.last else ()
     for directory in (hooks.step(sample, node.settings) if has_state else report).directories:
         yield from kernel.device(directory)
+    yield from hook.own_readings(hooks_problems)
 
     slots, snapshot, absent = [], [], None
     try:
@@ -53,8 +55,9 @@ def examine(node: LiveNode) -> Iterator[Finding]:
         yield from hook.configuration(node.config, from_package())
         yield from [absent] if absent else hook.publishing(node.config, slots, has_state)
         yield from policy.misread(node.config, node.settings)
-        if snapshot:
+        if snapshot and not sample.paused_until:
             yield from policy.slots(node.config, node.settings, snapshot, from_package())
+    yield from policy.pause(sample.paused_until)
     yield from governor.limits(sample.governed, node.settings, node.config.local_name)
     busiest = sorted(heaviest, key=lambda process: -process.cpus)[:3]
     yield from cpu.missing_cpu(report, busiest, os.cpu_count() or 1)

@@ -102,9 +102,10 @@ class Governor:
         cgroups = self.node.sampler.cgroups
         homes = {slot: (cgroups.directories[slot], job.inode) for slot, job in sample.jobs.items()}
         for path, parent in sample.parents.items():
-            homes[path] = f"{cgroups.mount}/{path}", parent.inode
+            if not parent.shared:
+                homes[path] = f"{cgroups.mount}/{path}", parent.inode
         places = {}
-        for limit in limits:
+        for limit in (limit for limit in limits if limit.target in homes):
             directory, inode = homes[limit.target]
             if limit.file == "cpu.idle" and not os.path.exists(f"{directory}/cpu.idle"):
                 limit = limit._replace(file="cpu.weight")  # before Linux 5.15; 1 is the lowest

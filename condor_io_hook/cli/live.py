@@ -13,12 +13,15 @@ from collections.abc import Container, Iterator
 
 from condor_io_hook.condor.claims import ClaimReader
 from condor_io_hook.condor.config import read_config, site_of, under_startd
+from condor_io_hook.condor.slot_work import SlotWork
 from condor_io_hook.errors import BadInput
+from condor_io_hook.kernel.accounts import condor_uid
 from condor_io_hook.kernel.sampler import Sampler
 from condor_io_hook.monitor import Monitor
 from condor_io_hook.sample import Sample
 from condor_io_hook.settings.knobs import parse_settings
 from condor_io_hook.store.governor_files import read_status, status_file
+from condor_io_hook.store.pause import PauseFile
 from condor_io_hook.store.state import SAVE_EVERY_S, StateFile, state_directory
 
 FIRST_INTERVAL_S = 1.0  # nobody should wait a whole interval for the first figures
@@ -40,11 +43,17 @@ class LiveNode:
         self.status_path = status_file(self.config.local_name, self.site.execute)
         sparing = resident and not self.settings.any_defence
         self.claims = ClaimReader(self.config, self.settings, sparing)
+        self._pause = PauseFile(state_directory(self.config.knobs.get("RUN", ""), condor_uid()))
+        self._slot_work = SlotWork(self.config)
         self._problems = tuple(filter(None, (self.config.unconfirmed, self._misread_policy())))
         if arguments.execute and not under_startd():
             refusal = self.sampler.missing_directory()
             if refusal:
                 raise BadInput(f"--execute {refusal}")
+
+    @property
+    def own_knobs(self) -> dict[str, str]:
+        return {name: value for name, value in self.knobs.items() if name.startswith("IO_HOOK_")}
 
     def _misread_policy(self) -> str:
         names = " and ".join(self.config.changed_by_wrapping)
@@ -54,9 +63,18 @@ class LiveNode:
 
     def sample(self, detailed: Container[str] | None = None, patience_s: float = 1) -> Sample:
         """Wait at most `patience_s` for the startd to say whose the jobs are."""
-        sample = self.claims.add_to(self.sampler.live(detailed), patience_s)
+        sample = self._slot_work.add_to(self.sampler.live(detailed), self.sampler, detailed)
+        sample = self.claims.add_to(sample, patience_s)
         governed = read_status(self.status_path, sample.clock)
-        return sample._replace(governed=governed, problems=(*self._problems, *sample.problems))
+        problems, paused_until = (
+            (*self._problems, *sample.problems),
+            self._pause.until(sample.clock),
+        )
+        return sample._replace(governed=governed, problems=problems, paused_until=paused_until)
+
+    def cgroups_of_jobs(self, sample: Sample) -> list[str]:
+        own = [path for path, parent in sample.parents.items() if not parent.shared]
+        return own + self._slot_work.container_cgroups
 
     def state_file(self, uid: int) -> StateFile:
         directory = state_directory(self.config.knobs.get("RUN", ""), uid)

@@ -5,15 +5,16 @@ from __future__ import annotations
 import argparse
 import importlib
 import os
+import re
 import signal
 import sys
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 
 from condor_io_hook import __version__
 from condor_io_hook.cli import streams
 from condor_io_hook.errors import Problem
-from condor_io_hook.settings import knobs, parsers
+from condor_io_hook.settings import knobs, parsers, span
 from condor_io_hook.text import printable
 
 T = TypeVar("T")
@@ -41,6 +42,18 @@ def _count(text: str) -> int:
     return int(text)
 
 
+def _job_id(text: str) -> str:
+    if not re.fullmatch(r"[0-9]{1,9}(\.[0-9]{1,9})?", text.strip()):
+        raise ValueError("is not a job such as 12.3, or a cluster such as 12")
+    return text.strip()
+
+
+def _pause_time(text: str) -> float:
+    if not 1 <= (seconds := parsers.long_time(text)) <= 7 * 86400:
+        raise ValueError("is not between a second and 7 days")
+    return seconds
+
+
 def _knob(text: str) -> tuple[str, str]:
     name, _, value = (part.strip() for part in text.partition("="))
     knob = next((knob for knob in knobs.KNOBS if knob.name == name.upper()), None)
@@ -49,8 +62,16 @@ def _knob(text: str) -> tuple[str, str]:
     return knob.name, value
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """A value that cannot be read is told in one line, without the usage before it."""
+        if message.startswith("argument ") and "invalid choice" not in message:
+            self.exit(2, f"{self.prog}: error: {printable(message)}\n")
+        super().error(message)
+
+
 def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="condor-io-hook",
         description="Disk load averages and disk-aware policy for HTCondor execution points.",
         epilog="Exit status: 0 good, 1 a problem was found, 2 bad usage or input.",
@@ -82,16 +103,17 @@ def build_parser() -> argparse.ArgumentParser:
     run = command("run", "be the hook: print ads until stopped", "execute", "interval", "startd")
     run.add_argument("--once", action="store_true", help="measure briefly, print one ad and exit")
 
-    replay = command("replay", "print what run would have printed", "execute")
+    replay = command("replay", "print what run would have printed", "execute", "startd")
     replay.add_argument(
         "sources",
         metavar="SOURCE",
-        nargs="+",
-        help="recordings or copied trees, in time order; - for standard input",
+        nargs="*",
+        help="recordings or copied trees, in time order; - for standard input; "
+        "none for what IO_HOOK_RECORD kept",
     )
 
-    report = command("report", "draw a recording as one HTML page", "execute")
-    report.add_argument("file", metavar="FILE")
+    report = command("report", "draw a recording as one HTML page", "execute", "startd")
+    report.add_argument("file", metavar="FILE", nargs="?", help="none for what IO_HOOK_RECORD kept")
     report.add_argument("--output", metavar="PAGE.html", help="in place of FILE's name with .html")
     report.add_argument("--force", action="store_true", help="overwrite the page")
     for sub in replay, report:
@@ -103,6 +125,11 @@ def build_parser() -> argparse.ArgumentParser:
             default=[],
             help="in place of the recorded setting",
         )
+        for flag, which in ("--since", "earlier"), ("--until", "later"):
+            sub.add_argument(
+                flag, metavar="TIME", type=_checked(span.moment),
+                help=f"leave out what is {which}: 2h (ago), 03:00 or ISO 8601",
+            )  # fmt: skip
 
     metrics = command("metrics", "print the hook's figures for Prometheus", "execute", "startd")
     metrics.add_argument("--output", metavar="FILE.prom", help="replace this file at one stroke")
@@ -128,6 +155,20 @@ def build_parser() -> argparse.ArgumentParser:
         action="store_true",
         help="print the path of our layout for condor_status -print-format",
     )
+
+    job = command("job", "say why a job waits, what it does to the disk, and what we did to it")
+    job.add_argument(
+        "id", metavar="ID", type=_checked(_job_id), help="a job or a cluster: 12.3, 12"
+    )
+    job.add_argument("--name", metavar="SCHEDD", help="in place of this machine's schedd")
+    job.add_argument("--pool", metavar="HOST[:PORT]", help="in place of COLLECTOR_HOST")
+
+    pause = command("pause", "make every defence on this node only watch, for a time")
+    pause.add_argument(
+        "--for", dest="seconds", metavar="TIME", type=_checked(_pause_time), default=7200.0,
+        help="how long, up to 7d (2h)",
+    )  # fmt: skip
+    command("resume", "end a pause now")
 
     govern = command(
         "govern", "be the governor: limit jobs as the knobs say", "execute", "interval", "startd"

@@ -9,24 +9,27 @@ from condor_io_hook.cli.live import FIRST_INTERVAL_S, LiveNode, beats, hold_stop
 from condor_io_hook.cli.run import emit
 from condor_io_hook.errors import needing_extra
 from condor_io_hook.monitor import Monitor
+from condor_io_hook.policy.costs import Cost
 from condor_io_hook.publish.json_lines import format_json
 from condor_io_hook.report import Report
 from condor_io_hook.store.atomic import check_output, write_output
 
 
-def _measure(node: LiveNode) -> tuple[Report, bool]:
+def _measure(node: LiveNode) -> tuple[Report, dict[str, Cost] | None]:
     """Go on from the running hook's averages, or else measure for a moment.
 
     Look twice: state that the hook saves while we take a sample is too new for that sample.
+    The costs are the hook's own, as it saved them: with our step added, a counter could fall.
     """
     own = Monitor()
     for _ in itertools.islice(beats(FIRST_INTERVAL_S), 2):
         sample = node.sample(())
         hooks = node.hooks_monitor(sample)
         if hooks.last:
-            return hooks.step(sample, node.settings), True
+            costs = {name: known.costs.total for name, known in hooks.directories.items()}
+            return hooks.step(sample, node.settings), costs
         report = own.step(sample, node.settings)
-    return report, False
+    return report, None
 
 
 def main(arguments: argparse.Namespace) -> int:
@@ -36,8 +39,11 @@ def main(arguments: argparse.Namespace) -> int:
         check_output(arguments.output)
     hold_stop_signals()
     node = LiveNode(arguments)
-    report, hook_runs = _measure(node)
-    data = format_json(report).encode() if arguments.json else format_metrics(report, hook_runs)
+    report, costs = _measure(node)
+    if arguments.json:
+        data = format_json(report).encode()
+    else:
+        data = format_metrics(report, costs is not None, costs)
     if arguments.output:
         write_output(arguments.output, data)
     else:

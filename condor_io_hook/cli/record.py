@@ -34,11 +34,10 @@ def main(arguments: argparse.Namespace) -> int:
     hold_stop_signals()
     node, path = LiveNode(arguments), arguments.file
     file = _create(path, arguments.force)
-    knobs = {name: value for name, value in node.knobs.items() if name.startswith("IO_HOOK_")}
     monitor, count = Monitor(), 0  # the monitor says which jobs the hook would read in detail
     progress = sys.stderr.isatty() and path != "-"
     try:
-        with file, contextlib.closing(Recorder(file, knobs)) as recorder:
+        with file, contextlib.closing(Recorder(file, node.own_knobs)) as recorder:
             for _ in itertools.islice(beats(node.settings.interval), arguments.count):
                 sample = node.sample(monitor.top_jobs.slots)
                 monitor.step(sample, node.settings)

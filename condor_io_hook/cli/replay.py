@@ -1,14 +1,17 @@
-"""Print what the hook would have printed. Nothing is read from this machine but the sources."""
+"""Print what the hook would have printed. Nothing is measured on this machine."""
 
 from __future__ import annotations
 
 import argparse
+import contextlib
+import datetime
 import os
 import sys
+import time
 from collections.abc import Iterator
 
 from condor_io_hook.cli.run import emit, formatter
-from condor_io_hook.condor.config import evaluated
+from condor_io_hook.condor.config import evaluated, read_config
 from condor_io_hook.errors import BadInput
 from condor_io_hook.kernel.sampler import Sampler
 from condor_io_hook.monitor import Monitor
@@ -16,7 +19,10 @@ from condor_io_hook.report import Report
 from condor_io_hook.sample import Sample
 from condor_io_hook.settings.knobs import Settings, complaints, parse_settings
 from condor_io_hook.settings.site import Site
+from condor_io_hook.settings.span import Span, local, span_of
+from condor_io_hook.store.flight_recorder import recorder_directory
 from condor_io_hook.store.recording import LiveRecording, Recording
+from condor_io_hook.store.segments import SEGMENT_S, listed
 from condor_io_hook.text import printable
 
 _CONDITIONS = {"IO_HOOK_EXEMPT", "IO_HOOK_BACKGROUND"}
@@ -31,37 +37,59 @@ def _opened(path: str) -> str | Recording:
     return LiveRecording(sys.stdin.buffer)
 
 
+def _note(text: object) -> None:
+    print(f"condor-io-hook: {printable(str(text))}", file=sys.stderr)
+
+
 class Replay:
     """Recordings and copied trees, run through the model in order."""
 
     def __init__(self, sources: list[str], execute: str | None, knobs: list[tuple[str, str]]):
-        self._execute = execute
+        self._execute, self._knobs = execute, dict(knobs)
         self._sources = list(map(_opened, sources))
+        self._by_knobs: dict[str, Settings] = {}
+        self.span = Span()
         recorded = [source.knobs for source in self._sources if isinstance(source, Recording)]
-        texts = {**(recorded[0] if recorded else {}), **dict(knobs)}
+        self.settings = self._settings(recorded[0] if recorded else {})
+
+    def _settings(self, recorded: dict[str, str]) -> Settings:
+        if str(recorded) in self._by_knobs:
+            return self._by_knobs[str(recorded)]
+        texts = {**recorded, **self._knobs}
         unparsable: list[str] = []
         if any(c.unusable for c in complaints(texts)) or texts.keys() & _CONDITIONS:
             texts, unparsable = evaluated(texts)
         for complaint in complaints(texts, unparsable):
-            if complaint.unusable and complaint.knob in dict(knobs):
+            if complaint.unusable and complaint.knob in self._knobs:
                 raise BadInput(f"--set {complaint.text}")
-        self.settings: Settings = parse_settings(texts, unparsable)
+        return self._by_knobs.setdefault(str(recorded), parse_settings(texts, unparsable))
+
+    def first_time(self) -> float | None:
+        first = self._sources[0]
+        if type(first) is not Recording:
+            return None
+        return next((sample.time for sample in Recording(first.path).samples()), None)
 
     @property
     def bytes_read(self) -> int:
         return sum(s.bytes_read for s in self._sources if isinstance(s, Recording))
 
-    def _samples(self) -> Iterator[tuple[str, Sample]]:
+    @property
+    def size(self) -> int:
+        return sum(os.path.getsize(s.path) for s in self._sources if type(s) is Recording)
+
+    def _samples(self) -> Iterator[tuple[str | Recording, Sample]]:
         sampler = Sampler(Site(self._execute) if self._execute else Site())
         for source in self._sources:
             if isinstance(source, str):
                 yield source, sampler.tree(source)
                 continue
             for sample in source.samples():
-                yield source.path, self._chosen(source.path, sample)
+                if (sample.time or 0) > self.span.until:
+                    break
+                yield source, self._chosen(source.path, sample)
             if source.cut_off:
-                note = f"{source.path} is cut off: it was read up to its last whole sample"
-                print(f"condor-io-hook: {printable(note)}", file=sys.stderr)
+                _note(f"{source.path} is cut off: it was read up to its last whole sample")
 
     def _chosen(self, path: str, sample: Sample) -> Sample:
         if self._execute is None:
@@ -73,29 +101,103 @@ class Replay:
         return sample._replace(storages=storages)
 
     def reports(self) -> Iterator[Report]:
-        """Yield each report that has rates; a lone sample's if there is no other."""
+        """Yield each report of the span that has rates; a lone sample's if there is no other."""
         monitor, report, answered = Monitor(), None, False
+        live = [source.stream for source in self._sources if isinstance(source, LiveRecording)]
         for source, sample in self._samples():
             last = monitor.last
             if last and not monitor.continues_with(sample):
                 if sample.clock == last.clock:
                     continue  # no time has passed, so there is no rate
                 if not _rebooted(last, sample):
-                    raise BadInput(f"{source} is older than what came before it: keep the order")
+                    name = source if isinstance(source, str) else source.path
+                    raise BadInput(f"{name} is older than what came before it: keep the order")
                 monitor = Monitor()
-            report = monitor.step(sample, self.settings)
+            if not monitor.last or sample.clock - monitor.last.clock > self.settings.stale_after_s:
+                known = None if isinstance(source, str) else source.known_before()
+                monitor = known if known and known.continues_with(sample) else monitor
+            step = monitor.step(sample, self.settings)
+            if not self.span.since <= (sample.time or 0) <= self.span.until:
+                continue
+            report = step
             # A simulator may wait for the answer to its first sample before it sends the second.
-            live = [s.stream for s in self._sources if isinstance(s, LiveRecording)]
             if answered := report.has_rates or any(not s.more_within(FIRST_ANSWER_S) for s in live):
                 yield report
         if report is None:
-            raise BadInput("there is not one whole sample to replay")
+            none = f"there is no sample {self.span}" if str(self.span) else ""
+            raise BadInput(none or "there is not one whole sample to replay")
         if not answered:
             yield report
 
 
+class FlightReplay(Replay):
+    """The flight recorder's files. Each has its own knobs, and the hook changes them meanwhile."""
+
+    def __init__(self, directory: str, span: Span, arguments: argparse.Namespace) -> None:
+        super().__init__([], arguments.execute, arguments.set)
+        self.span = span
+        try:
+            segments = listed(directory)
+        except FileNotFoundError:
+            segments = []
+        if not segments:
+            raise BadInput(
+                f"nothing is recorded in {directory}: set IO_HOOK_RECORD, or name a file"
+            )
+        chosen = [s for s in segments if span.since - SEGMENT_S < s.begins <= span.until]
+        if not chosen:
+            raise BadInput(
+                f"there is no sample {span}: the oldest is of {local(segments[0].begins)}"
+            )
+        for segment in chosen:
+            with _skipping_damage():
+                self._sources.append(recording := Recording(segment.path))
+                self.settings = self._settings(recording.knobs)
+
+    @property
+    def size(self) -> int:
+        with contextlib.suppress(OSError):
+            return super().size
+        return 0
+
+    def _samples(self) -> Iterator[tuple[str | Recording, Sample]]:
+        for source in self._sources:
+            assert isinstance(source, Recording)
+            self.settings = self._settings(source.knobs)
+            with _skipping_damage():
+                for sample in source.samples():
+                    if (sample.time or 0) > self.span.until:
+                        break
+                    yield source, self._chosen(source.path, sample)
+
+
+@contextlib.contextmanager
+def _skipping_damage() -> Iterator[None]:
+    try:
+        yield
+    except (BadInput, OSError) as error:
+        _note(error)
+
+
+def replay_of(sources: list[str], arguments: argparse.Namespace) -> Replay:
+    """Without sources, take the flight recorder's."""
+    replay = Replay(sources, arguments.execute, arguments.set)
+    ends, now = (arguments.since, arguments.until), time.time()
+    # In a file, a time of day is the first such in it, or one just before its beginning.
+    if sources and any(isinstance(end, datetime.time) for end in ends):
+        now = min(now, (replay.first_time() or now) + 23 * 3600)
+    replay.span = span_of(*ends, now)
+    if replay.span.since >= replay.span.until:
+        raise BadInput(f"--until must be later than --since, and this is {replay.span}")
+    if sources:
+        return replay
+    config = read_config(arguments.local_name)
+    directory = recorder_directory(config, parse_settings(config.knobs))
+    return FlightReplay(directory, replay.span, arguments)
+
+
 def main(arguments: argparse.Namespace) -> int:
-    replay = Replay(arguments.sources, arguments.execute, arguments.set)
+    replay = replay_of(arguments.sources, arguments)
     format_report = formatter(arguments.json, replay.settings)
     for report in replay.reports():
         emit(format_report(report))

@@ -6,17 +6,19 @@ import argparse
 import json
 import os
 import sys
+import time
 from collections import defaultdict
 
 from rich.console import Console
 from rich.progress import Progress
 
-from condor_io_hook.cli.replay import Replay
+from condor_io_hook.cli.replay import replay_of
 from condor_io_hook.errors import BadInput, needing_extra
 from condor_io_hook.publish.log_lines import ChangeLog
 from condor_io_hook.sample import MAX_DIRECTORIES
 from condor_io_hook.store.atomic import check_output, write_output
 from condor_io_hook.text import printable
+from condor_io_hook.views.cost_summary import as_hours
 from condor_io_hook.views.timeline import Timeline
 
 
@@ -24,9 +26,10 @@ def main(arguments: argparse.Namespace) -> int:
     source = arguments.file
     if source == "-":
         raise BadInput("report needs a file: save the recording first")
-    output = arguments.output or os.path.splitext(source)[0] + ".html"
-    replay = Replay([source], arguments.execute, arguments.set)
-    if os.path.exists(output) and os.path.samefile(source, output):
+    replay = replay_of([source] if source else [], arguments)
+    stem = os.path.splitext(source)[0] if source else f"condor-io-{time.strftime('%Y%m%d-%H%M%S')}"
+    output, name = arguments.output or f"{stem}.html", source or "the flight recorder"
+    if source and os.path.exists(output) and os.path.samefile(source, output):
         raise BadInput(f"{output} is the recording itself: give another --output")
     check_output(output)
     if os.path.lexists(output) and not arguments.force:
@@ -39,23 +42,24 @@ def main(arguments: argparse.Namespace) -> int:
     with Progress(
         console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
     ) as progress:
-        task = progress.add_task("Reading", total=os.path.getsize(source))
+        task = progress.add_task("Reading", total=replay.size)
         for report in replay.reports():
             for directory in report.directories:
                 timeline = timelines[directory.storage.directory]
                 timeline.add(report, directory, log.news_of(report, directory))
             if len(timelines) > MAX_DIRECTORIES:
                 raise BadInput(
-                    f"{source} has over {MAX_DIRECTORIES} directories: choose with --execute"
+                    f"{name} has over {MAX_DIRECTORIES} directories: choose with --execute"
                 )
             progress.update(task, completed=replay.bytes_read)
     if not any(timeline.buckets for timeline in timelines.values()):
-        raise BadInput(f"{source} has only one sample, and a rate takes two")
-    write_output(output, page(os.path.basename(source), timelines).encode())
-    states = {directory: dict(timeline.state_s) for directory, timeline in timelines.items()}
-    print(
-        json.dumps({"Page": output, "SecondsInState": states})
-        if arguments.json
-        else f"Wrote {printable(output)}"
-    )
+        raise BadInput(f"{name} has only one sample, and a rate takes two")
+    title = os.path.basename(source) if source else os.uname().nodename
+    write_output(output, page(title, timelines).encode())
+    if arguments.json:
+        states = {directory: dict(timeline.state_s) for directory, timeline in timelines.items()}
+        costs = {directory: as_hours(timeline.cost) for directory, timeline in timelines.items()}
+        print(json.dumps({"Page": output, "SecondsInState": states, "Cost": costs}))
+    else:
+        print(f"Wrote {printable(output)}")
     return 0

@@ -9,6 +9,7 @@ import os
 import sys
 import syslog
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from condor_io_hook.cli.live import FIRST_INTERVAL_S, LiveNode, beats, hold_stop_signals
 from condor_io_hook.condor.config import under_startd
@@ -23,6 +24,9 @@ from condor_io_hook.sample import Sample
 from condor_io_hook.settings.knobs import Settings
 from condor_io_hook.store.state import SAVE_EVERY_S, StateFile
 from condor_io_hook.verdict.states import OVERLOADED
+
+if TYPE_CHECKING:
+    from condor_io_hook.store.flight_recorder import FlightRecorder
 
 # We make no cycles, so Python never runs a full collection by itself. Nothing else empties its
 # lists of spare tuples, which grow for days.
@@ -43,7 +47,10 @@ def emit(text: str) -> None:
 class Hook:
     """A monitor that outlives its process."""
 
-    def __init__(self, settings: Settings, state: StateFile) -> None:
+    def __init__(
+        self, settings: Settings, state: StateFile, recorder: FlightRecorder | None = None
+    ) -> None:
+        self._recorder = recorder
         self._settings = settings
         self._state = state
         self._monitor = state.load()
@@ -57,8 +64,10 @@ class Hook:
     def step(self, sample: Sample) -> Report:
         if not self._monitor.continues_with(sample):
             self._monitor = Monitor()
-        if self._state.problem:
-            sample = sample._replace(problems=(*sample.problems, self._state.problem))
+        if problems := [p.problem for p in (self._state, self._recorder) if p and p.problem]:
+            sample = sample._replace(problems=(*sample.problems, *problems))
+        if self._recorder:
+            self._recorder.add(sample, self._monitor)
         report = self._monitor.step(sample, self._settings)
         victims = [directory.decisions.victim for directory in report.directories]
         due = sample.clock - self._saved_at >= SAVE_EVERY_S
@@ -69,6 +78,15 @@ class Hook:
 
     def save(self) -> None:
         self._state.save(self._monitor)
+
+
+def _flight_recorder(node: LiveNode) -> FlightRecorder | None:
+    if not node.settings.record:
+        return None
+    from condor_io_hook.store.flight_recorder import FlightRecorder, recorder_directory
+
+    directory = recorder_directory(node.config, node.settings)
+    return FlightRecorder(directory, node.settings.record, node.own_knobs)
 
 
 def _startd_answers_now(node: LiveNode) -> bool:
@@ -92,7 +110,8 @@ def main(arguments: argparse.Namespace) -> int:
         return 0
 
     node.sampler.only_for_ads = not arguments.json
-    hook = Hook(node.settings, node.state_file(os.geteuid()))
+    recorder = _flight_recorder(node)
+    hook = Hook(node.settings, node.state_file(os.geteuid()), recorder)
     syslog.openlog("condor-io-hook", syslog.LOG_PID, syslog.LOG_DAEMON)
     log = ChangeLog()
     for count, _ in enumerate(beats(node.settings.interval), 1):
@@ -108,4 +127,6 @@ def main(arguments: argparse.Namespace) -> int:
         if node.config.unconfirmed and count % CONFIRM_EVERY == 0 and _startd_answers_now(node):
             break
     hook.save()
+    if recorder:
+        recorder.close()
     return 0

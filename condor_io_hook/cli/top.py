@@ -27,7 +27,7 @@ def watch(node: LiveNode, interval_s: float) -> Iterator[tuple[Report, list[Outs
     outsiders, monitor = Outsiders(), None
     for _ in beats(interval_s, interval_s):
         sample = node.sample(patience_s=0)
-        heaviest = outsiders.heaviest(sample.parents, OUTSIDERS)
+        heaviest = outsiders.heaviest(node.cgroups_of_jobs(sample), OUTSIDERS)
         if monitor:
             yield monitor.step(sample, node.settings), heaviest
         else:

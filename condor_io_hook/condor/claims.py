@@ -19,6 +19,7 @@ from condor_io_hook.settings.parsers import names_in
 ATTRIBUTES = (
     "MyType", "Name", "JobStart", "JobId", "Cpus", "GlobalJobId",
     "User", "Cmd", "UsingLotsOfDiskIOPS", "WantDocker", "IsDataSlot", "Activity",
+    "WantDockerImage", "HasDocker", "SlotID", "BackfillSlot",
 )  # fmt: skip
 RETRY_S = 30
 PATIENCE_S = 90  # in a flood the startd is slow, and nothing waits for our thread
@@ -34,7 +35,14 @@ Ad = dict[str, Any]
 
 
 def read_claims(config: Config, settings: Settings) -> dict[str, Claim]:
-    """With -snapshot, the startd also gives each running job's own ad."""
+    return _read_slots(config, settings)[0]
+
+
+def _read_slots(config: Config, settings: Settings) -> tuple[dict[str, Claim], dict[str, float]]:
+    """Return the claims, and the cores by SlotID.
+
+    With -snapshot, the startd also gives each running job's own ad.
+    """
     conditions = {field: text for field, text in settings.conditions().items() if text != "false"}
     named = {name for text in conditions.values() for name in names_in(text)}
     ads = ask_startd(config, sorted({*ATTRIBUTES, *named}), "-snapshot", timeout_s=PATIENCE_S)
@@ -50,7 +58,19 @@ def read_claims(config: Config, settings: Settings) -> dict[str, Claim]:
     answers: list[dict[str, bool]] = [{}] * len(pairs)
     if conditions and pairs:
         answers = run_helper("evaluator", {"conditions": conditions, "pairs": pairs}, **as_condor())
-    return {slot["name"]: _claim(slot, job, true) for (slot, job), true in zip(pairs, answers)}
+    claims = {slot["name"]: _claim(slot, job, true) for (slot, job), true in zip(pairs, answers)}
+    return claims, _cores(ads)
+
+
+def _cores(ads: list[Ad]) -> dict[str, float]:
+    """A backfill slot offers the same cores a second time."""
+    cores: dict[str, float] = {}
+    for ad in ads:
+        is_slot = ad.get("mytype") in ("Machine", "Slot") and ad.get("backfillslot") is not True
+        if is_slot and type(ad.get("cpus")) in (int, float):
+            slot_id = str(ad.get("slotid"))
+            cores[slot_id] = cores.get(slot_id, 0) + ad["cpus"]
+    return cores
 
 
 def _claim(slot: Ad, job: Ad, conditions: dict[str, bool]) -> Claim:
@@ -62,7 +82,8 @@ def _claim(slot: Ad, job: Ad, conditions: dict[str, bool]) -> Claim:
         cpus=cpus if type(cpus) in (int, float) else None,
         command=os.path.basename(str(job.get("cmd", "")))[:100],
         tagged=job.get("usinglotsofdiskiops") in (True, 1),
-        in_container=job.get("wantdocker") is True,
+        in_container=job.get("wantdocker") is True
+        or job.get("wantdockerimage") is slot.get("hasdocker") is True,
         suspended=slot.get("activity") == "Suspended",
         leaving=slot.get("activity") in ("Vacating", "Killing"),
         **conditions,
@@ -75,6 +96,7 @@ class _Answer(NamedTuple):
     time: int
     clock: float
     claims: dict[str, Claim]
+    cpus: dict[str, float]
 
 
 class ClaimReader:
@@ -108,7 +130,7 @@ class ClaimReader:
         asking = self._thread is not None and self._thread.is_alive()
         waiting = sample.clock - self._failed_at < RETRY_S or self._too_soon(sample.clock)
         if not (asking or waiting or current(self._answer)):
-            question = _Answer(jobs, starters, now, sample.clock, {})
+            question = _Answer(jobs, starters, now, sample.clock, {}, {})
             self._thread = threading.Thread(target=self._ask, args=(question,), daemon=True)
             self._thread.start()
         if self._thread and not asking:
@@ -126,7 +148,7 @@ class ClaimReader:
             if answer.jobs.get(slot) in (None, jobs.get(slot))
         }
         # More jobs may have started in the very second of which we have word.
-        return sample._replace(claims=claims, claims_until=self._true_at - 1)
+        return sample._replace(claims=claims, claims_until=self._true_at - 1, cpus=answer.cpus)
 
     def _too_soon(self, clock: float) -> bool:
         if not (self._sparing and self._answer):
@@ -137,7 +159,8 @@ class ClaimReader:
 
     def _ask(self, question: _Answer) -> None:
         try:
-            self._answer = question._replace(claims=read_claims(self._config, self._settings))
+            claims, cpus = _read_slots(self._config, self._settings)
+            self._answer = question._replace(claims=claims, cpus=cpus)
             self.problem = ""
         except Problem as error:
             self.problem, self._failed_at = str(error), question.clock

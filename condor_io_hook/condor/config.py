@@ -16,6 +16,8 @@ from condor_io_hook.settings.site import Site
 
 TIMEOUT_S = 60
 PACKAGES_DIRECTORY = "/usr/share/condor/config.d"
+# Our children start in our package's own folder, so that no file of the caller's can be imported.
+PACKAGE_HOME = os.path.dirname(os.path.dirname(os.path.abspath(condor_io_hook.__file__)))
 _NO_EXECUTE = "/execute"  # what the bindings answer where there is no configuration
 
 
@@ -39,8 +41,6 @@ def under_startd() -> bool:
 
 def run_helper(module: str, question: object, configuration: str = "", **identity: Any) -> Any:
     """Have a child process, which may import the bindings, answer a question in JSON."""
-    # It starts in our package's own folder, so that no file of the caller's can be imported.
-    home = os.path.dirname(os.path.dirname(os.path.abspath(condor_io_hook.__file__)))
     environment = dict(os.environ)
     if configuration:
         environment["CONDOR_CONFIG"] = configuration
@@ -48,8 +48,9 @@ def run_helper(module: str, question: object, configuration: str = "", **identit
         environment["CONDOR_CONFIG"] = os.path.abspath(environment["CONDOR_CONFIG"])
     try:
         done = subprocess.run(
-            [sys.executable, "-m", f"condor_io_hook.condor.{module}"], cwd=home, env=environment,
-            input=json.dumps(question).encode(), capture_output=True, timeout=TIMEOUT_S, **identity,
+            [sys.executable, "-m", f"condor_io_hook.condor.{module}"], cwd=PACKAGE_HOME,
+            env=environment, input=json.dumps(question).encode(), capture_output=True,
+            timeout=TIMEOUT_S, **identity,
         )  # fmt: skip
         return json.loads(done.stdout)
     except (subprocess.TimeoutExpired, OSError) as error:

@@ -95,6 +95,12 @@ def unreachable(config: Config, error: Problem) -> Finding:
     return Finding(PROBLEM, "startd", str(error), "systemctl status condor, and read the StartLog")
 
 
+def own_readings(problems: tuple[str, ...]) -> Iterator[Finding]:
+    """The hook runs as condor and has a recorder, so it can meet what this command does not."""
+    for text in problems:
+        yield Finding(NOTE, "hook", text, "mend that; journalctl -t condor-io-hook has its history")
+
+
 def _hook_process(startd_pid: int | None) -> psutil.Process | None:
     for process in psutil.process_iter(["cmdline", "status", "ppid"]):
         command = " ".join(process.info["cmdline"] or ())

@@ -21,6 +21,10 @@ _STATE_FIXES = {
     OVERLOADED: "see who causes it with: condor-io-hook top",
     STALLED: "read dmesg for the disk's or the filesystem's errors, and drain the node to mend it",
 }
+_TRANSFER_LIMITS = (
+    "on the access point, lower MAX_CONCURRENT_UPLOADS (jobs' input) or MAX_CONCURRENT_DOWNLOADS "
+    "(their output), or set FILE_TRANSFER_DISK_LOAD_THROTTLE; here, IO_HOOK_ADMIT slows new starts"
+)
 
 
 def device(directory: DirectoryReport) -> Iterator[Finding]:
@@ -37,7 +41,9 @@ def device(directory: DirectoryReport) -> Iterator[Finding]:
         )
     if storage.stack or storage.fault:
         level = PROBLEM if state in _STATE_FIXES else OK
-        yield Finding(level, "state", f"{state}: {reason(directory)}", _STATE_FIXES.get(state, ""))
+        transfers = state == OVERLOADED and directory.cause.daemons_cause_it
+        fix = _TRANSFER_LIMITS if transfers else _STATE_FIXES.get(state, "")
+        yield Finding(level, "state", f"{state}: {reason(directory)}", fix)
     if storage.stack and state != STALLED:
         space = psutil.disk_usage(storage.directory)
         if space.percent >= 98:
@@ -47,6 +53,11 @@ def device(directory: DirectoryReport) -> Iterator[Finding]:
 
 def cgroups(sample: Sample, site: Site, version: int, jobs_running: int) -> Iterator[Finding]:
     found = len(sample.jobs)
+    jobs_running -= len(sample.transferring or ()) + len(sample.unmeasured)
+    if sample.unmeasured and not sample.no_job_io:
+        text = f"the I/O of {len(sample.unmeasured)} Docker jobs is unknown"
+        fix = "check that docker ps answers user condor, and that /proc is mounted without hidepid"
+        yield Finding(PROBLEM, "docker", text, fix)
     if not site.cgroup_bases:
         fix = "set BASE_CGROUP = htcondor and run condor_reconfig; jobs that start after it count"
         yield Finding(PROBLEM, "cgroups", sample.no_job_io, fix)
@@ -56,9 +67,9 @@ def cgroups(sample: Sample, site: Site, version: int, jobs_running: int) -> Iter
     elif sample.no_job_io:
         fix = "give the startd's systemd unit Delegate=true, and boot without cgroup_disable=io"
         yield Finding(PROBLEM, "accounting", sample.no_job_io, fix)
-    elif jobs_running and not found:
+    elif jobs_running > 0 and not found:
         text = f"{jobs_running} jobs run, but none has a cgroup in {' or '.join(sample.parents)}"
-        fix = "unless they are Docker jobs, look for cgroup errors in the StarterLog"
+        fix = "look for cgroup errors in the StarterLog"
         yield Finding(PROBLEM, "cgroups", text, fix)
     elif paths := [path for path, parent in sample.parents.items() if parent.exists]:
         yield Finding(OK, "cgroups", f"{found} jobs in {', '.join(paths)}, with I/O accounting")

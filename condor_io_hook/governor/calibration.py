@@ -38,9 +38,11 @@ class Calibration:
     def check(self, interval: Interval) -> None:
         """Compare the interval with the limits that held during it."""
         short, most, parts = False, 0.0, io_max.parts(interval.storage)
+        fixed = {limit.target for limit, _ in self.written.values() if limit.kind == "fixed"}
         for limit, _ in self.written.values():
             growth = interval.total if limit.kind == "fixed" else interval.jobs.get(limit.target)
-            if not growth or not interval.elapsed_s:
+            divided = limit.kind == "fixed" and (len(fixed) > 1 or limit.target in interval.jobs)
+            if not growth or not interval.elapsed_s or divided:
                 continue
             seconds = parts * (1 if limit.kind == "fixed" else interval.elapsed_s)
             for asked, amount in zip(_numbers(limit)[2:], growth):

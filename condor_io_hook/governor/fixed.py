@@ -35,9 +35,8 @@ class Fixed:
         uses = (max_iops, reads + writes), (max_bandwidth, read_bytes + write_bytes)
         self.reached = any(limit and used >= BINDING * limit for limit, used in uses)
 
-        parents = {path: parent for path, parent in sample.parents.items() if parent.exists}
-        parts = io_max.parts(storage) * max(1, sum(bool(p.jobs) for p in parents.values()))
-        parts *= kernel.excess
+        holders = _holders(sample)
+        parts = io_max.parts(storage) * _sharers(holders, interval) * kernel.excess
         value = io_max.setting(
             _leaving(max_bandwidth, write_bytes, parts),
             _leaving(max_bandwidth, read_bytes, parts),
@@ -48,7 +47,7 @@ class Fixed:
         reason = " and ".join(f"{name} is {short(limit)}" for name, limit in knobs.items() if limit)
         return [
             Limit("fixed", path, "io.max", device, value, reason)
-            for path in parents
+            for path in holders
             for device in storage.permanent
         ]
 
@@ -61,6 +60,27 @@ class Fixed:
         chosen = high if high - due <= due - low else low
         self.owed[direction] = due - chosen
         return math.ceil(chosen)
+
+
+def _holders(sample: Sample) -> dict[str, list[str]]:
+    """Return the slots under each cgroup that gets a limit. Docker's parent has other programs."""
+    holders = {}
+    for path, parent in sample.parents.items():
+        if parent.shared:
+            holders.update({slot: [slot] for slot in parent.jobs})
+        elif parent.exists:
+            holders[path] = list(parent.jobs)
+    return holders
+
+
+def _sharers(holders: dict[str, list[str]], interval: Interval) -> float:
+    """Return by how much to divide the limit. What the light holders leave goes to the others."""
+    with_jobs = [slots for slots in holders.values() if slots]
+    if len(with_jobs) < 2:
+        return 1
+    uses = [sum(interval.rate_of(slot).weighted for slot in slots) for slots in with_jobs]
+    large = [use for use in uses if use >= max(uses) / 2]
+    return round(len(large) * sum(uses) / sum(large), 1) if any(uses) else len(uses)
 
 
 def _leaving(limit: float | None, other: float, parts: float) -> float | None:

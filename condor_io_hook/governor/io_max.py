@@ -68,3 +68,12 @@ def in_turns(total: float, slots: list[str], turn: int, at_a_time: int) -> dict[
         sizes = (max(LEAST_BYTES, share * REQUEST_BYTES) for share in shares)
         settings[slot] = setting(*sizes, *shares)
     return settings
+
+
+def lower(first: str, second: str) -> str:
+    """Return the setting that has the lower value of the two for each key."""
+
+    def amount(word: str) -> float:
+        return float(word.partition("=")[2].replace("max", "inf"))
+
+    return " ".join(min(pair, key=amount) for pair in zip(first.split(), second.split()))

@@ -48,6 +48,7 @@ class Planner:
 
     def plan(self, report: Report, monitor: Monitor, settings: Settings) -> list[Limit]:
         sample = report.sample
+        settings = settings.only_watching() if sample.paused_until else settings
         self.throttled = []
         background = {slot for slot, c in sample.claims.items() if c.background and _may_limit(c)}
         limits = list(spare_cpu(sample, background))
@@ -60,7 +61,8 @@ class Planner:
             automatic = self._throttle(sample, interval, known, settings)
             spare = self._background(interval, background & interval.jobs.keys())
             wanted = fixed.limits(sample, interval, settings, kernel)
-            wanted += _on_each_job(filter(None, (automatic, spare)), storage, kernel.step)
+            own = _on_each_job(filter(None, (automatic, spare)), storage, kernel.step)
+            wanted = _lower_of_both(wanted, own)
             limits += kernel.to_write(wanted, sample.clock)
             if fixed.reached or automatic:
                 self.throttled.append(storage.directory)
@@ -123,6 +125,17 @@ class Planner:
 def _may_limit(claim: Claim) -> bool:
     """A job on its way out writes its checkpoint, and someone waits for its slot."""
     return not (claim.exempt or claim.leaving)
+
+
+def _lower_of_both(fixed: list[Limit], own: list[Limit]) -> list[Limit]:
+    """A container bears its part of a fixed limit in the same line of io.max as its own."""
+    limits = {(limit.target, limit.device): limit for limit in fixed}
+    for limit in own:
+        other = limits.get((limit.target, limit.device), limit)
+        limits[limit.target, limit.device] = limit._replace(
+            value=io_max.lower(limit.value, other.value)
+        )
+    return list(limits.values())
 
 
 def _on_each_job(allowances: Iterable[Allowance], storage: Storage, step: int) -> list[Limit]:

@@ -97,7 +97,7 @@ class Throttle:
         if reading.queue or no_gain:
             if self.before_widening and no_gain:
                 self.at_a_time = max(1, self.at_a_time // 2)
-            most = reading.disk if reading.queue else self.before_widening / BEST_DUTY
+            most = max(reading.disk if reading.queue else 0.0, self.before_widening / BEST_DUTY)
             self.capacity, self.before_widening = max(most, 0.9 * self.capacity), 0.0
             self.boost, self.probe_at, self.settling = 1.0, clock + PROBE_EVERY_S, True
         elif self.at_a_time and not self._is_reached(reading):

@@ -23,6 +23,25 @@ def daemon_uids() -> set[int]:
     return {0, os.geteuid(), *([condor.pw_uid] if condor else [])}
 
 
+def condor_uid() -> int:
+    """Without a user condor, the hook runs as whoever started HTCondor, most likely we."""
+    condor = _condor()
+    return condor.pw_uid if condor else os.geteuid()
+
+
+def is_root_or_condor() -> bool:
+    condor = _condor()
+    return os.geteuid() in (0, condor.pw_uid if condor else 0)
+
+
+def become_condor() -> None:
+    """For a command of root's that goes on to write where condor can."""
+    if identity := as_condor():
+        os.setgroups([])
+        os.setgid(identity["group"])
+        os.setuid(identity["user"])
+
+
 def as_condor() -> dict[str, Any]:
     """Return subprocess's arguments that keep root away from what condor or a job can write."""
     condor = _condor()

@@ -17,7 +17,7 @@ from condor_io_hook.sample import MAX_JOBS, Cgroup, Detail, Parent
 from condor_io_hook.settings.site import Site
 
 SEARCH_DEPTH = 4
-_ANY_JOB = re.compile(r"(condor)?_.*\d@")
+ANY_JOB = re.compile(r"(condor)?_.*\d@")
 _NOT_YET = Parent(0, {}, 0, {}, {}, {}, exists=False)
 
 
@@ -40,7 +40,7 @@ def cgroup_of(root: str, process: str) -> str | None:
 def job_around(pid: int) -> list[str]:
     """Return the cgroups of jobs, of any startd, that a process is in."""
     names = re.split(r"[/\n]", read(f"/proc/{pid}/cgroup") or "")
-    return sorted(set(filter(_ANY_JOB.match, names)))
+    return sorted(set(filter(ANY_JOB.match, names)))
 
 
 def job_pattern(site: Site, directories: list[str]) -> re.Pattern[str]:
@@ -136,7 +136,7 @@ class JobCgroups:
                 if holds_jobs or os.path.basename(path) in bases or path in known:
                     found.append(path)
                 elif path != "user.slice":
-                    deeper += [os.path.join(path, c) for c in children if not _ANY_JOB.match(c)]
+                    deeper += [os.path.join(path, c) for c in children if not ANY_JOB.match(c)]
             level = sorted(deeper)
         unit = os.path.dirname(first_guess)
         if unit.endswith(".service"):  # ours has a parent of its own: the rest are other startds
@@ -194,24 +194,36 @@ class JobCgroups:
         return match and match[1], file, None, Cgroup(-1, None)
 
     def _past_starter(self, child: os.DirEntry[str]) -> list[os.DirEntry[str]]:
-        """Return the job inside a starter's cgroup, or any other child as it is."""
+        """Return a starter's own cgroup and the job inside its slice, or another child as it is."""
         if not child.name.startswith("STARTER_"):
             return [child]
         bases = self._site.cgroup_bases
-        return [job for base in bases for job in subdirectories(f"{child.path}/{base}") or ()]
+        own = [inner for inner in subdirectories(child.path) or () if inner.name[:8] == "STARTER_"]
+        return own + [job for base in bases for job in subdirectories(f"{child.path}/{base}") or ()]
 
-    def detail(self, slot: str, inode: int, without_limits: bool) -> Detail:
+    def is_populated(self, slot: str) -> bool:
+        directory = self.directories.get(slot)
+        return bool(directory) and "populated 1" in (read(f"{directory}/cgroup.events", True) or "")
+
+    def waits(self, slot: str, inode: int) -> Detail:
         directory = self.directories[slot]
-        stalled_us = read_pressure(f"{directory}/%s.pressure")
-        if without_limits:
-            return Detail(inode, self._cpu_us(directory), stalled_us)
+        return Detail(inode, self._cpu_us(directory), read_pressure(f"{directory}/%s.pressure"))
+
+    def detail(self, slot: str, inode: int, without_cpu_limit: bool) -> Detail:
+        directory = self.directories[slot]
         current, *limits = (
             counters.parse_bytes(read(f"{directory}/memory.{name}", True))
             for name in ("current", "high", "max")
         )
         limit = min((limit for limit in limits if limit is not None), default=None)
-        cores = counters.parse_cpu_limit(read(f"{directory}/cpu.max", True))
-        return Detail(inode, self._cpu_us(directory), stalled_us, current, limit, cores)
+        cpu_max = None if without_cpu_limit else read(f"{directory}/cpu.max", True)
+        detail = Detail(
+            *self.waits(slot, inode)[:3], current, limit, counters.parse_cpu_limit(cpu_max)
+        )
+        if not detail.at_memory_limit:
+            return detail
+        reread = counters.parse_reread_bytes(read(f"{directory}/memory.stat", True))
+        return detail._replace(reread_bytes=reread)
 
     def _cpu_us(self, directory: str) -> int | None:
         return counters.parse_cgroup_cpu_us(read(f"{directory}/{self._cpu_file}", True))
@@ -222,7 +234,7 @@ def _ours(parents: dict[str, Parent], known: Container[str]) -> dict[str, Parent
     any_jobs = any(parent.jobs for parent in parents.values())
     kept = {}
     for path, parent in parents.items():
-        foreign = any(map(_ANY_JOB.match, parent.others))
+        foreign = any(map(ANY_JOB.match, parent.others))
         name = os.path.basename(path)
         twin = any(
             other.exists and os.path.basename(p) == name and (other.jobs or p in kept)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Container
 
@@ -114,6 +115,12 @@ def parse_bytes(text: str | None) -> int | None:
     """Read a file such as memory.max, in which "max" is no limit."""
     numbers = whole_numbers((text or "").split()[:1])
     return numbers[0] if numbers else None
+
+
+def parse_reread_bytes(memory_stat: str | None) -> int | None:
+    """Return how much a cgroup has read in again after it had to drop it, or swap it out."""
+    pages = re.findall(rf"^workingset_refault(?:_file|_anon)? {_NUMBER}$", memory_stat or "", re.M)
+    return sum(map(int, pages)) * os.sysconf("SC_PAGE_SIZE") if pages else None
 
 
 def parse_cpu_limit(cpu_max: str | None) -> float | None:

@@ -29,7 +29,7 @@ class Outsiders:
 
     def heaviest(self, parents: Iterable[str], most: int) -> list[Outsider]:
         """`parents` are the cgroups that hold jobs."""
-        markers = [f":/{path}/" for path in parents]
+        markers = [f":/{path}{end}" for path in parents for end in "/\n"]
         last, self._last = self._last, {}
         then, self._clock = self._clock, time.monotonic()
         elapsed_s = self._clock - then

@@ -10,6 +10,7 @@ from condor_io_hook.errors import BadInput
 from condor_io_hook.kernel import counters
 from condor_io_hook.kernel.blocks import Blocks
 from condor_io_hook.kernel.cgroups import JobCgroups, read_pressure
+from condor_io_hook.kernel.daemons import read_daemons
 from condor_io_hook.kernel.files import read, read_line
 from condor_io_hook.kernel.mounts import parse_mountinfo
 from condor_io_hook.kernel.probe import Answer, DirectoryProbe
@@ -25,7 +26,7 @@ class Sampler:
     """Samples one startd's node. The stack is walked again only when something has changed."""
 
     cgroups: JobCgroups
-    only_for_ads = False  # they have no use for a job's memory and limits
+    only_for_ads = False  # they have no use for a job's CPU limit
 
     def __init__(self, site: Site) -> None:
         self._site = site
@@ -73,7 +74,7 @@ class Sampler:
             self._resolve(root, mountinfo, numbers, answers)
 
         storages = self._storages
-        counted = {number for storage in storages for number in storage.counted + storage.permanent}
+        counted = counted_devices(storages)
         rows = {layer.name for storage in storages for layer in storage.layers}
         disks = counters.parse_diskstats(diskstats, rows)
         for name in disks:
@@ -102,6 +103,7 @@ class Sampler:
                 for slot, job in parent.jobs.items()
                 if detailed is None or slot in detailed
             },
+            daemons=read_daemons(self.cgroups.mount, self._site.startd_cgroup, parents, counted),
         )
 
     def _resolve(
@@ -143,6 +145,10 @@ class Sampler:
             beyond = tuple(slot for storage in rest for slot in storage.slots)
             storages[MAX_DIRECTORIES - 1 :] = [Storage(rest[0].directory, beyond, problem=problem)]
         self._storages = tuple(storages)
+
+
+def counted_devices(storages: tuple[Storage, ...]) -> set[str]:
+    return {number for storage in storages for number in storage.counted + storage.permanent}
 
 
 def _is_suspended(root: str, name: str) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from condor_io_hook.measure.averages import Averages, Means
 from condor_io_hook.measure.rates import part_of_time, pressure
-from condor_io_hook.sample import Parent, Sample
+from condor_io_hook.sample import Detail, Parent, Sample
 
 PRESSURE_KEYS = ("io some", "cpu some", "memory some", "io full", "memory full")
 
@@ -36,15 +36,31 @@ def measure_host(averages: Averages, before: Sample | None, after: Sample) -> Ho
 
 def _pairs(before: Sample, after: Sample) -> list[tuple[Parent | None, Parent]]:
     """Pair each parent that exists with its past; None where it was made in between."""
-    return [
+    pairs = [
         (old if old.exists and old.inode == new.inode else None, new)
         for path, new in after.parents.items()
-        if new.exists and (old := before.parents.get(path))
+        if new.exists and not new.shared and (old := before.parents.get(path))
     ]
+    # In a parent that other programs share, each container stands for itself.
+    for path, parent in after.parents.items():
+        earlier = before.parents[path].containers if path in before.parents else {}
+        for slot, now in parent.containers.items():
+            then = earlier.get(slot)
+            if then and then.inode == now.inode:
+                pairs.append((_alone(then), _alone(now)))
+            elif slot not in parent.found_late:
+                pairs.append((None, _alone(now)))
+    return pairs
+
+
+def _alone(container: Detail) -> Parent:
+    return Parent(container.inode, None, container.cpu_us or 0, container.stalled_us, {}, {})
 
 
 def _parents_known(before: Sample, after: Sample) -> bool:
-    existing = [path for path, parent in after.parents.items() if parent.exists]
+    existing = [path for path, p in after.parents.items() if p.exists and not p.shared]
+    if after.unmeasured and not after.jobs:
+        return False
     return bool(after.parents) and all(path in before.parents for path in existing)
 
 

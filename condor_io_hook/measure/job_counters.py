@@ -100,16 +100,28 @@ class JobCounters:
     lead: Growth = NOTHING  # how far the children's counts are ahead of the parent's
 
     def advance(self, parent: Parent, storage: Storage, elapsed_s: float) -> Counted:
-        first = not self.jobs.started
         counted, permanent = storage.counted, storage.permanent
+        if parent.shared and elapsed_s:  # it is in the samples only from its first container on
+            self.jobs.started = self.jobs_on_permanent.started = True
+        first, before_jobs = not self.jobs.started, self.jobs.marks
+        late = [s for s in parent.found_late if s in parent.jobs and s not in before_jobs]
+        for marks in (self.jobs.marks, self.jobs_on_permanent.marks) if late else ():
+            marks.update((slot, Mark(parent.jobs[slot].inode, None)) for slot in late)
         jobs, new = self.jobs.advance(parent.jobs, counted, elapsed_s)
+        new.update(late)
         seen = jobs
         if counted != permanent:
             below, _ = self.jobs_on_permanent.advance(parent.jobs, permanent, elapsed_s)
             # A volume's counts vanish with it, so that job's last I/O is left to the parent.
             volumes = {n for n, job in parent.jobs.items() if any(_on(counted, job.io or {}))}
             seen = {name: below[name] for name in volumes if jobs[name] is not None}
-        strangers_left = any("@" in n and n not in parent.others for n in self.others.marks)
+        left = {name: mark for name, mark in self.others.marks.items() if name not in parent.others}
+        if parent.shared:  # whatever ends in it leaves its last I/O there
+            others_left = any(any(mark.counts or ()) for mark in left.values())
+            rest_is_ours = not others_left and not before_jobs.keys() <= parent.jobs.keys()
+            self.lead = NOTHING
+        else:  # the rest may be the last I/O of another startd's job
+            rest_is_ours = not any("@" in name and name[:8] != "STARTER_" for name in left)
         others, _ = self.others.advance(parent.others, permanent, elapsed_s)
         own = {"": Cgroup(parent.inode, parent.io)} if parent.exists else {}
         before = self.parent.marks.get("")
@@ -128,9 +140,7 @@ class JobCounters:
         children = add([children, *(growth for growth in others.values() if growth)])
         beyond = [w - c - lead for w, c, lead in zip(whole, children, self.lead)]
         self.lead = _positive([-amount for amount in beyond])
-        if strangers_left:  # what is beyond may be the last I/O of another startd's job
-            return Counted(total, jobs, new)
-        return Counted(add([total, _positive(beyond)]), jobs, new)
+        return Counted(add([total, _positive(beyond)]) if rest_is_ours else total, jobs, new)
 
     @staticmethod
     def _lead_at_start(parent: Parent, devices: Sequence[str]) -> Growth:

@@ -20,6 +20,9 @@ class JobFigures(NamedTuple):
     bandwidth: Means
     peak: Optional[Rate]  # the highest 1-minute averages
     whole_run: Optional[Rate]
+    peak_share: float = 0.0
+    throttled_s: float = 0.0
+    short_of_memory_s: float = 0.0
 
 
 @dataclass
@@ -38,6 +41,9 @@ class JobLoad:
     peak_iops: float = 0.0
     peak_bandwidth: float = 0.0
     weighted_iops: float = 0.0  # over a minute
+    peak_share: float = 0.0  # percent of the disks' load; like the last, only while it stands out
+    throttled_s: float = 0.0
+    short_of_memory_s: float = 0.0
 
     def add(self, rate: Rate, elapsed_s: float, gain: Three) -> None:
         self.seen_s += elapsed_s
@@ -62,7 +68,10 @@ class JobLoad:
             for sums in (self.iops, self.bandwidth)
         )
         whole_run = Rate(self.requests / self.seen_s, self.bytes / self.seen_s)
-        return JobFigures(iops, bandwidth, Rate(self.peak_iops, self.peak_bandwidth), whole_run)
+        return JobFigures(
+            iops, bandwidth, Rate(self.peak_iops, self.peak_bandwidth), whole_run,
+            self.peak_share, self.throttled_s, self.short_of_memory_s,
+        )  # fmt: skip
 
 
 @dataclass
@@ -140,6 +149,7 @@ class DetailFigures(NamedTuple):
     io_pressure: Optional[float]
     cpu_pressure: Optional[float]
     memory_pressure: Optional[float]
+    rereads: Optional[float] = None  # bytes a second, at its memory limit
 
 
 def measure_detail(
@@ -152,6 +162,8 @@ def measure_detail(
     latest = {"cpus": part_of_time(old.cpu_us, new.cpu_us, elapsed_s)}
     for key in "io some", "cpu some", "memory some":
         latest[key] = pressure(old.stalled_us.get(key), new.stalled_us.get(key), elapsed_s)
+    reread = part_of_time(old.reread_bytes, new.reread_bytes, elapsed_s)
+    latest["rereads"] = reread and reread * 1e6
     return DetailFigures(*(means[0] for means in known.add(latest, elapsed_s).values()))
 
 

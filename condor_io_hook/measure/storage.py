@@ -8,7 +8,7 @@ from condor_io_hook.measure.averages import UNKNOWN, WINDOWS, Averages, Means
 from condor_io_hook.measure.job_counters import NOTHING, Counted, Growth, JobCounters, add
 from condor_io_hook.measure.rates import DiskRate, Rate, disk_rate, is_replaced, uncopied
 from condor_io_hook.measure.stack import load_of, own_parts
-from condor_io_hook.sample import Sample, Storage
+from condor_io_hook.sample import Parent, Sample, Storage
 
 HISTORY_S, HISTORY_STEP_S = 600, 5
 
@@ -27,6 +27,7 @@ class Interval(NamedTuple):
     top: tuple[str, ...]  # the devices under the filesystem, or the disks if those keep no counts
     own_parts: dict[str, float]  # of each one's load: what comes down from our filesystem
     replaced: list[str]  # the layers whose name another device has taken
+    daemons: Optional[Growth] = None  # HTCondor's own I/O, per second
 
     @property
     def disks(self) -> dict[str, Optional[DiskRate]]:
@@ -67,6 +68,8 @@ class StorageFigures(NamedTuple):
     bandwidth: Means
     read_bandwidth: Means
     write_bandwidth: Means
+    daemon_iops: Means
+    daemon_bandwidth: Means
     device_iops: Means
     device_bandwidth: Means
     latency_ms: Means
@@ -91,11 +94,13 @@ class StorageLoad:
     permanent: tuple[str, ...] = ()
     averages: Averages = field(default_factory=Averages)
     history: list[Point] = field(default_factory=list)  # so that top has charts at once
+    daemons: JobCounters = field(default_factory=JobCounters)
 
     def measure(self, storage: Storage, before: Optional[Sample], after: Sample) -> Interval:
         elapsed_s = after.clock - before.clock if before else 0.0
         if storage.permanent and storage.permanent != self.permanent:
             self.counters, self.permanent = {}, storage.permanent  # other devices, other counters
+            self.daemons = JobCounters()
         layers, was = storage.known_layers, before.disks if before else {}
         rates = {n: disk_rate(was.get(n), after.disks.get(n), elapsed_s) for n, _, _ in layers}
         replaced = [
@@ -117,8 +122,28 @@ class StorageLoad:
         counting = any(any(after.disks.get(name, ())[:2]) for name in storage.devices)
         top = storage.devices if counting else storage.disks
         parts = own_parts(layers, rates) if counting else dict.fromkeys(rates, 1.0)
+        daemons = self._count_daemons(storage, after.daemons, source, elapsed_s)
         return Interval(
-            storage, after.clock, elapsed_s, source, total, jobs, new, rates, top, parts, replaced
+            storage, after.clock, elapsed_s, source, total, jobs, new, rates, top, parts, replaced,
+            daemons,
+        )  # fmt: skip
+
+    def _count_daemons(
+        self, storage: Storage, cgroup: Optional[Parent], source: str, elapsed_s: float
+    ) -> Optional[Growth]:
+        if cgroup is None or source != "cgroup" or not storage.permanent:
+            self.daemons = JobCounters()
+            return None
+        below_volumes = storage._replace(counted=storage.permanent)
+        total = self.daemons.advance(cgroup, below_volumes, elapsed_s).total
+        if total is None or not elapsed_s:
+            return None
+        writing_s = elapsed_s * storage.counted_copies
+        return (
+            total[0] / elapsed_s,
+            total[1] / writing_s,
+            total[2] / elapsed_s,
+            total[3] / writing_s,
         )
 
     def _count_jobs(self, storage: Storage, sample: Sample, elapsed_s: float) -> Counted:
@@ -131,7 +156,8 @@ class StorageLoad:
             if parent.exists:
                 totals.append(counted.total)
         known = [total for total in totals if total]
-        if not elapsed_s or (totals and not known) or (jobs and not storage.permanent):
+        unknown = (totals and not known) or (not storage.permanent if jobs else sample.unmeasured)
+        if unknown or not elapsed_s:
             return Counted(None, jobs, new)
         reads, writes, read_bytes, write_bytes = (amount / elapsed_s for amount in add(known))
         return Counted((reads, writes, read_bytes, write_bytes), jobs, new)
@@ -154,6 +180,8 @@ class StorageLoad:
         latest["read_iops"], latest["write_iops"] = total[:2] if total else (None, None)
         latest["read_bandwidth"], latest["write_bandwidth"] = total[2:] if total else (None, None)
         latest["iops"], latest["bandwidth"] = uncopied(total, 1) if total else (None, None)
+        daemons = uncopied(interval.daemons, 1) if interval.daemons else (None, None)
+        latest["daemon_iops"], latest["daemon_bandwidth"] = daemons
         disks = interval.disks
         latest["all_load"] = interval.disks_iops if any(disks.values()) else None
         of_storage = list(latest)

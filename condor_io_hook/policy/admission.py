@@ -13,7 +13,7 @@ from typing import NamedTuple, Optional
 from condor_io_hook.policy.user_lists import MIXED_BELOW, UserLists
 from condor_io_hook.settings.knobs import Settings
 from condor_io_hook.verdict.disk import OVERLOAD_BUSY, DiskLoad
-from condor_io_hook.verdict.heavy_jobs import HEAVY, LIGHT, UNTRIED, JobKinds, Judged
+from condor_io_hook.verdict.heavy_jobs import HEAVY, LIGHT, UNMEASURED, UNTRIED, JobKinds, Judged
 from condor_io_hook.verdict.states import Condition
 from condor_io_hook.verdict.users import LATELY_S, TAGGED
 
@@ -26,6 +26,7 @@ WAVE_GROWTH = 6  # untried jobs for each one that lately proved light
 LIGHT_BUDGET = 2  # light jobs and their bursts may use so many budgets
 BURST_FILLS_S = 20  # a burst of this length counts as one request in flight
 LEAST_CHANCE = 0.02
+UNMEASURED_WAVE_S = 150  # over two negotiation cycles
 
 
 class Quota(NamedTuple):
@@ -54,6 +55,7 @@ class Situation(NamedTuple):
     kinds: JobKinds
     uncounted: set[str]  # slots whose jobs the startd adds to our counts by itself
     lists: UserLists
+    transfers_overload: bool = False
 
 
 @dataclass
@@ -66,7 +68,7 @@ class Admission:
 
     def decide(self, now: Situation, settings: Settings) -> Limits:
         jobs, chances = now.kinds.jobs, now.lists.chances
-        active = [job for job in jobs.values() if job.kind != LIGHT or job.in_flight]
+        active = [job for job in jobs.values() if job.in_flight or job.takes_a_place]
         heavy = [job for job in active if job.kind == HEAVY]
         self._mark_extra_tries(active, now.clock, settings)
         if heavy or any(job.began_heavy for job in active):
@@ -85,7 +87,7 @@ class Admission:
         budget = TARGET_SLOWDOWN * self._served(now)
         room = math.floor((budget - used) / (each if budget >= used else max(mean, 0.1)) + ROUNDING)
 
-        counted = [j for s, j in jobs.items() if j.kind != LIGHT and s not in now.uncounted]
+        counted = [j for s, j in jobs.items() if j.takes_a_place and s not in now.uncounted]
         untried = [job for job in counted if job.kind == UNTRIED]
         new = [job for job in untried if job.group not in chances and job.group[:1] != TAGGED]
         expected = [job for job in untried if job.group in chances or job.group[:1] == TAGGED]
@@ -101,6 +103,12 @@ class Admission:
         start_limit = waiting + self._start_limit(now, budget, used)
         likeliest = max((chances[group] for group in now.lists.mixed), default=MIXED_BELOW)
         mixed_room = int(max(0, ceiling - count) / max(likeliest, LEAST_CHANCE))
+        if now.transfers_overload:  # one start at a time
+            wave = start_limit = 1
+            mixed_room = min(mixed_room, int(not untried))
+        else:  # a user whose jobs cannot be measured stays new, and must not starve for it
+            unmeasured = (job for job in jobs.values() if job.kind == UNMEASURED)
+            wave += sum(now.clock - job.since < UNMEASURED_WAVE_S for job in unmeasured)
         first_wave = Quota(len(new), wave)
         return Limits(
             Quota(count, ceiling),
@@ -111,7 +119,7 @@ class Admission:
 
     def _mark_extra_tries(self, jobs: list[Judged], clock: float, settings: Settings) -> None:
         if self.was_full and settings.admit:
-            left = EXTRA_TRIES - sum(job.extra and job.kind != LIGHT for job in jobs)
+            left = EXTRA_TRIES - sum(job.extra and job.takes_a_place for job in jobs)
             for job in [job for job in jobs if job.since == clock][: max(0, left)]:
                 job.extra = True
 

@@ -29,6 +29,15 @@ class Evidence(NamedTuple):
     claims: Optional[dict[str, Claim]]  # None while the startd's word is stale
 
 
+class Refusals(NamedTuple):
+    """The kinds of job for which admission has no room."""
+
+    heavy: bool
+    mixed: bool
+    light: bool
+    new: bool
+
+
 class Decisions(NamedTuple):
     heavy: Quota
     untried: Quota
@@ -42,6 +51,13 @@ class Decisions(NamedTuple):
     light_users: tuple[str, ...]
     evicted_users: tuple[str, ...]
     victim: Optional[str]
+    slowed_by_transfers: bool = False
+
+    @property
+    def refusals(self) -> Refusals:
+        heavy, light, new = (q.room == 0 for q in (self.heavy, self.untried, self.first_wave))
+        mixed = bool(self.mixed_users) and self.mixed_room == 0
+        return Refusals(heavy, mixed, light and bool(self.light_users), new)
 
 
 @dataclass
@@ -57,7 +73,10 @@ class Defences:
         lists = user_lists(kinds, sample.clock, settings.admit, measurable)
         until, uncounted = _counted_until(sample, evidence, settings)
         disk, width = verdict.worst[1], verdict.width(interval.storage)
-        situation = Situation(sample.clock, disk, width, condition, kinds, uncounted, lists)
+        transfers = verdict.transfers_overload_it
+        situation = Situation(
+            sample.clock, disk, width, condition, kinds, uncounted, lists, transfers
+        )
         limits = self.admission.decide(situation, settings)
 
         heavy = {slot: claims[slot] for slot in kinds.heavy_slots() if slot in claims}
@@ -83,6 +102,7 @@ class Defences:
             light_users=lists.light,
             evicted_users=self.eviction.users_kept_away(sample.clock),
             victim=self.eviction.victim,
+            slowed_by_transfers=transfers,
         )
 
     def _overload(

@@ -29,6 +29,7 @@ class Choice(NamedTuple):
     clock: float
     overloaded_s: float
     share: float  # of the disks' load, from 0 to 1
+    short_of_memory: bool = False
 
 
 class Evicted(NamedTuple):
@@ -98,4 +99,5 @@ def _choose(
 
     slot = max(candidates, key=merit)
     claim, share = heavy[slot], candidates[slot].weighted_iops / loads.disks_iops
-    return Choice(slot, claim.started or 0, claim.user, clock, overload.seconds, share)
+    short = candidates[slot].short_of_memory_s >= min(60, candidates[slot].age_s / 2)
+    return Choice(slot, claim.started or 0, claim.user, clock, overload.seconds, share, short)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from condor_io_hook.publish.attributes import (
     HISTORY,
     JOB,
+    JOB_THROTTLED,
     NODE,
     Expression,
     Value,
@@ -12,13 +13,14 @@ from condor_io_hook.publish.attributes import (
     values_of,
 )
 from condor_io_hook.publish.collector_updates import CollectorUpdates
-from condor_io_hook.report import JobReport, Report
+from condor_io_hook.report import JobReport, Report, ThrottledJob
 from condor_io_hook.settings.knobs import Settings
 from condor_io_hook.text import printable
 from condor_io_hook.verdict.top_jobs import MAX_STANDING_OUT
 
 MAX_STRING_BYTES = 400  # every dynamic slot carries a copy to the collector
 SLOT_PASSES = 512  # tagged ads times slots, in one sample
+THROTTLED_TAGS, SLOTS_PER_TAG = 4, 1000  # for throttled jobs that do not stand out
 
 
 def literal(value: Value) -> str:
@@ -43,6 +45,8 @@ def literal(value: Value) -> str:
 
 
 _JOB_NAMES = names_of(JOB, everything=False)
+_NAME_AND_START = 'strcat(TARGET.Name, " ", TARGET.JobStart)'
+_UPDATE = " update:true"
 _RETIRE = "SlotMergeConstraint = false"  # the startd never forgets a tag: it must match nothing
 
 
@@ -59,34 +63,49 @@ class AdWriter:
         self._sparing = sparing
         self._printed: dict[int, object] = {}  # which job's ad each tag has, the oldest first
         self._names = names_of(NODE, settings.publish_all)
-        self._updates = CollectorUpdates()
+        self._updates = CollectorUpdates(settings.any_defence)
+        self._rare = set() if settings.publish_all else {row.name for row in NODE if row.rare}
+        self._rare_set = set(self._rare) if inherits_tags else set()  # in the last ads
+        # A retired tag would cost every startd a pass for ever, so inherited ones are left. They
+        # name their jobs by JobStart, and so reach no other.
+        self._throttled_ads = [[_RETIRE]] * THROTTLED_TAGS
         self._directory_tags = 0
         self._slots: list[str | None] = [None] * MAX_STANDING_OUT  # by tag
         self._in_use = [inherits_tags] * MAX_STANDING_OUT
 
     def format(self, report: Report) -> str:
-        lines = self._directories(report) + self._jobs(report)
+        for_history = self._updates.due_for_history(report)
+        lines = self._directories(report) + self._jobs(report, for_history)
+        lines += self._throttled_jobs(report, for_history)
         # An update covers only the slots that its own ad reaches. And an ad that says nothing is
         # left to STARTD_CRON_AUTOPUBLISH, which could update the collector at every sample.
-        update = " update:true" if self._updates.is_due(report) else " update:false"
-        return "".join(f"{line}{update * line.startswith('-')}\n" for line in lines)
+        update = _UPDATE if self._updates.is_due(report) else " update:false"
+        return "".join(
+            f"{line}{update * (line.startswith('-') and not line.endswith(_UPDATE))}\n"
+            for line in lines
+        )
 
     def _directories(self, report: Report) -> list[str]:
         """An untagged ad for every slot, then one for the slots of each other directory."""
         lines = []
-        for index, directory in enumerate(report.directories):
-            values = values_of(directory, NODE)
+        every = [values_of(directory, NODE) for directory in report.directories]
+        # The startd's policy keeps an attribute that is left out, so each is emptied first.
+        was_set, self._rare_set = self._rare_set, {n for n in self._rare for v in every if v[n]}
+        left_out = self._rare - was_set - self._rare_set
+        for index, (directory, values) in enumerate(zip(report.directories, every)):
             if index:
                 slots = ", ".join(map(str, directory.storage.slots))
                 lines.append(f"SlotMergeConstraint = member(TARGET.SlotID, {{{slots}}})")
-            lines += [f"{name} = {literal(values[name])}" for name in self._names]
+            lines += [
+                f"{name} = {literal(values[name])}" for name in self._names if name not in left_out
+            ]
             lines.append(f"- dir{index}" if index else "-")
         for index in range(len(report.directories), self._directory_tags):
             lines += [_RETIRE, f"- dir{index}"]
         self._directory_tags = len(report.directories)
         return lines
 
-    def _jobs(self, report: Report) -> list[str]:
+    def _jobs(self, report: Report, for_history: set[str]) -> list[str]:
         jobs = {job.slot: job for job in report.jobs if job.stands_out}
         waiting = [slot for slot in jobs if slot not in self._slots]
         for tag in list(self._printed)[: self._renewals(report)]:
@@ -98,7 +117,7 @@ class AdWriter:
             if slot in jobs:
                 job = jobs[slot]
                 news = slot, job.first_seen, job.claim.started, job.eviction
-                if self._printed.get(tag) == news:
+                if self._printed.get(tag) == news and slot not in for_history:
                     continue
                 self._printed[tag] = news
                 lines += _job_ad(job)
@@ -110,8 +129,25 @@ class AdWriter:
                 lines.append(_RETIRE)
             else:
                 continue
-            lines.append(f"- job{tag}")
+            lines.append(f"- job{tag}{_UPDATE * (slot in for_history)}")
             self._in_use[tag] = slot is not None
+        return lines
+
+    def _throttled_jobs(self, report: Report, for_history: set[str]) -> list[str]:
+        """Jobs with about the same time share an ad, which gives them the least of their times."""
+        lines, groups = [], _alike(report.throttled_jobs)
+        for tag, group in enumerate(groups + [()] * (THROTTLED_TAGS - len(groups))):
+            jobs = literal(tuple(f"{job.slot} {job.started}" for job in group[:SLOTS_PER_TAG]))
+            ad = [_RETIRE]
+            if group:
+                ad = [
+                    f"SlotMergeConstraint = member({_NAME_AND_START}, {jobs})",
+                    f"{JOB_THROTTLED.name} = {literal(round(group[0].seconds, 0))}",
+                ]
+            update = any(job.slot in for_history for job in group)
+            if update or ad != self._throttled_ads[tag]:
+                self._throttled_ads[tag] = ad
+                lines += [*ad, f"- throttled{tag}{_UPDATE * update}"]
         return lines
 
     def _renewals(self, report: Report) -> int:
@@ -119,6 +155,14 @@ class AdWriter:
         if not self._sparing:
             return MAX_STANDING_OUT
         return max(1, SLOT_PASSES // max(1, len(report.sample.jobs)))
+
+
+def _alike(jobs: tuple[ThrottledJob, ...]) -> list[tuple[ThrottledJob, ...]]:
+    """Divide the jobs, which are in the order of their times, at the largest steps."""
+    steps = {at: jobs[at].seconds / jobs[at - 1].seconds for at in range(1, len(jobs))}
+    largest = sorted((at for at in steps if steps[at] > 1.02), key=lambda at: -steps[at])
+    cuts = [0, *sorted(largest[: THROTTLED_TAGS - 1]), len(jobs)]
+    return [jobs[start:end] for start, end in zip(cuts, cuts[1:]) if start < end]
 
 
 def _slot_name(slot: str) -> str:

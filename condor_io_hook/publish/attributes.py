@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Union
 from condor_io_hook import __version__
 from condor_io_hook.measure.averages import WINDOWS
 from condor_io_hook.publish import sentences
+from condor_io_hook.publish.refusal import refusal
 from condor_io_hook.report import DirectoryReport, JobReport
 
 
@@ -33,6 +34,7 @@ class Attribute(NamedTuple):
     meaning: str
     windows: tuple[int, ...] | None = None  # those in the ad by default; None if no series
     get: Callable[[Any], Any] = id  # from its report: the value, or a series' Means
+    rare: bool = False  # it is left out of the ad while it is 0, empty or undefined
 
     def names(self, everything: bool) -> list[str]:
         if self.windows is None:
@@ -56,6 +58,10 @@ def names_of(rows: tuple[Attribute, ...], everything: bool) -> list[str]:
 def _node(name: str, kind: str, get: Callable[[DirectoryReport], Value], meaning: str) -> Attribute:
     """`kind` is the type, and after a space the unit if there is one."""
     return Attribute(name, *kind.partition(" ")[::2], meaning, None, get)
+
+
+def _rare(name: str, kind: str, get: Callable[[DirectoryReport], Value], meaning: str) -> Attribute:
+    return _node(name, kind, get, f"{meaning} Only in the ad while set.")._replace(rare=True)
 
 
 def _job(name: str, kind: str, get: Callable[[JobReport], Value], meaning: str) -> Attribute:
@@ -95,6 +101,12 @@ NODE = (
     _node("ExecuteIOSource", "string", lambda r: r.interval.source, 'Where the figures '
           'above come from: "cgroup"; "device" if jobs cannot be told apart, so that '
           'they cover the whole device under the filesystem; or "none".'),
+    _rare("ExecuteIOUnmeasuredJobs", "integer jobs", lambda r: len(r.unmeasured),
+          "Running jobs whose own I/O is unknown. ExecuteIOProblem says why."),
+    _series("ExecuteDaemonIOPS", "1/s", lambda r: r.load.daemon_iops, "HTCondor's own reads and "
+            "writes on that storage: file transfer, and the removal of sandboxes."),
+    _series("ExecuteDaemonBandwidth", "bytes/s", lambda r: r.load.daemon_bandwidth,
+            "The same in bytes."),
     _node("ExecuteIODevices", "string", lambda r: ",".join(r.storage.disks) or None,
           'The physical disks, sorted: "sda,sdb".'),
     _series("ExecuteDeviceIOPS", "1/s", lambda r: r.load.device_iops,
@@ -140,6 +152,10 @@ NODE = (
     _node("ExecuteIOEnforcing", "list", lambda r: r.settings.enforcing, 'The defences that are on: '
           '"admit", "evict", "hold", "drain". The values below are published whether they are on '
           'or not.'),
+    _rare("ExecuteIOPausedUntil", "integer Unix time", lambda r: r.paused_until,
+          "When the pause ends, during which every defence only watches."),
+    _node("ExecuteIORefusal", "string", refusal, "Whose jobs the node holds back now, why, and "
+          'until when, in one sentence; "" if it holds back none.'),
     _node("ExecuteIOExempt", "expression", lambda r: Expression(r.settings.exempt),
           "IO_HOOK_EXEMPT, once it is known to parse."),
     _node("ExecuteIOExemptJobs", "integer jobs", lambda r: r.decisions.exempt_jobs,
@@ -161,10 +177,10 @@ NODE = (
     _node("ExecuteIOHeavyUsers", "list", lambda r: r.decisions.heavy_users,
           "Users of the last ten minutes who have had heavy jobs here. Their jobs are treated as "
           "tagged, unless they are mixed."),
-    _node("ExecuteIOHeavyKeys", "string", lambda r: r.decisions.heavy_keys, "With admission on, "
+    _rare("ExecuteIOHeavyKeys", "string", lambda r: r.decisions.heavy_keys, "With admission on, "
           "the other heavy users of the last day: the last four characters of each one's name "
           "before the @, and the length of the whole."),
-    _node("ExecuteIOMixedUsers", "list", lambda r: r.decisions.mixed_users, "Users with many light "
+    _rare("ExecuteIOMixedUsers", "list", lambda r: r.decisions.mixed_users, "Users with many light "
           "jobs among their heavy ones. With a + before it, a name stands for tagged jobs."),
     _node("ExecuteIOMixedRoom", "integer jobs", lambda r: r.decisions.mixed_room,
           "How many more jobs of such users may start."),
@@ -205,11 +221,17 @@ HISTORY = (
          "Its bytes, over its whole run."),
     _job("JobIOEvictionUsage", "string", sentences.eviction,
          "Why it was chosen for eviction, if it was."),
+    _job("JobIOShareUsage", "real %", lambda j: round(j.load.peak_share, 0) or None,
+         "Its highest JobIOShare1."),
+    _job("JobIOThrottledUsage", "real s", lambda j: round(j.load.throttled_s, 0) or None,
+         "For how long the governor has held it back, if at all."),
+    _job("JobIOShortOfMemoryUsage", "real s", lambda j: round(j.load.short_of_memory_s, 0) or None,
+         "For how long it has reread its files at its memory limit, if at all."),
 )
 # fmt: on
 
 # The rows that other code refers to.
-_ROWS = {row.name: row for row in NODE + JOB}
+_ROWS = {row.name: row for row in NODE + JOB + HISTORY}
 IOPS = _ROWS["ExecuteIOPS"]
 BANDWIDTH = _ROWS["ExecuteIOBandwidth"]
 SOURCE = _ROWS["ExecuteIOSource"]
@@ -225,3 +247,16 @@ STATE = _ROWS["ExecuteIOState"]
 REASON = _ROWS["ExecuteIOReason"]
 JOB_IOPS = _ROWS["JobIOPS"]
 JOB_BANDWIDTH = _ROWS["JobIOBandwidth"]
+UNMEASURED = _ROWS["ExecuteIOUnmeasuredJobs"]
+PAUSED_UNTIL = _ROWS["ExecuteIOPausedUntil"]
+REFUSAL = _ROWS["ExecuteIORefusal"]
+ENFORCING = _ROWS["ExecuteIOEnforcing"]
+EVICTED_USERS = _ROWS["ExecuteIOEvictedUsers"]
+DEVICE_IOPS = _ROWS["ExecuteDeviceIOPS"]
+DEVICE_BANDWIDTH = _ROWS["ExecuteDeviceBandwidth"]
+JOB_MEAN_IOPS = _ROWS["JobIOPSAverageUsage"]
+JOB_MEAN_BANDWIDTH = _ROWS["JobIOBandwidthAverageUsage"]
+JOB_PEAK_SHARE = _ROWS["JobIOShareUsage"]
+JOB_EVICTION = _ROWS["JobIOEvictionUsage"]
+JOB_THROTTLED = _ROWS["JobIOThrottledUsage"]
+JOB_SHORT_OF_MEMORY = _ROWS["JobIOShortOfMemoryUsage"]

@@ -11,21 +11,45 @@ import math
 from condor_io_hook.report import Report
 
 LEAST_GAP_S = 15
+LONGEST_HISTORY_GAP_S = 200
 
 
 class CollectorUpdates:
-    def __init__(self) -> None:
+    def __init__(self, any_defence: bool) -> None:
+        """`any_defence` is of the knobs: a pause must reach the collector too."""
+        self._any_defence = any_defence
+        self._history_due: dict[tuple[str, int | None], tuple[float, float]] = {}
         self._asked_at = -math.inf
         self._facts: object = None
         self._least_room: list[float] = []
 
+    def due_for_history(self, report: Report) -> set[str]:
+        """Return the slots that should be updated alone.
+
+        The startd hands a job its figures only with an update of its slot. So each job that has
+        some gets one soon, and more at growing gaps until the startd's own take over.
+        """
+        if not (self._any_defence and report.has_rates):
+            return set()
+        jobs = [(job.slot, job.claim.started) for job in report.jobs if job.stands_out]
+        jobs += [(job.slot, job.started) for job in report.throttled_jobs]
+        clock, before, self._history_due, due = report.sample.clock, self._history_due, {}, set()
+        for job in jobs:
+            at, gap_s = before.get(job, (clock, LEAST_GAP_S / 2))
+            if clock >= at and gap_s < LONGEST_HISTORY_GAP_S:
+                due.add(job[0])
+                at, gap_s = clock + gap_s, 2 * gap_s
+            self._history_due[job] = at, gap_s
+        return due
+
     def is_due(self, report: Report) -> bool:
-        if not report.directories[0].settings.any_defence:
+        if not (self._any_defence or report.directories[0].settings.any_defence):
             return False
         every = [directory.decisions for directory in report.directories]
         facts = (
             [(d.heavy_users, d.mixed_users, d.light_users) for d in every],
-            [(d.evicted_users, d.victim) for d in every],
+            [(d.evicted_users, d.victim, d.refusals.heavy) for d in every],
+            report.sample.paused_until,
             [(directory.state, directory.throttled) for directory in report.directories],
             [job.slot for job in report.jobs if job.eviction],
         )

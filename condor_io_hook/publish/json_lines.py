@@ -16,6 +16,8 @@ def _directory(directory: DirectoryReport) -> dict[str, object]:
         "Directory": storage.directory,
         "Filesystem": storage.filesystem,
         "Stack": storage.stack,
+        "TransferringSlots": directory.transferring,
+        "UnmeasuredSlots": directory.unmeasured,
     }
 
 
@@ -31,6 +33,7 @@ def _job(job: JobReport) -> dict[str, object]:
         "CpusUsed1": job.cpus_used,
         "MemoryBytes": job.detail and job.detail.memory_bytes,
         "MemoryLimitBytes": job.detail and job.detail.memory_limit,
+        "ShortOfMemory": job.short_of_memory,
     }
 
 

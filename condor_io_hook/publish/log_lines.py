@@ -25,6 +25,7 @@ class ChangeLog:
         topics = {
             "problem": (problem or None, problem or "no problem remains"),
             "state": (state, f"{state}: {sentences.reason(directory)}"),
+            "pause": (directory.paused_until, _pause(directory.paused_until)),
             "throttle": _throttle(report, directory),
             **_defences(directory),
         }
@@ -34,6 +35,10 @@ class ChangeLog:
                 self._said[directory.storage.directory, topic] = value
                 lines.append(line)
         return lines
+
+
+def _pause(until: int | None) -> str:
+    return sentences.paused(until) if until else "the pause has ended"
 
 
 def _throttle(report: Report, directory: DirectoryReport) -> tuple[object, str]:

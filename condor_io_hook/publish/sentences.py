@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from condor_io_hook.report import DirectoryReport, JobReport, Lack
+from condor_io_hook.sample import Claim
+from condor_io_hook.settings.span import local
 from condor_io_hook.verdict.states import BUSY, HEALTHY, STALLED, UNKNOWN
 
 if TYPE_CHECKING:
-    from condor_io_hook.sample import Claim
     from condor_io_hook.verdict.disk import Recent
-    from condor_io_hook.verdict.storage import Cause
 
 _HOLDS = "holds requests and has finished none"
 _LACKS = {
@@ -20,6 +21,7 @@ _LACKS = {
     Lack.DISKSTATS: "no row in /proc/diskstats for {detail}",
     Lack.PRESSURE: "no pressure figures: boot with psi=1",
     Lack.JOBS_PRESSURE: "no pressure figures in the jobs' cgroup",
+    Lack.STARTERS: "the starters cannot be seen in /proc, so the I/O of Docker jobs is unknown",
 }
 
 
@@ -31,14 +33,26 @@ def problems(report: DirectoryReport) -> str:
 
 
 def reason(report: DirectoryReport) -> str:
-    return _state(report) + ("; the governor is limiting jobs." if report.throttled else ".")
+    throttled = "; the governor is limiting jobs" if report.throttled else ""
+    return f"{_state(report)}{_memory(report)}{throttled}."
 
 
 def eviction(job: JobReport) -> str | None:
-    return job.eviction and (
+    if job.eviction is None:
+        return None
+    short = " It was short of memory, and so reread its files: raise request_memory."
+    return (
         f"Chosen for eviction from {job.slot}: jobs had overloaded its scratch disk for "
         f"{job.eviction.overloaded_s:.0f} s, and this one did {job.eviction.share:.0%} of the I/O."
-    )
+    ) + short * job.eviction.short_of_memory
+
+
+def paused(until: float) -> str:
+    return f"every defence only watches until {local(until)}"
+
+
+def some(names: Sequence[str], most: int) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
 
 
 def job_name(slot: str, claim: Claim) -> str:
@@ -63,8 +77,8 @@ def _state(report: DirectoryReport) -> str:
     if state == HEALTHY:
         return f"{device} is {load.busy:.0f}% busy, with no lasting queue"
     if state == BUSY:
-        return f"{device} is fully used and keeps up ({figures}); {_blame(cause)}"
-    return f"{device} has {figures}{best}; {_blame(cause)}"
+        return f"{device} is fully used and keeps up ({figures}); {_blame(report)}"
+    return f"{device} has {figures}{best}; {_blame(report)}"
 
 
 def _other_requests(load: Recent) -> str:
@@ -77,15 +91,46 @@ def _other_requests(load: Recent) -> str:
     )
 
 
-def _blame(cause: Cause) -> str:
+def _blame(report: DirectoryReport) -> str:
+    cause = report.cause
+    docker = report.unmeasured and report.interval.source == "cgroup"
+    if docker and not (cause.jobs_cause_it or cause.daemons_cause_it):
+        return f"the load may come from {len(report.unmeasured)} Docker jobs that are not measured"
     if cause.jobs_share is None:
         return "jobs cannot be told from other load here"
     if cause.load.discard_ms > cause.load.wait_ms / 2:
         return "the filesystem discards the blocks of deleted files"
-    if not cause.jobs_cause_it:
-        return f"{1 - cause.jobs_share:.0%} of the load comes from outside HTCondor"
-    most = f", most of all {job_name(cause.slot, cause.claim)}" if cause.slot else ""
-    return f"jobs cause {cause.jobs_share:.0%} of the load{most}"
+    parts = [_daemons(report)] if cause.daemons_cause_it else []
+    if cause.jobs_cause_it:
+        most = f", most of all {job_name(cause.slot, cause.claim)}" if cause.slot else ""
+        parts.append(f"jobs cause {cause.jobs_share:.0%} of the load{most}")
+    outside = 1 - cause.jobs_share - cause.daemons_share
+    if not parts or (outside > cause.daemons_share and not cause.jobs_cause_it):
+        parts.insert(0, f"{outside:.0%} of the load comes from outside HTCondor")
+    return "; ".join(parts)
+
+
+def _daemons(report: DirectoryReport) -> str:
+    share = f"{report.cause.daemons_share:.0%} of the load"
+    if not report.transferring:
+        return f"HTCondor itself causes {share}, by file transfer or by removing sandboxes"
+    slots = [slot.partition("@")[0] for slot in report.transferring]
+    return f"HTCondor's own file transfer causes {share}, for {some(slots, 6)}"
+
+
+def _memory(report: DirectoryReport) -> str:
+    if not report.short_of_memory or report.state in (STALLED, UNKNOWN):
+        return ""
+    job, *more = report.short_of_memory
+    name = job_name(
+        job.slot, Claim() if report.state != HEALTHY and _is_named(report) else job.claim
+    )
+    others = f", as {'do' if more[1:] else 'does'} {len(more)} more" if more else ""
+    return f"; {name} is short of memory and rereads its files{others}: raise request_memory"
+
+
+def _is_named(report: DirectoryReport) -> bool:
+    return report.cause.jobs_cause_it and report.cause.slot == report.short_of_memory[0].slot
 
 
 def _ms(milliseconds: float) -> str:

@@ -12,6 +12,7 @@ from condor_io_hook.settings.parsers import bandwidth, boolean, condition, count
 
 WATCHING_STALE_S = 180
 OUR_PREFIX = "IO_?HOOKS?_"  # with its likely misspellings
+OUR_START = "ScratchDiskTooBusyForJob|IOHookRefuses"  # the policy file of 1.1.0 has the second
 SCHEDD_KNOBS = ("IO_HOOK_TAG_USERS", "IO_HOOK_TAG_COMMANDS")
 
 
@@ -36,6 +37,12 @@ class Settings(NamedTuple):
     background: str = "false"
     exempt: str = "false"
     problems: tuple[str, ...] = ()  # one for each knob that could not be used
+    record: int | None = None
+    record_dir: str = ""
+
+    def only_watching(self) -> Settings:
+        """Return them as they are during a pause."""
+        return self._replace(admit=False, evict=False, drain=False, throttle=False)
 
     @property
     def enforcing(self) -> tuple[str, ...]:
@@ -95,6 +102,8 @@ KNOBS = (
         "background", condition, "An expression: the governor gives these jobs only what is spare."
     ),
     Knob("exempt", condition, "An expression of slot and job: no defence touches these jobs."),
+    Knob("record", parsers.size, "Keep so much of the latest samples: 200MB. At least 100kB."),
+    Knob("record_dir", parsers.directory, "Where to keep them, in place of $(LOG)/io-hook."),
 )
 
 
@@ -173,7 +182,7 @@ def _settle(
 
 def _contradictions(settings: Settings, config: Mapping[str, str]) -> list[Complaint]:
     rollup = config.get("ADVERTISE_PSLOT_ROLLUP_INFORMATION", "")
-    erased = "START" in config and "IOHookRefuses" not in config["START"]
+    erased = "START" in config and not re.search(OUR_START, config["START"])
     least, on = settings.min_heavy_jobs, bool(settings.enforcing)
     found = (
         (least > (settings.max_heavy_jobs or least),

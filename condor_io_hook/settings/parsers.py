@@ -28,6 +28,12 @@ _SECONDS = {
     **dict.fromkeys(("h", "hour", "hours"), 3600.0),
     "ms": 0.001,
 }
+# MB is decimal and MiB binary. A bare M is binary, as elsewhere in HTCondor.
+_BYTES = {"": 1.0, "b": 1.0} | {
+    letter + ending: base**power
+    for power, letter in enumerate("kmgt", 1)
+    for ending, base in (("", 1024.0), ("i", 1024.0), ("ib", 1024.0), ("b", 1000.0))
+}
 
 
 def _bare(text: str) -> str:
@@ -93,12 +99,31 @@ def iops(text: str) -> float | None:
 
 
 def bandwidth(text: str) -> float | None:
-    """MB is decimal and MiB binary. A bare M is binary, as elsewhere in HTCondor."""
-    units = {"": 1.0, "b": 1.0}
-    for power, letter in enumerate("kmgt", 1):
-        units.update(dict.fromkeys((letter, f"{letter}i", f"{letter}ib"), 1024.0**power))
-        units[f"{letter}b"] = 1000.0**power
-    return _limit(text, units, "a positive number of bytes such as 50MB", 100_000)
+    return _limit(text, _BYTES, "a positive number of bytes such as 50MB", 100_000)
+
+
+def size(text: str) -> int | None:
+    if _bare(text) in ("none", "off", "false", "no", "0"):
+        return None
+    number = _quantity(text, _BYTES, "a size such as 200MB")
+    if not 100_000 <= number <= 1e12:
+        raise ValueError("is not between 100kB and 1TB: give a unit, as in 200MB")
+    return int(number)
+
+
+def directory(text: str) -> str:
+    path = text.strip().strip("\"'")
+    if not path.startswith("/") or not path.isprintable():
+        raise ValueError("is not a full path, such as /var/log/condor/io-hook")
+    return path
+
+
+def long_time(text: str) -> float:
+    """For the command line, where a number without a unit would be a guess."""
+    parts = re.findall(r"[0-9.]+\s*[a-z]*|\S+", _bare(text))  # as in 1h30m
+    units = {**_SECONDS, **dict.fromkeys(("d", "day", "days"), 86400.0)}
+    del units[""]
+    return sum(_quantity(part, units, "a time such as 2h or 30m") for part in parts or [""])
 
 
 def as_bytes_if_bits(text: str) -> str | None:

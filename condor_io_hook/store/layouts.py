@@ -8,7 +8,7 @@ step to migrations.py.
 from condor_io_hook import monitor, sample
 from condor_io_hook.governor import writer
 from condor_io_hook.measure import averages, job_counters, jobs, storage
-from condor_io_hook.policy import admission, defences, eviction
+from condor_io_hook.policy import admission, costs, defences, eviction
 from condor_io_hook.verdict import (
     best_latency,
     blame,
@@ -25,17 +25,18 @@ from condor_io_hook.verdict.storage import Verdict
 LISTS: dict[type, str] = {  # stored as JSON lists, in this order
     # In recordings, and in the state's last sample.
     sample.Sample: "clock time boot storages disks parents no_job_io cpu_us stalled_us problems "
-                   "details claims claims_until governed",
+                   "details claims claims_until governed daemons transferring lost_containers "
+                   "cpus paused_until",
     sample.Storage: "directory slots filesystem stack devices disks counted permanent "
                     "counted_copies disk_copies per_job problem fault layers",
     sample.Layer: "name below copies",
     sample.Disk: "reads writes read_bytes write_bytes wait_ms busy_ms queue_ms in_flight others "
                  "write_wait_ms discards discard_ms flushes flush_ms suspended",
-    sample.Parent: "inode io cpu_us stalled_us jobs others exists",
+    sample.Parent: "inode io cpu_us stalled_us jobs others exists shared containers found_late",
     sample.Cgroup: "inode io cpu_us",
     sample.Claim: "user job_id started cpus command tagged in_container exempt background "
                   "suspended leaving",
-    sample.Detail: "inode cpu_us stalled_us memory_bytes memory_limit cpu_limit",
+    sample.Detail: "inode cpu_us stalled_us memory_bytes memory_limit cpu_limit reread_bytes",
     # The governor's status, which is also in recordings, and its undo list.
     sample.Governed: "clock limits throttled problem",
     sample.Limit: "kind target file device value reason",
@@ -44,29 +45,31 @@ LISTS: dict[type, str] = {  # stored as JSON lists, in this order
     # In the state.
     job_counters.Mark: "inode counts missed_s",
     jobs.JobLoad: "first_seen age_s partial known seen_s iops bandwidth requests bytes peak_iops "
-                  "peak_bandwidth weighted_iops",
+                  "peak_bandwidth weighted_iops peak_share throttled_s short_of_memory_s",
     storage.Point: "clock iops bandwidth latency_ms queue",
     curve.CurvePoint: "queue latency_ms clock",
     best_latency.Best: "size ms queue requests wait_ms queue_ms",
     disk.Recent: "iops weighted_iops wait_ms queue busy judged_ms best_ms guessed_ms discards "
                  "discard_ms flushes flush_ms",
     heavy_jobs.Judged: "started kind since group measured in_flight heavy_s alone_s quiet_s "
-                       "began_heavy told extra",
+                       "began_heavy told extra in_container transfer_s",
     users.Belief: "seen heavy light bursts burst_s streak last_heavy_since onset_s lately",
-    eviction.Choice: "slot started user clock overloaded_s share",
+    eviction.Choice: "slot started user clock overloaded_s share short_of_memory",
     eviction.Evicted: "clock user",
+    costs.Cost: "overloaded idle_cores throttled_jobs evicted_cores would_idle_cores "
+                "would_throttle_jobs would_evict_cores",
 }
 
 OBJECTS: dict[type, str] = {  # stored as JSON objects, in the state
     monitor.Monitor: "last averages directories top_jobs details",
-    monitor.Directory: "disks load jobs verdict kinds defences",
+    monitor.Directory: "disks load jobs verdict kinds defences costs",
     averages.Averages: "series",
-    storage.StorageLoad: "counters permanent averages history",
+    storage.StorageLoad: "counters permanent averages history daemons",
     job_counters.JobCounters: "jobs jobs_on_permanent others parent lead",
     job_counters.CgroupCounters: "marks started",
     jobs.JobLoads: "by_slot",
     Verdict: "state since watched_s contrary_s disks blame slowdown",
-    blame.Blame: "jobs_iops all_iops others_waiting averages recent known lone_at",
+    blame.Blame: "jobs_iops all_iops others_waiting averages recent known lone_at daemons_iops",
     disk.DiskLoad: "recent averages hung_s recovering slow_s learned",
     response.Response: "bests curves mix at_once was_full",
     curve.Curve: "points",
@@ -76,5 +79,6 @@ OBJECTS: dict[type, str] = {  # stored as JSON objects, in the state
     defences.Defences: "admission eviction jobs_overload_since",
     admission.Admission: "heavy_at was_full slow_mix slow_served",
     eviction.Eviction: "enforced chosen named quiet_until recent",
+    costs.Costs: "total last_victim named_at refused_at",
 }
 # fmt: on

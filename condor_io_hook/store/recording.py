@@ -2,10 +2,12 @@
 
 The first line is a header. Each further line has the fields of a Sample that differ from
 the sample before. The stream is flushed after every line, so a cut loses only the last.
+The flight recorder adds to the first sample of each file what the hook knew before it.
 """
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import gzip
 import json
@@ -16,8 +18,9 @@ from typing import Any, BinaryIO
 
 from condor_io_hook import __version__
 from condor_io_hook.errors import BadInput
+from condor_io_hook.monitor import Monitor
 from condor_io_hook.sample import MAX_DIRECTORIES, MAX_JOBS, Sample
-from condor_io_hook.store import codec, migrations
+from condor_io_hook.store import codec, migrations, state
 from condor_io_hook.store.gzip_lines import GzipLines, LineTooLong
 
 KIND = "condor-io-hook recording"
@@ -43,11 +46,14 @@ class Recorder:
         self._stream.write(line)
         self._stream.flush()
 
-    def add(self, sample: Sample) -> None:
+    def add(self, sample: Sample, known: Monitor | None = None) -> None:
         rounded = sample.time and round(sample.time, 3)
         fields = sample._replace(clock=round(sample.clock, 4), time=rounded)._asdict()
         changed = (n for n in _FIELDS if n not in self._last or fields[n] != self._last[n])
-        self._write({name: codec.stored(_FIELDS[name], fields[name]) for name in changed})
+        record = {name: codec.stored(_FIELDS[name], fields[name]) for name in changed}
+        if known is not None:
+            record["state"] = [state.FORMAT, codec.stored(Monitor, known)]
+        self._write(record)
         self._last = fields
 
     def close(self) -> None:
@@ -66,6 +72,8 @@ def _check(sample: Sample) -> None:
 
 class Recording:
     """Opening checks the header; the samples are read one at a time."""
+
+    _state: Any = None
 
     def __init__(self, path: str) -> None:
         self.path = path
@@ -96,6 +104,14 @@ class Recording:
             )
         return version
 
+    def known_before(self) -> Monitor | None:
+        """Return what the hook knew before the sample just read, if the file says so."""
+        with contextlib.suppress(ValueError, TypeError):
+            version, data = self._state
+            if 1 <= version <= state.FORMAT:
+                return codec.build(Monitor, migrations.migrated(data, version, migrations.STATE))
+        return None
+
     def samples(self) -> Iterator[Sample]:
         with open(self.path, "rb") as file:
             stream = GzipLines(file, MAX_RECORD_BYTES)
@@ -115,7 +131,7 @@ class Recording:
                 record = migrations.migrated(record, version, migrations.RECORDING)
                 for name in record.keys() & _FIELDS.keys():
                     fields[name] = codec.build(_FIELDS[name], record[name])
-                sample = Sample(**fields)
+                sample, self._state = Sample(**fields), record.get("state")
                 _check(sample)
                 count += 1
                 yield sample

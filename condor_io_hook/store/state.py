@@ -34,6 +34,14 @@ def state_directory(run_directory: str, uid: int) -> str:
     return f"{path}/io-hook" if ours else f"/dev/shm/condor-io-hook-{uid}"
 
 
+def own_directory(directory: str) -> None:
+    with contextlib.suppress(FileExistsError):
+        os.mkdir(directory, 0o755)
+    status = os.lstat(directory)
+    if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.geteuid():
+        raise OSError(0, "it belongs to someone else")
+
+
 def _header(body: bytes, version: int = FORMAT) -> bytes:
     return b"condor-io-hook state %d %08x" % (version, zlib.crc32(body))
 
@@ -50,13 +58,6 @@ class StateFile:
         self._directory = directory
         self.path = f"{directory}/state-{zlib.crc32(os.fsencode(owner)):08x}"
         self.problem = ""
-
-    def _check_directory(self) -> None:
-        with contextlib.suppress(FileExistsError):
-            os.mkdir(self._directory, 0o755)
-        status = os.lstat(self._directory)
-        if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.geteuid():
-            raise OSError(0, "it belongs to someone else")
 
     def _read(self) -> Monitor:
         """Any user can make our directory in /dev/shm before we do, and fill it."""
@@ -80,7 +81,7 @@ class StateFile:
 
     def load(self) -> Monitor:
         try:
-            self._check_directory()
+            own_directory(self._directory)
             return self._read()
         except OSError:
             pass  # there is none yet, or save() will name the cause
@@ -96,7 +97,7 @@ class StateFile:
     def save(self, monitor: Monitor) -> None:
         body = codec.encode(monitor)
         try:
-            self._check_directory()
+            own_directory(self._directory)
             replace_file(self.path, _header(body) + b"\n" + body)
             self.problem = ""
         except OSError as error:

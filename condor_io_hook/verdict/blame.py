@@ -1,11 +1,11 @@
-"""Whose load it is: the jobs', one job's alone, or that of programs outside HTCondor."""
+"""Whose load it is: the jobs', one job's alone, the daemons', or that of outside programs."""
 
 import math
 from dataclasses import dataclass, field
 from typing import Optional
 
 from condor_io_hook.measure.averages import Averages
-from condor_io_hook.measure.job_counters import Growth
+from condor_io_hook.measure.job_counters import NOTHING, Growth, add
 from condor_io_hook.measure.jobs import JobLoads
 from condor_io_hook.measure.rates import FLUSHES, uncopied
 from condor_io_hook.measure.storage import Interval
@@ -26,17 +26,22 @@ class Blame:
     recent: Averages = field(default_factory=Averages)  # which gives the third
     known: bool = False
     lone_at: Optional[float] = None  # when one job last made nearly all of the load
+    daemons_iops: float = 0.0  # as jobs_iops
 
     def add(self, interval: Interval, layers: list[str], jobs: JobLoads, device: Recent) -> None:
         """`layers` are those whose load matters: the disks, or one above that has the queue."""
         total = interval.total if interval.source == "cgroup" else None
         whole = uncopied(interval.filesystem_load, 1).weighted
+        parts = [uncopied(load or NOTHING, 1).weighted for load in (total, interval.daemons)]
+        ours = _with_journal(interval, add([total or NOTHING, interval.daemons or NOTHING]))
         latest = {
-            "jobs": _jobs_load(interval, total) if total else 0.0,
+            "jobs": ours * parts[0] / (sum(parts) or 1),
+            "daemons": ours * parts[1] / (sum(parts) or 1),
             "all": whole + interval.elsewhere_iops(layers),
         }
         elapsed_s = interval.elapsed_s if self.known else math.inf  # which forgets the past
-        self.jobs_iops, self.all_iops = self.averages.smooth(latest, elapsed_s, SHARE_S)
+        means = self.averages.smooth(latest, elapsed_s, SHARE_S)
+        self.jobs_iops, self.daemons_iops, self.all_iops = means
         self.known = total is not None
 
         others = 0.0
@@ -51,6 +56,10 @@ class Blame:
         if not self.known:
             return None
         return min(1.0, self.jobs_iops / self.all_iops) if self.all_iops else 0.0
+
+    @property
+    def daemons_share(self) -> float:
+        return min(1 - (self.jobs_share or 0.0), self.daemons_iops / (self.all_iops or math.inf))
 
     def jobs_cause(self, queue: float) -> bool:
         """Jobs do most of the I/O, or their part of the queue would be an overload alone."""
@@ -68,14 +77,14 @@ class Blame:
         return ended and self.lone_at is not None and clock - self.lone_at < SHARE_S
 
 
-def _jobs_load(interval: Interval, jobs: Growth) -> float:
-    """Return the jobs' part of the filesystem's load, with what its journal writes for them.
+def _with_journal(interval: Interval, ours: Growth) -> float:
+    """Return HTCondor's part of the filesystem's load, with what the journal writes for it.
 
     The journal is in no job's cgroup. Its writes are small, come with flushes where the disk has
     a cache, and are a few for each write of a job. More than that is a program outside HTCondor.
     """
     whole = interval.filesystem_load
-    reads, writes, read_bytes, write_bytes = jobs
+    reads, writes, read_bytes, write_bytes = ours
     # A device counts requests after it has merged them, but the bytes stay the same.
     reads = min(reads, whole[0] * max(1, read_bytes / whole[2])) if whole[2] else reads
     writes = min(writes, whole[1] * max(1, write_bytes / whole[3])) if whole[3] else writes

@@ -6,6 +6,7 @@ the startd only adds whose each job is, and the jobs that have no cgroup.
 """
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple, Optional
 
@@ -18,6 +19,7 @@ from condor_io_hook.sample import Claim
 from condor_io_hook.verdict.users import TAGGED, Users, group_of
 
 UNTRIED, LIGHT, HEAVY = "untried", "light", "heavy"
+UNMEASURED = "unmeasured"  # it says nothing of its user, and takes no other job's place
 
 STAYING_MARGIN = 0.5
 SUSPECT_TRIALS = 2  # a job that is expected to be heavy takes so many trials to prove light
@@ -45,6 +47,12 @@ class Judged:
     began_heavy: bool = False  # in the seconds before its first sample
     told: str = ""  # the kind as which it has entered the belief about its user
     extra: bool = False  # admission tried it although the node was full
+    in_container: bool = False  # so that the jobs' parent cgroup does not count it
+    transfer_s: float = 0.0  # of the disk's time, for its input
+
+    @property
+    def takes_a_place(self) -> bool:
+        return self.kind in (UNTRIED, HEAVY)
 
     @property
     def is_lasting(self) -> bool:
@@ -65,6 +73,10 @@ class Scene(NamedTuple):
     slowdown: float
     throttled: bool
     trial_s: float
+    unmeasured: Collection[str] = ()
+    transferring: Collection[str] = ()
+    transfers_busy: float = 0.0  # the part of the disk's time that those slots take together
+    limited: Collection[str] = ()  # for being heavy. One that awaits its turn only looks quiet.
 
 
 @dataclass
@@ -97,11 +109,16 @@ class JobKinds:
                 continue
             job = self.jobs[slot] = job or Judged(0, UNTRIED, clock)
             job.started, job.group = claim.started or job.started, group_of(claim) or job.group
+            job.in_container = claim.in_container or job.in_container
+            if job.kind == UNTRIED and slot in scene.transferring:
+                job.transfer_s += (
+                    interval.elapsed_s * scene.transfers_busy / len(scene.transferring)
+                )
             if load and load.seen_s:
-                job.measured = True
+                job.measured, job.kind = True, UNTRIED if job.kind == UNMEASURED else job.kind
                 self._follow(job, slot, load, scene)
-            elif job.kind == UNTRIED and not claim.tagged and _stays_unseen(job, claim, scene):
-                job.kind = job.told = LIGHT  # missing data must not block others
+            elif job.kind == UNTRIED and not claim.tagged and _stays_unseen(job, slot, scene):
+                job.kind = UNMEASURED
         self._ended([*ended, *old.values()], scene)
         self.users.pass_time({job.group for job in self.jobs.values()}, interval.elapsed_s, clock)
 
@@ -117,7 +134,8 @@ class JobKinds:
             job.in_flight = in_flight
             return
         bar = scene.heavy_iops * (STAYING_MARGIN if job.kind == HEAVY else 1)
-        if (iops if job.kind == HEAVY else min(iops, load.weighted_iops)) >= bar:
+        steady = iops if job.kind == HEAVY else min(iops, load.weighted_iops)
+        if steady >= bar or (slot in scene.limited and job.kind != LIGHT):
             job.kind, job.quiet_s, job.heavy_s = HEAVY, 0.0, job.heavy_s + elapsed_s
             job.alone_s += elapsed_s * (
                 1 if scene.throttled else min(1, in_flight) / scene.slowdown
@@ -154,7 +172,7 @@ class JobKinds:
         if job.group and job.told not in (kind, HEAVY):
             belief = self.users.belief(job.group, kind == HEAVY, clock)
             if kind == LIGHT:
-                belief.add_light(job.since)
+                belief.add_light(job.since, job.transfer_s)
             else:
                 onset_s = max(0.0, clock - job.since - job.heavy_s - job.quiet_s)
                 belief.add_heavy(job.since, onset_s, was_light=job.told == LIGHT)
@@ -173,7 +191,7 @@ class JobKinds:
         for job in jobs:
             if job.kind == UNTRIED:
                 heavy = job.began_heavy or unseen / len(jobs) >= scene.heavy_iops
-                if heavy or job.measured or interval.source == "cgroup":
+                if heavy or job.measured or (interval.total and _in_parent(job, interval)):
                     self._tell(job, HEAVY if heavy else LIGHT, interval.clock)
             elif job.kind == HEAVY and job.heavy_s >= (interval.clock - job.since) / 4:
                 self._tell(job, HEAVY, interval.clock)
@@ -202,8 +220,12 @@ def _is_another(job: Judged, claim: Claim, load: Optional[JobLoad], new_cgroup: 
     return bool(job.started and claim.started and job.started != claim.started)
 
 
-def _stays_unseen(job: Judged, claim: Claim, scene: Scene) -> bool:
-    return scene.interval.clock - job.since >= (scene.trial_s if claim.in_container else TRANSFER_S)
+def _stays_unseen(job: Judged, slot: str, scene: Scene) -> bool:
+    return slot in scene.unmeasured or scene.interval.clock - job.since >= TRANSFER_S
+
+
+def _in_parent(job: Judged, interval: Interval) -> bool:
+    return interval.source == "cgroup" and not job.in_container
 
 
 def _pause_s(job: Judged, at_work: bool) -> float:

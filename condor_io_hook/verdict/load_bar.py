@@ -32,10 +32,13 @@ def typical(loads: Iterable[float]) -> float:
     return sum(load * load for load in each) / sum(each) if any(each) else 0.0
 
 
-def heavy_from_now(disk: Recent, loads: JobLoads, throttled: bool, scale: float = 1) -> float:
+def heavy_from_now(
+    disk: Recent, loads: JobLoads, throttled: bool, scale: float = 1, daemons_iops: float = 0
+) -> float:
     """`scale` turns the device's weighted IOPS into those of jobs."""
     each = [load.weighted_iops for load in loads.by_slot.values()]
-    least = heavy_from(disk.weighted_iops * scale, disk.queue, disk.busy, each)
+    # Jobs can be the victims of file transfer, as of another job.
+    least = heavy_from(disk.weighted_iops * scale, disk.queue, disk.busy, [*each, daemons_iops])
     if throttled:  # jobs now wait before the disk, where it cannot show them
         least = min(least, typical(each) / 2) or least
     return least

@@ -20,6 +20,7 @@ OWN_WAITING = (
     2  # a layer has a queue of its own if its requests take so much longer than the disks'
 )
 IDLE_PERCENT, FEW_REQUESTS = 5, 20
+DAEMONS_SHARE = 1 / 3  # the least that the largest of the three parts can have
 
 
 class Cause(NamedTuple):
@@ -35,6 +36,8 @@ class Cause(NamedTuple):
     jobs_cause_it: bool
     slot: Optional[str]  # of the heaviest job, if any has a part worth naming
     claim: Claim
+    daemons_share: float = 0.0
+    daemons_cause_it: bool = False
 
 
 @dataclass
@@ -162,6 +165,16 @@ class Verdict:
         disk = self.worst[1]
         return self.blame.jobs_cause(disk.recent.queue) and not disk.has_become_slow
 
+    @property
+    def daemons_cause_it(self) -> bool:
+        return self.blame.daemons_share >= DAEMONS_SHARE and not self.worst[1].has_become_slow
+
+    @property
+    def transfers_overload_it(self) -> bool:
+        """Admission cannot wait for the state to follow: more transfers would start meanwhile."""
+        overloaded = self.state == OVERLOADED or self.worst[1].recent.overloaded()
+        return overloaded and self.daemons_cause_it
+
     def cause(self, jobs: JobLoads, sample: Sample) -> Cause:
         suspended = [name for name, counters in sample.disks.items() if counters.suspended]
         device, disk = self.worst
@@ -175,4 +188,5 @@ class Verdict:
             device, hung_s, device in suspended, disk.recent, disk.has_become_slow,
             sorted(curve.points.values()) if curve else [],
             self.blame.jobs_share, self.jobs_cause_it, slot, jobs.claim(slot or "", sample.claims),
+            self.blame.daemons_share, self.daemons_cause_it,
         )  # fmt: skip

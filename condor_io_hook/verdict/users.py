@@ -27,7 +27,7 @@ class Belief:
     heavy: float = 0.0  # jobs that stayed heavy, or were so until their end
     light: float = 0.0
     bursts: float = 0.0  # those of the light jobs that were heavy for a moment, as in unpacking
-    burst_s: float = 0.0  # the time that those would have taken alone
+    burst_s: float = 0.0  # the time that those, and input transfers, would have taken alone
     streak: int = 0  # light jobs that started after the last heavy one
     last_heavy_since: float = 0.0
     onset_s: float = 0.0  # the age at which its jobs turn heavy
@@ -38,8 +38,9 @@ class Belief:
         self.heavy, self.light = self.heavy * left, self.light * left
         self.bursts, self.burst_s = self.bursts * left, self.burst_s * left
 
-    def add_light(self, since: float) -> None:
+    def add_light(self, since: float, transfer_s: float = 0.0) -> None:
         self._age()
+        self.burst_s += transfer_s
         self.light += 1
         self.lately += 1
         self.streak += since > self.last_heavy_since

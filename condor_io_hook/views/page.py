@@ -8,12 +8,13 @@ from collections.abc import Iterable
 
 from condor_io_hook import __version__
 from condor_io_hook.text import printable, short
+from condor_io_hook.views import cost_summary
 from condor_io_hook.views.charts import Line, chart, curve_chart
 from condor_io_hook.views.timeline import Timeline, Total
 
 # These can be told apart without seeing red and green.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9")
-GREY, PALE = "#777777", "#cccccc"
+GREY, YELLOW, PALE = "#777777", "#f0e442", "#cccccc"
 
 # Title, unit, factor, and each line's series in the timeline and label.
 CHARTS = (
@@ -38,7 +39,8 @@ h3 { margin: 1.4rem 0 0 } svg { width: 100%; height: auto }
 table { border-collapse: collapse; margin-top: .5rem }
 th, td { text-align: left; vertical-align: top; padding: .15rem 1.2rem .15rem 0;
          border-bottom: 1px solid #ddd }
-.events td:first-child { white-space: nowrap } footer { margin-top: 2rem; color: #666 }
+.costs td:not(:last-child), .events td:first-child { white-space: nowrap }
+footer { margin-top: 2rem; color: #666 }
 </style>
 """
 
@@ -73,12 +75,13 @@ def _load_chart(timeline: Timeline, named: list[str]) -> list[str]:
     by_user = [[bucket.rate(f"user {user}") for bucket in buckets] for user in named]
     jobs = [sum(b.rate(name) for name in b.sums if name.startswith("user ")) for b in buckets]
     others = [total - sum(parts) for total, *parts in zip(jobs, *by_user)]
-    outside = [max(0.0, bucket.rate("disks") - total) for total, bucket in zip(jobs, buckets)]
-    colours = [*COLOURS[: len(named)], GREY, PALE]
-    labels = [*named, "other users", "outside HTCondor, or not attributed"]
+    daemons = [bucket.rate("daemons") for bucket in buckets]
+    outside = [max(0.0, b.rate("disks") - b.rate("daemons") - j) for j, b in zip(jobs, buckets)]
+    colours = [*COLOURS[: len(named)], GREY, YELLOW, PALE]
+    labels = [*named, "other users", "HTCondor's transfers", "outside HTCondor, or not attributed"]
     return [
         _heading("Who causes the load", zip(labels, colours)),
-        chart(buckets, list(zip([*by_user, others, outside], colours)), "", stacked=True),
+        chart(buckets, list(zip([*by_user, others, daemons, outside], colours)), "", stacked=True),
         "<p>These are weighted IOPS: each request counts as 1, and each 128 KiB as 1 more.</p>",
     ]
 
@@ -121,13 +124,15 @@ def _section(directory: str, timeline: Timeline) -> list[str]:
     states = ", ".join(
         f"{state} {seconds / total_s:.0%}" for state, seconds in timeline.state_s.most_common()
     )
-    defences = ", ".join(last.settings.enforcing) or "none"
+    defences = ", ".join(timeline.defences) or "none"
     stack = " > ".join((last.storage.filesystem, *last.storage.stack))
     span = f"{_when(buckets[0].start)} to {_when(buckets[-1].start + buckets[-1].seconds)} UTC"
     parts = [
         f"<h2>{_text(directory)}</h2><p>{_text(stack)}<br>{span}: <b>{states}</b>.<br>",
         f"Defences that were on: {defences}. Lines are one-minute averages. The background is",
         "orange for overload, grey for a stall, and blue where jobs were throttled.</p>",
+        "<h3>Cost and gain</h3>",
+        _table(cost_summary.HEADER, cost_summary.rows(timeline.cost), "costs"),
     ]
     for title, unit, factor, labels in CHARTS:
         lines: list[Line] = [

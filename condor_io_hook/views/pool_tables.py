@@ -5,13 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from condor_io_hook.publish.attributes import REASON, STATE
+from condor_io_hook.publish.sentences import some
+from condor_io_hook.settings.span import local
 from condor_io_hook.text import short
 from condor_io_hook.views.pool_summary import SHOWN, SLOWDOWN
 from condor_io_hook.views.terminal import STATE_STYLES, console, plain, table
-
-
-def _some(names: list[str], limit: int) -> str:
-    return ", ".join(names[:limit]) + (f" and {len(names) - limit} more" if names[limit:] else "")
 
 
 def show(summary: dict[str, Any], limit: int) -> None:
@@ -43,6 +41,14 @@ def show(summary: dict[str, Any], limit: int) -> None:
     ):
         if rows:
             out.print("", table(columns, rows), sep="")
-    for title, names in ("Stale hook", stale), ("No hook", summary["MissingHooks"]):
+    lists = {
+        "Stale hook": stale,
+        "No hook": summary["MissingHooks"],
+        "Jobs of unknown load": [
+            f"{n['Machine']} ({n['Jobs']})" for n in summary["UnmeasuredJobs"]
+        ],
+        "Paused": [f"{n['Machine']} (until {local(n['Until'])})" for n in summary["Paused"]],
+    }
+    for title, names in lists.items():
         if names:
-            out.print("", plain(f"{title}: {_some(names, limit)}"), sep="\n")
+            out.print("", plain(f"{title}: {some(names, limit)}"), sep="\n")

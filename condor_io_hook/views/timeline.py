@@ -7,7 +7,8 @@ from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from condor_io_hook.measure.rates import weighted_iops
+from condor_io_hook.measure.rates import uncopied, weighted_iops
+from condor_io_hook.policy.costs import Cost
 from condor_io_hook.report import DirectoryReport, Report
 from condor_io_hook.sample import Claim
 
@@ -79,6 +80,8 @@ class Timeline:
         self.state_s: Counter[str] = Counter()
         self.events: deque[tuple[float, str]] = deque(maxlen=MOST_EVENTS)
         self.event_count = 0
+        self.cost = Cost()
+        self.defences: dict[str, None] = {}  # that were on at some time
         self.last: DirectoryReport | None = None
         self.best_known: DirectoryReport | None = None  # whose curve has the most points
         self._bucket_s = 0.0
@@ -87,7 +90,9 @@ class Timeline:
 
     def add(self, report: Report, directory: DirectoryReport, news: list[str]) -> None:
         now, elapsed_s = report.sample.time or report.sample.clock, directory.interval.elapsed_s
-        self.last = directory
+        self.last, self.cost = directory, self.cost.plus(directory.cost)
+        throttle = ["throttle"] * directory.settings.throttle
+        self.defences.update(dict.fromkeys((*directory.settings.enforcing, *throttle)))
         if len(directory.cause.curve) >= len(
             self.best_known.cause.curve if self.best_known else [0]
         ):
@@ -105,6 +110,8 @@ class Timeline:
         bucket.add(f"state {directory.state}", elapsed_s, elapsed_s)
         bucket.add("throttled", elapsed_s * directory.throttled, elapsed_s)
         bucket.add("disks", directory.interval.disks_iops * elapsed_s, elapsed_s)
+        if daemons := directory.interval.daemons:
+            bucket.add("daemons", uncopied(daemons, 1).weighted * elapsed_s, elapsed_s)
         self._add_jobs(report, directory, bucket)
 
     def _bucket(self, start: float) -> Bucket:

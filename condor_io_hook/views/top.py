@@ -9,7 +9,9 @@ from condor_io_hook.kernel.processes import Outsider
 from condor_io_hook.measure.storage import HISTORY_S, Point
 from condor_io_hook.publish import sentences
 from condor_io_hook.publish.limits import describe
+from condor_io_hook.publish.refusal import refusal
 from condor_io_hook.report import DirectoryReport, JobReport, Report
+from condor_io_hook.sample import Claim
 from condor_io_hook.text import short
 from condor_io_hook.views.terminal import STATE_STYLES, plain, table
 
@@ -60,6 +62,12 @@ def _directory(
             f"{short(load.bandwidth[0], 'B/s')}. Cores: {cores}."
         ),
     ]
+    if (load.daemon_iops[0] or 0) >= 0.5 or directory.transferring:
+        slots = sentences.some([slot.partition("@")[0] for slot in directory.transferring], 6)
+        own = f"{short(load.daemon_iops[0])} IOPS, {short(load.daemon_bandwidth[0], 'B/s')}"
+        parts.append(plain(f"HTCondor itself: {own}. Transferring: {slots or 'no slot'}."))
+    if refused := refusal(directory):
+        parts.append(plain(f"Refusing: {refused}"))
     if directory.problems:
         parts.append(plain(f"Problem: {sentences.problems(directory)}", "yellow"))
     return parts
@@ -75,12 +83,14 @@ def _percent(value: object) -> str:
     return f"{value:.0f}" if isinstance(value, float) else "-"
 
 
+def _whose(slot: str, claim: Claim) -> list[str]:
+    return [slot.partition("@")[0], claim.user.partition("@")[0] or "-", claim.job_id or "-"]
+
+
 def _job(job: JobReport) -> list[str]:
     waits, claim, detail = job.waits, job.claim, job.detail
     return [
-        job.slot.partition("@")[0],
-        claim.user.partition("@")[0] or "-",
-        claim.job_id or "-",
+        *_whose(job.slot, claim),
         short(job.load.iops[0]),
         short(job.load.bandwidth[0]),
         _percent(job.share),
@@ -99,14 +109,17 @@ def view(
         parts += _directory(directory, report.sample.clock, models, ascii_only)
     governed = report.sample.governed
     parts += [plain(f"Governor: {line}.") for line in describe(governed.limits if governed else ())]
+    if report.sample.paused_until:
+        notes = [f"Paused: {sentences.paused(report.sample.paused_until)}.", *notes]
     parts += [*(plain(note, "yellow") for note in notes), Text()]
-    shown = report.jobs[:most_jobs]
+    jobs, read = list(map(_job, report.jobs)), {job.slot for job in report.jobs}
+    for slot in (s for d in report.directories for s in d.unmeasured if s not in read):
+        jobs.append([*_whose(slot, report.sample.claims.get(slot, Claim())), "unknown", *"-" * 5])
+    shown = jobs[:most_jobs]
     columns = "SLOT<11|OWNER<10|JOB<9|IOPS|B/S|DISK%|CPU|MEMORY|WAIT% IO/CPU/MEM"
-    parts.append(table(columns, map(_job, shown)) if shown else Text("No jobs."))
-    if len(shown) < len(report.jobs):
-        parts.append(
-            Text(f"... and {len(report.jobs) - len(shown)} lighter jobs; --once shows all.")
-        )
+    parts.append(table(columns, shown) if shown else Text("No jobs."))
+    if len(shown) < len(jobs):
+        parts.append(Text(f"... and {len(jobs) - len(shown)} more jobs; --once shows all."))
     if outsiders:
         rows = ([p.name, p.user, p.pid, short(p.bandwidth), short(p.cpus)] for p in outsiders)
         parts += [Text(), table("OUTSIDE HTCONDOR<24|USER<12|PID|B/S|CPU", rows)]

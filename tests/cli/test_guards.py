@@ -124,7 +124,7 @@ class TestGovernor:
         """The kernel has no cpu.idle, and the startd goes on telling of the job that has ended."""
         job = tree.root / "sys/fs/cgroup" / PARENT / job_name(1)
         claims = {"slot1_1@node.example.org": Claim("alice", "1.0", 5, background=True)}
-        monkeypatch.setattr("condor_io_hook.condor.claims.read_claims", lambda *_: claims)
+        monkeypatch.setattr("condor_io_hook.condor.claims._read_slots", lambda *_: (claims, {}))
         for directory in job, job.parent:
             (directory / "cpu.weight").write_text("100")
         weights = []
@@ -138,6 +138,19 @@ class TestGovernor:
 
         run(populated(1), populated(0), populated(1), populated(1))
         assert weights == ["100", "1", "100", "100"]
+
+    def test_a_shared_parent_is_never_written_to(self, run, monkeypatch):
+        sample = live.LiveNode.sample
+
+        def shared(*arguments, **more):
+            found = sample(*arguments, **more)
+            parents = {path: parent._replace(shared=True) for path, parent in found.parents.items()}
+            return found._replace(parents=parents)
+
+        monkeypatch.setattr(live.LiveNode, "sample", shared)
+        monkeypatch.setattr("condor_io_hook.governor.fixed._holders", lambda _: {PARENT: []})
+        run(self.sets())
+        assert self.io_max() == ""
 
     def test_there_is_only_one(self, run):
         path = governor_files.status_file("", EXECUTE)

@@ -109,6 +109,15 @@ def scatter(seconds):
         os.pwritev(file, [buffer], offset)
 
 
+def reread(seconds):
+    """Read /scratch/large through the page cache, from its start to its end and again."""
+    end, chunk = time.monotonic() + seconds, bytearray(1 << 20)
+    while time.monotonic() < end:
+        with open("/scratch/large", "rb", buffering=0) as file:
+            while file.readinto(chunk):
+                pass
+
+
 def await_file():
     while not os.path.exists("/run/go"):
         time.sleep(2)

@@ -56,6 +56,10 @@ def wheel():
         return path.name, path.read_bytes()
 
 
+def as_user(user, command):
+    return f"cd ~{user} && setpriv --reuid={user} --regid={user} --init-groups {command}"
+
+
 class Measured(NamedTuple):
     wait_ms: float
     iops: float
@@ -152,8 +156,7 @@ class Pool:
             {extra}
             queue {count}
         """
-        command = f"cd /home/{user} && setpriv --reuid={user} --regid={user} --init-groups"
-        output = self.run(f"{command} condor_submit -terse -", description.encode())
+        output = self.run(as_user(user, "condor_submit -terse -"), description.encode())
         return int(output.split(".")[0])
 
     def running(self, constraint="true"):

@@ -76,7 +76,18 @@ def test_a_flood_is_held_back_and_light_jobs_pass(node):
     time.sleep(60)
     node.submit("read 9000 1", 8, user="bob")
     node.await_running(8, 'Owner == "bob"', seconds=600)
+    time.sleep(60)  # eight starters take the emulated CPU from the heavy jobs for a while
     heavy = node.running('Owner == "alice"')
     print(f"{heavy} heavy jobs beside 8 light ones: {node.direct('ExecuteIOReason')}")
     assert (heavy <= 3, node.direct("ExecuteIOState"), node.evicted()) == (True, "Busy", [])
     assert node.direct("ExecuteIOPS1") > 270
+
+
+def test_with_a_defence_on_a_short_heavy_job_gets_its_history(node):
+    node.use_default_intervals()
+    node.install("IO_HOOK_ADMIT = true")
+    node.submit("read 60")
+    (job,) = wait_for(
+        lambda: node.queue("JobIOPSAverageUsage", tool="condor_history"), 240, "its history", 5
+    )
+    assert job["JobIOPSAverageUsage"] > 100

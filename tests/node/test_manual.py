@@ -18,7 +18,7 @@ pytestmark = pytest.mark.slow
 PAGES = [PROJECT / "README.rst"] + [
     PROJECT / f"docs/{name}.rst"
     for name in (
-        "example", "glossary", "rollout", "reference", "measuring", "diagnosing", "policy",
+        "example", "glossary", "users", "rollout", "reference", "measuring", "diagnosing", "policy",
         "governor", "monitoring", "figures", "python", "development", "install",
     )
 ]  # fmt: skip

@@ -18,10 +18,11 @@ STARTD_CRON_SITE_PERIOD = 10
 def test_install_publishes_without_a_restart_and_uninstall_takes_it_back(node):
     startd = node.startd_pid()
     node.install(OTHER_CRON_JOB)
-    names = [name for row in NODE for name in row.names(False)]
+    names = [name for row in NODE if not row.rare for name in row.names(False)]
     (slot,) = node.slots(*names, "SiteValue")
     assert slot["SiteValue"] == 7
-    assert slot["ExecuteIOPS1"] == 0
+    assert (slot["ExecuteIOPS1"], slot["ExecuteIORefusal"]) == (0, "")
+    assert slot["ExecuteDaemonIOPS1"] < 5
     assert slot["ExecuteIOPressure15"] == 0
     assert slot["ExecuteIOSource"] == "cgroup"
     assert slot["ExecuteIODevices"] == "vdb"

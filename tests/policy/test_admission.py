@@ -10,6 +10,7 @@ from benchmarks.queues import QUEUES, endless, run
 from benchmarks.simulation import DISKS, TEST_NODE, Pool, Work
 from condor_io_hook.policy.user_lists import key_of
 from condor_io_hook.publish.log_lines import ChangeLog
+from condor_io_hook.sample import Governed, Limit
 from condor_io_hook.settings.knobs import Settings
 from tests.policy_node import Startd, job
 from tests.startd import evaluate
@@ -132,3 +133,14 @@ def test_work_against_stock(name, disk):
     stock, ours = (run(name, disk, 1.5, 24, 1, admit) for admit in (False, True))
     assert ours.work_s >= QUEUES[name][2] * stock.work_s
     assert ours.slowdown <= QUEUES[name][3]
+
+
+def test_a_job_that_awaits_its_turn_under_the_governor_does_not_prove_light():
+    node = Startd(Settings(admit=True))
+    node.run(30, dict.fromkeys(range(1, 17), 19), 50)
+    limits = tuple(Limit("automatic", name, "io.max", "8:0", "", "") for name in node.jobs)
+    node.extra["governed"] = Governed(0, limits, ("/e",), "")
+    for turn in range(16):
+        node.run(10, {n: 270 if n == turn + 1 else 0.2 for n in range(1, 17)}, 3)
+    assert (node.values["ExecuteIOHeavyJobs"], node.values["ExecuteIOMixedUsers"]) == (16, ())
+    assert node.values["ExecuteIOLightUsers"] == ()

@@ -24,7 +24,7 @@ SITE = (
 
 def test_a_slot_types_own_policy_is_wrapped_and_no_other_is_made_up():
     knobs = effective("SLOT_TYPE_2_START = Mine\nPREEMPT_VANILLA = Theirs\nIO_HOOK_EVICT = true")
-    assert "IOHookRefuses" in knobs["SLOT_TYPE_2_START"]
+    assert "ScratchDiskTooBusyForJob" in knobs["SLOT_TYPE_2_START"]
     assert "IOHookEvicts" in knobs["PREEMPT_VANILLA"]
     assert "SLOT_TYPE_1_START" not in knobs
 

@@ -7,6 +7,7 @@ from pytest import approx
 
 from condor_io_hook.condor.bindings import classad
 from condor_io_hook.publish.ads import AdWriter
+from tests.governed_node import GovernedNode, greedy
 from tests.loads import Machine, slot
 from tests.startd import CronAds, evaluate
 from tests.trees import io_line
@@ -113,3 +114,19 @@ def test_on_a_large_node_jobs_take_turns_but_news_goes_at_once():
     assert len({tag for tags in printed for tag in tags}) == 7
     node.run(10, {**load, 99: 5000}, 1)
     assert "job7" in printed[-1]
+
+
+def test_every_throttled_job_gets_its_time_and_the_slots_next_job_does_not():
+    node, startd = GovernedNode(throttle=True), CronAds()
+    writer = AdWriter(node.settings)
+    for jobs in 12, 16:
+        node.play(120, greedy(jobs))
+        startd.take(writer.format(node.report))
+    loads = node.monitor.directories["/e"].jobs.by_slot
+    for name, claim in node.claims.items():
+        own, later = (
+            startd.merge_into(classad.ClassAd({"Name": name, "JobStart": claim.started + n}))
+            for n in (0, 500)
+        )
+        assert own["JobIOThrottledUsage"] == pytest.approx(loads[name].throttled_s, rel=0.05)
+        assert (own["JobIOThrottledUsage"] > 60, "JobIOThrottledUsage" in later) == (True, False)

@@ -16,8 +16,10 @@ from pytest import approx
 
 from condor_io_hook.cli.live import LiveNode
 from condor_io_hook.monitor import Monitor
+from condor_io_hook.policy.costs import Cost
 from condor_io_hook.publish.metrics import format_metrics
 from condor_io_hook.store.state import StateFile
+from tests import PROJECT
 from tests.loads import Machine, readers
 from tests.trees import cli
 
@@ -64,8 +66,16 @@ def program(name):
 
 def test_promtool_accepts_them(flood):
     command = [program("promtool"), "check", "metrics"]
-    done = subprocess.run(command, input=format_metrics(flood, True), capture_output=True)
+    done = subprocess.run(
+        command, input=format_metrics(flood, True, {"/e": Cost()}), capture_output=True
+    )
     assert (done.returncode, done.stdout + done.stderr) == (0, b"")
+
+
+def test_each_alert_fires_and_stays_quiet():
+    cases = PROJECT / "tests/publish/alert_cases.yml"
+    done = subprocess.run([program("promtool"), "test", "rules", cases], capture_output=True)
+    assert done.returncode == 0, (done.stdout + done.stderr).decode()
 
 
 def test_node_exporter_serves_them(condor_config, tmp_path):

@@ -1,16 +1,23 @@
 """Which files root believes, and which it replaces. See tests/remove_guards.py."""
 
 import os
+import time
 
 import pytest
 
+from condor_io_hook.cli import pause
 from condor_io_hook.errors import BadInput
+from condor_io_hook.kernel import accounts
 from condor_io_hook.monitor import Monitor
 from condor_io_hook.sample import Governed
-from condor_io_hook.store import governor_files
+from condor_io_hook.store import flight_recorder, governor_files
 from condor_io_hook.store.atomic import check_output, replace_file
+from condor_io_hook.store.pause import PauseFile
+from condor_io_hook.store.segments import SegmentWriter
 from condor_io_hook.store.state import StateFile
+from tests.governed_node import GovernedNode, greedy
 from tests.loads import Machine
+from tests.trees import cli
 
 
 class TestState:
@@ -46,3 +53,62 @@ def test_an_output_replaces_no_device():
 def test_a_dead_governors_last_word_is_not_believed(tmp_path):
     governor_files.write_status(path := str(tmp_path / "status"), Governed(100, (), ("/e",), ""))
     assert [bool(governor_files.read_status(path, clock)) for clock in (160, 161)] == [True, False]
+
+
+class TestPause:
+    @pytest.fixture
+    def run(self, tmp_path, condor_config, monkeypatch):
+        """Run the command as root would, and note at which point it gave that up."""
+        steps = []
+        monkeypatch.setattr(pause, "is_root_or_condor", lambda: True)
+        monkeypatch.setattr(pause, "state_directory", lambda *_: f"{tmp_path}/run")
+        monkeypatch.setattr(pause, "become_condor", lambda: steps.append(os.listdir(tmp_path)))
+        return steps
+
+    @staticmethod
+    def until(tmp_path, later_s=0):
+        clock = time.clock_gettime(time.CLOCK_BOOTTIME) + later_s
+        return PauseFile(f"{tmp_path}/run").until(clock)
+
+    def test_it_is_written_as_condor_and_ends_by_itself_or_by_resume(self, run, tmp_path):
+        assert cli("pause", "--for", "1h")[0] == 0
+        assert ["run" in names for names in run] == [False]
+        assert self.until(tmp_path) == pytest.approx(time.time() + 3600, abs=60)
+        assert self.until(tmp_path, 3601) is None
+        assert ("Resumed" in cli("resume")[1], self.until(tmp_path)) == (True, None)
+
+    def test_no_other_user_can_make_one(self, run, tmp_path, monkeypatch, give_away):
+        cli("pause")
+        give_away(tmp_path / "run/paused")
+        assert self.until(tmp_path) is None
+        give_away(tmp_path / "run")
+        assert "belongs to someone else" in cli("pause")[2]
+        monkeypatch.setattr(pause, "is_root_or_condor", accounts.is_root_or_condor)
+        monkeypatch.setattr(os, "geteuid", lambda: 4242)
+        assert "only root and user condor" in cli("resume")[2]
+
+    def test_the_governor_lets_go(self):
+        node = GovernedNode(throttle=True)
+        node.play(120, greedy(12))
+        assert node.limits
+        paused = node.report._replace(sample=node.report.sample._replace(paused_until=1))
+        assert node.planner.plan(paused, node.monitor, node.settings) == []
+
+
+class TestRecorder:
+    def test_it_writes_as_condor(self, tmp_path, monkeypatch):
+        monkeypatch.setattr(flight_recorder, "as_condor", lambda: {"executable": "/bin/false"})
+        recorder, machine = flight_recorder.FlightRecorder(f"{tmp_path}/f", 10**6, {}), Machine()
+        recorder.add(machine.sample(), machine.monitor)
+        recorder.close()
+        recorder._thread.join()
+        assert os.listdir(tmp_path) == []
+
+    def test_it_follows_no_link(self, tmp_path, precious):
+        writer = SegmentWriter(f"{tmp_path}/f", 10**6)
+        writer.write(5, b"first")
+        (file,) = (tmp_path / "f").iterdir()
+        file.unlink()
+        file.symlink_to(precious)
+        with pytest.raises(OSError, match="symbolic links"):
+            writer.write(None, b"second")

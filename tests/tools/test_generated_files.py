@@ -10,6 +10,8 @@ from tools.generate import FILES
 
 @pytest.mark.parametrize("name", FILES)
 def test_it_is_current(name):
+    if name.endswith("dashboard.json"):
+        pytest.importorskip("grafana_foundation_sdk")
     assert (PROJECT / name).read_text() == FILES[name](), "run: python -m tools.generate"
 
 

@@ -72,7 +72,22 @@ def test_pool_ranks_machines_once_and_distrusts_stale_and_odd_ads():
         limit=2,
     )
     assert summary["Machines"] == 5
-    assert [node["Machine"] for node in summary["WorstNodes"]] == ["bad", "calm"]
+    assert [node["Machine"] for node in summary["WorstNodes"]] == ["bad"]
     assert summary["HeaviestUsers"] == [{"User": "alice", "Jobs": 2, "IOPS": 200, "Bandwidth": 10}]
     assert summary["StaleHooks"] == [{"Machine": "old", "AgeSeconds": 61}]
     assert summary["MissingHooks"] == ["bare"]
+
+
+def test_pool_caps_a_users_load_at_its_nodes_and_names_the_unknown_and_the_paused():
+    def row(**values):
+        fresh = {"Machine": "n", "MyCurrentTime": 100, "ExecuteIOUpdateTime": 100, **values}
+        return [str(fresh.get(name, "undefined")) for name in ATTRIBUTES]
+
+    node = {"ExecuteIOState": "Busy", "ExecuteIOPS1": 120, "ExecuteIOBandwidth1": 1e6}
+    young = row(**node, RemoteUser="alice", JobIOPS1=150, JobIOBandwidth1=1e5)
+    other = row(Machine="d", ExecuteIOUnmeasuredJobs=3, ExecuteIOPausedUntil=500)
+    summary = summarize([row(**node), young, young, other], 10)
+    assert summary["HeaviestUsers"] == [{"User": "alice", "Jobs": 2, "IOPS": 120, "Bandwidth": 2e5}]
+    assert summary["WorstNodes"] == []
+    assert summary["UnmeasuredJobs"] == [{"Machine": "d", "Jobs": 3}]
+    assert summary["Paused"] == [{"Machine": "d", "Until": 500}]

@@ -1,0 +1,74 @@
+"""The counters of cost against the simulation's own books: python -m benchmarks.costs"""
+
+import collections
+import random
+
+from benchmarks.common import conclude
+from benchmarks.queues import endless, mixed
+from benchmarks.simulation import DISKS, TICK_S, Pool, Work
+from condor_io_hook.settings.knobs import Settings
+from tests.governed_node import STEP_S, GovernedNode, greedy
+from tests.loads import slot
+from tests.startd import evaluate
+
+
+class AuditedPool(Pool):
+    """It also evicts, and notes at every tick what is really so."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.truth = collections.Counter()
+
+    def _tick(self):
+        node = self.node
+        if any(queue.waiting for queue in self.queues):  # stock would have used every core
+            self.truth["idle_cores"] += TICK_S * (node.cores - len(self.running))
+        slowdown = self.disk.latency_ms(self.heavy()) / self.disk.latency_ms(1)
+        self.truth["overloaded"] += TICK_S * (slowdown > 3)
+        for number in list(self.running) if node.values["ExecuteIOVictim"] else ():
+            if evaluate("PREEMPT", node.child(slot(number)), self.running[number].queue.ad) is True:
+                self.truth["evicted_cores"] += node.now - node.claims[slot(number)].started
+                self.running.pop(number).queue.waiting.append(Work(7200))
+                node.end(number)
+        return super()._tick()
+
+
+def run(settings, works, disk="spinning", cores=48, seconds=3600):
+    pool = AuditedPool(DISKS[disk], cores, settings, 1)
+    pool.submit("pilot", works)
+    pool.run(seconds)
+    return pool.node.monitor.directories["/e"].costs.total, pool.truth
+
+
+def throttled(jobs, seconds=1200):
+    """Return the hook's count, and the time in which a limit really held jobs below their wish."""
+    node, truth = GovernedNode(throttle=True), 0
+    node.play(60, {1: 50})
+    for _ in range(seconds // STEP_S):
+        truth += STEP_S * sum(node.cap(number) < 300 for number in range(1, jobs + 1))
+        node.play(STEP_S, {**greedy(jobs), jobs + 1: 1})
+    return node.monitor.directories["/e"].costs.total.throttled_jobs, truth
+
+
+def comparisons(seconds=3600, disks=("spinning", "one head")):
+    """Yield each figure's name, its count and the truth."""
+    rng, admit = random.Random(1), Settings(admit=True)
+    for disk in disks:
+        size = {"disk": disk, "seconds": seconds}
+        cost, admitted = run(admit, endless(rng, 300), **size)
+        yield f"idle, all heavy, {disk}", cost.idle_cores, admitted["idle_cores"]
+        cost, truth = run(admit, mixed(rng, 0.3, 120, 600), **size)
+        yield f"idle, mixed, {disk}", cost.idle_cores, truth["idle_cores"]
+        cost, truth = run(Settings(), endless(rng, 300), **size)
+        yield f"overloaded, {disk}", cost.overloaded, truth["overloaded"]
+        yield f"would idle, {disk}", cost.would_idle_cores, admitted["idle_cores"]
+        cost, truth = run(Settings(evict=True), endless(rng, 7200), **size)
+        yield f"evicted, {disk}", cost.evicted_cores, truth["evicted_cores"]
+    for jobs in 6, 16:
+        yield f"throttled, {jobs} jobs", *throttled(jobs, seconds // 3)
+
+
+if __name__ == "__main__":
+    found = list(comparisons())
+    print(*(f"{name}: {count:.0f} s, truly {truth:.0f}" for name, count, truth in found), sep="\n")
+    conclude([(f"{name}: error", abs(a / b - 1), "at most", 0.1) for name, a, b in found])

@@ -1,0 +1,38 @@
+"""Asking Docker where a container's cgroup is, on the socket that the starter also uses."""
+
+from __future__ import annotations
+
+import json
+import os
+import socket
+
+from condor_io_hook.errors import Problem
+from condor_io_hook.kernel.containers import container_cgroup
+
+TIMEOUT_S = 20
+
+
+def find_container(name: str) -> str | None:
+    """Return the path of its cgroup, or None if it has not started yet or has ended."""
+    import http.client  # only nodes that run Docker pay for its memory
+
+    path = os.environ.get("DOCKER_HOST", "/var/run/docker.sock").removeprefix("unix://")
+    connection = http.client.HTTPConnection("docker")
+    try:
+        with socket.socket(socket.AF_UNIX) as connection.sock:
+            connection.sock.settimeout(TIMEOUT_S)
+            connection.sock.connect(path)
+            connection.request("GET", f"/containers/{name}/json")
+            response = connection.getresponse()
+            if response.status == http.client.NOT_FOUND:
+                return None
+            container = json.load(response)
+        return container_cgroup(container["Id"], int(container["State"]["Pid"]))
+    except PermissionError:
+        raise Problem(f"{path} is closed to this user") from None
+    except socket.timeout:
+        raise Problem(f"Docker did not answer within {TIMEOUT_S} s") from None
+    except OSError as error:
+        raise Problem(f"Docker is not running at {path} ({error.strerror or error})") from None
+    except (http.client.HTTPException, ValueError, LookupError, TypeError):
+        raise Problem(f"Docker's answer about {name} is not a container") from None

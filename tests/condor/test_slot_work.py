@@ -1,0 +1,89 @@
+"""Finding Docker jobs and transfers, with a made-up Docker on a socket of the test's own."""
+
+import contextlib
+import json
+import socketserver
+import threading
+import time
+
+import pytest
+
+from condor_io_hook.condor import docker, slot_work
+from condor_io_hook.kernel import containers, starters
+from condor_io_hook.kernel.sampler import Sampler
+from condor_io_hook.settings.site import Site
+from tests.trees import EXECUTE, PARENT, io_line, job_name
+
+ID, NAME, SLOT = "a" * 64, "HTCJob5_1_slot1_2_PID20", "slot1_2@node.example.org"
+SCOPE = f"system.slice/docker-{ID}.scope"
+FOUND = json.dumps({"Id": ID, "State": {"Pid": 99}})
+
+
+@contextlib.contextmanager
+def serving(path, answer):
+    asked = []
+
+    class Handler(socketserver.StreamRequestHandler):
+        def handle(self):
+            asked.append(self.rfile.readline().decode().split()[1])
+            while self.rfile.readline().strip():
+                pass
+            time.sleep(0 if answer else 0.5)
+            self.wfile.write(answer.encode())
+
+    with socketserver.UnixStreamServer(str(path), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            yield asked
+        finally:
+            server.shutdown()
+
+
+@pytest.fixture
+def look(tree, startd, tmp_path, monkeypatch):
+    """Slot 1 runs a plain job, slot 2 a container, and slot 3 fetches its input."""
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/d")
+    monkeypatch.setattr(docker, "TIMEOUT_S", 0.2)
+    monkeypatch.setattr(starters, "children", lambda pid: ["10", "20", "30"])
+    monkeypatch.setattr(starters, "slot_of", lambda pid: f"slot1_{pid[0]}")
+    monkeypatch.setattr(starters, "container_of", {"20": NAME}.get)
+    monkeypatch.setattr(containers, "cgroup_of", lambda *_: f"{SCOPE}/init.scope")
+    tree.only_job(io_line(reads=1))
+    tree.write(f"sys/fs/cgroup/{PARENT}/{job_name(1)}/cgroup.events", "populated 1\n")
+    tree.cgroup(SCOPE, io_line(reads=7))
+    tree.cgroup(f"system.slice/docker-{'b' * 64}.scope", io_line(reads=9))
+    tree.flush()
+    sampler, work = Sampler(Site(EXECUTE)), slot_work.SlotWork(startd.config())
+    return lambda: work.add_to(sampler.tree(str(tree.root)), sampler, None)
+
+
+def test_docker_is_asked_once_for_each_job(look, tmp_path, tree):
+    with serving(tmp_path / "d", f"HTTP/1.0 200 OK\r\n\r\n{FOUND}") as asked:
+        first, second = look(), look()
+    assert asked == [f"/containers/{NAME}/json"]
+    assert (first.jobs[SLOT].io["8:80"][0], len(first.jobs), first.problems) == (7, 2, ())
+    assert [s.parents["system.slice"].found_late for s in (first, second)] == [(SLOT,), ()]
+    assert second.transferring == ("slot1_3@node.example.org",)
+
+    tree.remove(f"sys/fs/cgroup/{SCOPE}")
+    ended = look()
+    assert (SLOT in ended.transferring, ended.problems) == (True, ())
+    assert ("system.slice" in ended.parents, "system.slice" in look().parents) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("answer", "problem"),
+    [
+        (None, "Docker is not running"),
+        ("", "did not answer"),
+        ("HTTP/1.0 500 Oops\r\n\r\n{}", "is not a container"),
+        ("\xff nonsense\r\n", "is not a container"),
+        ("HTTP/1.0 404 Not Found\r\n\r\n{}", None),
+    ],
+)
+def test_a_broken_docker_costs_only_its_own_readings(look, tmp_path, answer, problem):
+    with contextlib.nullcontext() if answer is None else serving(tmp_path / "d", answer):
+        sample = look()
+    assert list(sample.jobs) == ["slot1_1@node.example.org"]
+    assert sample.unmeasured == ((SLOT,) if problem else ())
+    assert [problem in text for text in sample.problems] == [True] * bool(problem)

@@ -1,0 +1,69 @@
+"""A real Prometheus that scrapes the test node's metrics through a real node_exporter."""
+
+import contextlib
+import json
+import shutil
+import socket
+import subprocess
+import threading
+import urllib.parse
+import urllib.request
+
+import pytest
+
+from condor_io_hook.install.config_files import SHARE
+
+CONFIG = """
+global: {{scrape_interval: 5s, evaluation_interval: 5s}}
+rule_files: [{rules}]
+scrape_configs: [{{job_name: node, static_configs: [{{targets: ["{exporter}"]}}]}}]
+"""
+
+
+def _address():
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        return f"127.0.0.1:{free.getsockname()[1]}"
+
+
+class Prometheus(contextlib.ExitStack):
+    def __init__(self, node, home):
+        super().__init__()
+        self.address, self.instance, stop = _address(), _address(), threading.Event()
+        rules = SHARE / "io-hook-alerts.yml"
+        (home / "config.yml").write_text(CONFIG.format(rules=rules, exporter=self.instance))
+        self._start(
+            "prometheus-node-exporter", f"--web.listen-address={self.instance}",
+            "--collector.disable-defaults", "--collector.textfile",
+            f"--collector.textfile.directory={home}",
+        )  # fmt: skip
+        self._start(
+            "prometheus", f"--web.listen-address={self.address}",
+            f"--config.file={home}/config.yml", f"--storage.tsdb.path={home}/data",
+        )  # fmt: skip
+
+        def renew():
+            while not stop.is_set():
+                (home / "draft").write_bytes(node.call("condor-io-hook metrics").stdout)
+                (home / "draft").rename(home / "io.prom")
+                stop.wait(45)
+
+        (thread := threading.Thread(target=renew)).start()
+        self.callback(thread.join)
+        self.callback(stop.set)
+
+    def _start(self, name, *flags):
+        program = shutil.which(name) or pytest.skip(f"{name} is not installed; .ci/run fetches it")
+        server = self.enter_context(subprocess.Popen([program, *flags], stderr=subprocess.DEVNULL))
+        self.callback(server.terminate)
+
+    def query(self, text):
+        text = text.replace("$node", self.instance).replace("$__range", "1h")
+        url = f"http://{self.address}/api/v1/query?{urllib.parse.urlencode({'query': text})}"
+        results = json.load(urllib.request.urlopen(url))["data"]["result"]
+        return [float(result["value"][1]) for result in results]
+
+
+def dashboard_queries():
+    panels = json.loads((SHARE / "io-hook-dashboard.json").read_text())["panels"]
+    return [target["expr"] for panel in panels for target in panel.get("targets", ())]

@@ -1,0 +1,91 @@
+# For promtool test rules. A check without exp_alerts expects the alert to stay quiet.
+rule_files:
+  - ../../condor_io_hook/share/io-hook-alerts.yml
+evaluation_interval: 1m
+tests:
+  - name: a stall of one minute, and one that lasts
+    interval: 1m
+    input_series:
+      - series: 'condor_io_state{instance="n1", directory="/e", state="Stalled"}'
+        values: 0 1 0x5 1x10
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: CondorScratchDiskStalled
+      - eval_time: 12m
+        alertname: CondorScratchDiskStalled
+        exp_alerts:
+          - exp_labels: {instance: n1, directory: /e, state: Stalled, severity: critical}
+            exp_annotations:
+              summary: The disk behind /e on n1 serves no request.
+  - name: an overload of ten minutes, and one that lasts through a dip
+    interval: 1m
+    input_series:
+      - series: 'condor_io_state{instance="n1", directory="/e", state="Overloaded"}'
+        values: 0x10 1x9 0x19 1x15 0 1x30
+      - series: 'condor_io_disk_slow{instance="n1", directory="/e"}'
+        values: 0x90
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: CondorScratchDiskOverloaded
+      - eval_time: 38m
+        alertname: CondorScratchDiskOverloaded
+      - eval_time: 72m
+        alertname: CondorScratchDiskOverloaded
+        exp_alerts:
+          - exp_labels: {instance: n1, directory: /e, state: Overloaded, severity: warning}
+            exp_annotations:
+              summary: The disk behind /e on n1 stays overloaded.
+      - eval_time: 72m
+        alertname: CondorScratchDiskSlow
+  - name: a disk that has become slow is not also called overloaded
+    interval: 1m
+    input_series:
+      - series: 'condor_io_state{instance="n1", directory="/e", state="Overloaded"}'
+        values: 1x60
+      - series: 'condor_io_disk_slow{instance="n1", directory="/e"}'
+        values: 1x60
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: CondorScratchDiskSlow
+      - eval_time: 40m
+        alertname: CondorScratchDiskSlow
+        exp_alerts:
+          - exp_labels: {instance: n1, directory: /e, severity: warning}
+            exp_annotations:
+              summary: The disk behind /e on n1 has become slow.
+      - eval_time: 40m
+        alertname: CondorScratchDiskOverloaded
+  - name: a hook that restarts, and one that stays away
+    interval: 1m
+    input_series:
+      - series: 'condor_io_hook_up{instance="n1"}'
+        values: 1x5 0 0 1x20 0x20
+      - series: 'condor_io_update_time_timestamp_seconds{instance="n1", directory="/e"}'
+        values: 0+60x50
+    alert_rule_test:
+      - eval_time: 7m
+        alertname: CondorIOHookSilent
+      - eval_time: 25m
+        alertname: CondorIOHookSilent
+      - eval_time: 45m
+        alertname: CondorIOHookSilent
+        exp_alerts:
+          - exp_labels: {instance: n1, severity: warning}
+            exp_annotations:
+              summary: condor-io-hook on n1 is silent, so no defence acts there.
+  - name: a file that nothing renews
+    interval: 1m
+    input_series:
+      - series: 'condor_io_hook_up{instance="n1"}'
+        values: 1x40
+      - series: 'condor_io_update_time_timestamp_seconds{instance="n1", directory="/e"}'
+        values: 0+60x10 600x30
+    alert_rule_test:
+      - eval_time: 14m
+        alertname: CondorIOHookSilent
+      - eval_time: 30m
+        alertname: CondorIOHookSilent
+        exp_alerts:
+          - exp_labels: {instance: n1, severity: warning}
+            exp_annotations:
+              summary: condor-io-hook on n1 is silent, so no defence acts there.
