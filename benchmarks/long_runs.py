@@ -46,9 +46,9 @@ def samples_of_a_node(samples, jobs=256):
         yield machine.sample()
 
 
-def record_a_node(path, samples):
+def record_a_node(path, samples, jobs=256):
     with open(path, "wb") as file, contextlib.closing(Recorder(file, {})) as recorder:
-        for sample in samples_of_a_node(samples):
+        for sample in samples_of_a_node(samples, jobs):
             recorder.add(sample)
 
 

@@ -102,7 +102,7 @@ IOHookHolds = $(IOHookHolds_$(IOHookEvictOn):false)
 IOHookJobWaits = TARGET.User =!= undefined && (TARGET.User == MY.RemoteUser && \\
     stringListMember(Activity, "Busy,Suspended,Retiring")) =!= true
 # This is the name that a user sees in condor_q -better-analyze. ExecuteIORefusal says why.
-ScratchDiskTooBusyForJob = (IOHookRefuses && IOHookJobWaits) =?= true
+IOHookRefusesJobToProtectScratchDisk = (IOHookRefuses && IOHookJobWaits) =?= true
 
 # The startd asks WANT_HOLD and KILL once the job is on its way out. Where a site builds them
 # from PREEMPT, they must then see the site's own reasons alone. At WANT_HOLD, the slot's ad
@@ -111,7 +111,7 @@ IOHookEvictsNow = IOHookEvicts && State =!= "Preempting" && Activity =!= "Retiri
 
 IOHookRollup_1 = IOHookNew IOHookNewHeavy IOHookNewFirst
 IOHookAttributes_1 = $(IOHookRollup_1) IOHookUserKey IOHookTagged IOHookExpects IOHookInWaves \\
-    IOHookAtCeiling IOHookFull IOHookJobWaits ScratchDiskTooBusyForJob IOHookEvictsNow
+    IOHookAtCeiling IOHookFull IOHookJobWaits IOHookEvictsNow IOHookRefusesJobToProtectScratchDisk
 STARTD_JOB_ATTRS = $(STARTD_JOB_ATTRS) UsingLotsOfDiskIOPS
 STARTD_ATTRS = $(STARTD_ATTRS) IOHookFresh IOHookApplies IOHookRefuses IOHookEvicts IOHookHolds \\
     $(IOHookAttributes_$(IOHookRefusalOn))
@@ -164,7 +164,7 @@ endif
 # An empty START must be true, which "a ?: b" gives. So its ending stands twice: once right after
 # the site's text, and once on a new line for when a comment has swallowed the first.
 # PREEMPT alone only starts the job's retirement, and WANT_SUSPEND would skip it.
-IOHookBeforeStart_1 = ((MY.ScratchDiskTooBusyForJob =!= true) ?
+IOHookBeforeStart_1 = ((MY.IOHookRefusesJobToProtectScratchDisk =!= true) ?
 IOHookAfterStart_1 @=end
 :false)/*
 :false)/**/

@@ -8,7 +8,6 @@ from typing import Any
 
 from condor_io_hook.condor.bindings import classad, htcondor
 from condor_io_hook.condor.evaluator import expand
-from condor_io_hook.settings.knobs import OUR_START
 
 _DECIDING = re.compile(
     r"(SLOT_TYPE_\d+_)?((START|PREEMPT|SUSPEND|CONTINUE|KILL|WANT_SUSPEND|WANT_VACATE|WANT_HOLD)"
@@ -51,7 +50,7 @@ def examine() -> tuple[list[str], list[str]]:
     """
     names = sorted(name.upper() for name in htcondor.param if _DECIDING.fullmatch(name.upper()))
     stock, wrapped = _texts(names, "0"), _texts(names, "1")
-    unwrapped = [n for n in names if n.endswith("START") and not re.search(OUR_START, wrapped[n])]
+    unwrapped = [n for n in names if n.endswith("START") and "IOHookRefuses" not in wrapped[n]]
     changed = [
         name
         for name in names

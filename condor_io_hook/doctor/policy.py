@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,10 +9,10 @@ from condor_io_hook.condor.config import Config
 from condor_io_hook.doctor.finding import NOTE, OK, PROBLEM, Finding
 from condor_io_hook.doctor.hook import INSTALL, origin
 from condor_io_hook.publish.sentences import paused
-from condor_io_hook.settings.knobs import OUR_START, Settings
+from condor_io_hook.settings.knobs import Settings
 
-# The slot's attribute, and a pattern for the name of ours that it must mention.
-_STARTING = {"START": OUR_START}
+# The slot's attribute, and the name of ours that it must mention.
+_STARTING = {"START": "IOHookRefuses"}
 _EVICTING = dict.fromkeys(
     ("PREEMPT", "PREEMPT_VANILLA", "WANT_SUSPEND", "WANT_SUSPEND_VANILLA", "MAXJOBRETIREMENTTIME"),
     "IOHookEvicts",
@@ -61,7 +60,7 @@ def slots(
             erased.setdefault(start, []).append(name)
         for knob, ours in needed.items():
             harmless = (None, 0) if knob.startswith(("MAX", "WANT_SUSPEND")) else (None,)
-            if ad.get(knob.lower()) not in harmless and not re.search(ours, str(ad[knob.lower()])):
+            if ad.get(knob.lower()) not in harmless and ours not in str(ad[knob.lower()]):
                 by_type = f"SLOT_TYPE_{ad.get('slottypeid')}_{knob}"
                 erased.setdefault(by_type if by_type in config.knobs else knob, []).append(name)
 

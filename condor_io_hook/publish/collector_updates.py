@@ -11,7 +11,7 @@ import math
 from condor_io_hook.report import Report
 
 LEAST_GAP_S = 15
-LONGEST_HISTORY_GAP_S = 200
+LONGEST_HISTORY_GAP_S = 400
 
 
 class CollectorUpdates:

@@ -12,7 +12,6 @@ from condor_io_hook.settings.parsers import bandwidth, boolean, condition, count
 
 WATCHING_STALE_S = 180
 OUR_PREFIX = "IO_?HOOKS?_"  # with its likely misspellings
-OUR_START = "ScratchDiskTooBusyForJob|IOHookRefuses"  # the policy file of 1.1.0 has the second
 SCHEDD_KNOBS = ("IO_HOOK_TAG_USERS", "IO_HOOK_TAG_COMMANDS")
 
 
@@ -182,7 +181,7 @@ def _settle(
 
 def _contradictions(settings: Settings, config: Mapping[str, str]) -> list[Complaint]:
     rollup = config.get("ADVERTISE_PSLOT_ROLLUP_INFORMATION", "")
-    erased = "START" in config and not re.search(OUR_START, config["START"])
+    erased = "START" in config and "IOHookRefuses" not in config["START"]
     least, on = settings.min_heavy_jobs, bool(settings.enforcing)
     found = (
         (least > (settings.max_heavy_jobs or least),

@@ -24,7 +24,7 @@ SITE = (
 
 def test_a_slot_types_own_policy_is_wrapped_and_no_other_is_made_up():
     knobs = effective("SLOT_TYPE_2_START = Mine\nPREEMPT_VANILLA = Theirs\nIO_HOOK_EVICT = true")
-    assert "ScratchDiskTooBusyForJob" in knobs["SLOT_TYPE_2_START"]
+    assert "IOHookRefusesJobToProtectScratchDisk" in knobs["SLOT_TYPE_2_START"]
     assert "IOHookEvicts" in knobs["PREEMPT_VANILLA"]
     assert "SLOT_TYPE_1_START" not in knobs
 
@@ -126,10 +126,21 @@ def test_every_ad_says_whether_to_update_the_collector(defence):
     for _ in range(12):
         state = node.run(10, *readers(8, 300))["ExecuteIOState"]
         assert len(separators(node)) == 9
-        (update,) = {line.rpartition(" ")[2] for line in separators(node)}
+        update, *of_jobs = (line.rpartition(" ")[2] for line in separators(node))
         asked.setdefault(state, []).append(update)
+        assert set(of_jobs) <= {update, "update:true" if defence else "update:false"}
     assert ("update:true" in asked["Overloaded"][:2]) == bool(defence)
     assert set(asked["Overloaded"][-4:]) == {"update:false"}
+
+
+@pytest.mark.parametrize("on", [True, False])
+def test_a_job_that_stands_out_gets_a_few_updates_for_its_history_only_with_a_defence_on(on):
+    node, ages = Startd(Settings(drain=on)), []
+    node.run(100, {}, 0)
+    for age_s in range(10, 900, 10):
+        node.run(10, {1: 50}, 2)
+        ages += [age_s] * ("- job0 update:true" in node.output)
+    assert ages == ([10, 20, 40, 70, 130, 250] if on else [])
 
 
 @pytest.mark.parametrize(
