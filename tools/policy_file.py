@@ -101,8 +101,10 @@ IOHookHolds = $(IOHookHolds_$(IOHookEvictOn):false)
 # that waits is refused.
 IOHookJobWaits = TARGET.User =!= undefined && (TARGET.User == MY.RemoteUser && \\
     stringListMember(Activity, "Busy,Suspended,Retiring")) =!= true
-# This is the name that a user sees in condor_q -better-analyze. ExecuteIORefusal says why.
-IOHookRefusesJobToProtectScratchDisk = (IOHookRefuses && IOHookJobWaits) =?= true
+# This is the name that a user sees in condor_q -better-analyze. The last term is always true: it
+# makes that command print the sentence.
+IOHookRefusesJobToProtectScratchDisk = (IOHookRefuses && IOHookJobWaits) =?= true && \\
+    MY.ExecuteIORefusal =!= error
 
 # The startd asks WANT_HOLD and KILL once the job is on its way out. Where a site builds them
 # from PREEMPT, they must then see the site's own reasons alone. At WANT_HOLD, the slot's ad

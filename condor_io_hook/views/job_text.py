@@ -71,7 +71,6 @@ def _its_io(job: Facts) -> Iterator[str]:
         yield f"It was throttled for {seconds:.0f} s, to leave the disk to others."
     if job["Eviction"] and job["Eviction"] != job["HoldReason"]:
         yield job["Eviction"]
-    yield from (f"Advice: {advice}" for advice in job["Advice"])
 
 
 def _story(job: Facts) -> tuple[str, ...]:
@@ -90,7 +89,7 @@ def text(jobs: list[Facts], is_all: bool) -> str:
         stories.setdefault(_story(job), []).append(job)
     waiting = sum(same[0]["Status"] == IDLE for same in stories.values())
     shown = list(stories.items())[: min(waiting, 4 * MOST_SHOWN) + MOST_SHOWN]
-    lines = []
+    lines, advised = [], False
     if jobs[1:]:
         counts = Counter(job["Status"].lower() for job in jobs)
         listed = ", ".join(f"{count} {status}" for status, count in counts.items())
@@ -98,6 +97,9 @@ def text(jobs: list[Facts], is_all: bool) -> str:
     for (head, *sentences), same in shown:
         ids = some([job["JobId"] for job in same], 3)
         lines.append(printable(f"Job{'s' * bool(same[1:])} {ids} {head}"))
+        if not advised:  # a cluster's jobs are alike: once is enough
+            sentences += [f"Advice: {advice}" for advice in same[0]["Advice"]]
+            advised = bool(same[0]["Advice"])
         lines += [*map(_wrapped, sentences), ""]
     if more := len(jobs) - sum(len(same) for _, same in shown):
         lines.append(f"... and {more} more; --json has all.")

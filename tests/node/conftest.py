@@ -1,3 +1,5 @@
+import contextlib
+
 import pytest
 
 from tests.node.node import Node, QuickNode
@@ -18,6 +20,8 @@ def boot(request):
 
     yield start
     for node in nodes:
+        with contextlib.suppress(Exception):  # a test may leave its node unable to answer
+            print(*(f"{when % 3600:.0f} {line}" for when, line in node.syslog()[-60:]), sep="\n")
         node.stop()
 
 

@@ -21,6 +21,10 @@ def job(node, job_id, user="alice"):
     return " ".join(text.split())
 
 
+def pause(node, how_long):
+    return json.loads(node.run(f"condor-io-hook pause --for {how_long} --json"))["PausedUntil"]
+
+
 def test_job_gives_the_true_cause_and_pause_lifts_every_defence(node):
     on = "IO_HOOK_ADMIT = true\nIO_HOOK_THROTTLE = true\n"
     node.install()
@@ -40,14 +44,14 @@ def test_job_gives_the_true_cause_and_pause_lifts_every_defence(node):
     assert "requirements are not met" in text
     assert "was throttled for" in job(node, flood)
     analysis = node.run(f"condor_q -better-analyze -reverse -machine slot1@localhost {held_back}.0")
-    print(analysis)
     assert "IOHookRefusesJobToProtectScratchDisk" in analysis
+    assert 'ExecuteIORefusal = "Tagged jobs' in analysis
     assert (
         b"only root and user condor" in node.call(as_user("alice", "condor-io-hook pause")).stderr
     )
 
-    until = json.loads(node.run("condor-io-hook pause --for 110s --json"))["PausedUntil"]
-    began = until - 110
+    until = pause(node, "1h")
+    began = until - 3600
     wait_for(lambda: not node.limits() and node.direct("ExecuteIOPausedUntil"), 60, "the pause")
     (logged,) = [when for when, line in node.syslog() if "only watches until" in line]
     lifted = max(when for when, line in node.syslog("condor-io-governor") if "no limit" in line)
@@ -65,6 +69,7 @@ def test_job_gives_the_true_cause_and_pause_lifts_every_defence(node):
     assert any(line.startswith("pause:") for line in node.doctor()[1])
     node.await_running(1, f"ClusterId == {held_back}", 30)
     assert node.limits() == []
+    until = pause(node, "15s")
     ended = wait_for(
         lambda: [t for t, line in node.syslog() if "has ended" in line], 120, "its end", 3
     )
@@ -101,11 +106,15 @@ def test_the_recorder_and_prometheus_show_a_flood_afterwards(node, tmp_path, con
         assert [query for query in dashboard_queries() if not prometheus.query(query)] == []
         assert prometheus.query('condor_io_state{state="Overloaded"}') == [1]
 
+    node.clear()
+
     def says(words):
-        wait_for(lambda: words in node.direct("ExecuteIOProblem"), 90, words, 3)
+        wait_for(lambda: words in node.direct("ExecuteIOProblem"), 120, words, 3)
         assert node.now() - node.direct("ExecuteIOUpdateTime") <= 20
 
-    node.run(f"kill -9 {node.hook_pid()}; cat /dev/zero > /mnt/filler || true")
+    # ext4 gives back some of what it had reserved, once that is written.
+    fill = "for n in 1 2 3; do dd if=/dev/zero bs=1k >> /mnt/filler || sync -f /mnt; done"
+    node.run(f"{fill}; kill -9 {node.hook_pid()}")
     says("No space left")
     node.run("rm /mnt/filler; fsfreeze -f /mnt; condor_reconfig")
     says("does not keep up")
