@@ -51,6 +51,7 @@ class DirectoryProbe:
         try:
             path = os.path.realpath(self._directory)
             os.stat(path + "/")  # with the slash, a plain file is refused
+            os.statvfs(path)  # NFS can answer a stat from its cache, long after the server has gone
             self._answer = Answer(path)
         except OSError as error:
             broken = error.errno in (errno.EIO, errno.ESTALE, errno.ENOTCONN, errno.EUCLEAN)

@@ -13,6 +13,7 @@ from condor_io_hook.verdict.states import BUSY, HEALTHY, STALLED, UNKNOWN
 if TYPE_CHECKING:
     from condor_io_hook.verdict.disk import Recent
 
+NOTABLE_PERCENT = 10
 _HOLDS = "holds requests and has finished none"
 _LACKS = {
     Lack.GOVERNOR: "governor: {detail}",
@@ -75,7 +76,9 @@ def _state(report: DirectoryReport) -> str:
     if cause.has_become_slow:
         return f"{device} itself has become slow: it has {figures}{best}; check its health"
     if state == HEALTHY:
-        return f"{device} is {load.busy:.0f}% busy, with no lasting queue"
+        transfers = cause.daemons_cause_it and load.busy >= NOTABLE_PERCENT
+        whose = f"; {_daemons(report)}" if transfers else ""
+        return f"{device} is {load.busy:.0f}% busy, with no lasting queue{whose}"
     if state == BUSY:
         return f"{device} is fully used and keeps up ({figures}); {_blame(report)}"
     return f"{device} has {figures}{best}; {_blame(report)}"

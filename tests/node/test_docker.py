@@ -33,13 +33,14 @@ def test_a_docker_job_is_counted_and_a_container_by_hand_is_not(node, setup):
 def test_a_flood_of_docker_jobs_is_named_held_back_and_throttled(node):
     start_docker(node)
     node.install("IO_HOOK_ADMIT = true")
+    node.set_disk_speed(0.25)  # Docker's starts leave the jobs too little CPU to fill the whole
     node.submit("read 9000", 6, extra=CONTAINER_UNIVERSE)
     wait_for(lambda: node.value("size(ExecuteIOHeavyUsers)"), 240, "a heavy user", 5)
     time.sleep(60)
     print(f"{node.running()} run: {node.value('ExecuteIORefusal')}")
     assert node.running() <= 3
     assert node.value("ExecuteIOPressure1") > 10
-    assert node.slots(constraint="JobIOPS1 > 30 && JobIOPSUsage > 30")
+    assert node.slots(constraint="JobIOPS1 > 10 && JobIOPSUsage > 10")
 
     node.configure("IO_HOOK_ADMIT = false")
     node.await_state("Overloaded", 300)
@@ -65,11 +66,11 @@ def test_a_flood_of_docker_jobs_is_named_held_back_and_throttled(node):
         assert json.loads(node.run("condor-io-hook pool --json"))["UnmeasuredJobs"][0]["Jobs"] == 6
         node.run(mend)
         wait_for(lambda: node.value("ExecuteIOPS1"), 90, "figures again", 3)
-        assert node.value("ExecuteIOPS1") < 330
+        assert node.value("ExecuteIOPS1") < 90
 
     node.configure("IO_HOOK_THROTTLE = true", hook=False)
     node.clear()
     wait_for(lambda: not node.limits(), 30, "no limit")
     assert node.run("cat /run/condor-io-hook/*.journal") == "[]"
     (peak,) = node.queue("JobIOPSUsage", constraint="ProcId == 0", tool="condor_history")
-    assert peak["JobIOPSUsage"] > 30
+    assert peak["JobIOPSUsage"] > 10

@@ -12,8 +12,6 @@ from tests.node.test_policy import QUICK_EVICTION, TAG
 from tests.node.vm import wait_for
 from tests.trees import cli
 
-pytestmark = pytest.mark.slow
-
 
 def job(node, job_id, user="alice"):
     text = node.run(as_user(user, f"condor-io-hook job {job_id}"))
@@ -25,6 +23,7 @@ def pause(node, how_long):
     return json.loads(node.run(f"condor-io-hook pause --for {how_long} --json"))["PausedUntil"]
 
 
+@pytest.mark.slow
 def test_job_gives_the_true_cause_and_pause_lifts_every_defence(node):
     on = "IO_HOOK_ADMIT = true\nIO_HOOK_THROTTLE = true\n"
     node.install()
@@ -50,6 +49,7 @@ def test_job_gives_the_true_cause_and_pause_lifts_every_defence(node):
         b"only root and user condor" in node.call(as_user("alice", "condor-io-hook pause")).stderr
     )
 
+    wait_for(node.limits, 120, "a limit to lift", 3)
     until = pause(node, "1h")
     began = until - 3600
     wait_for(lambda: not node.limits() and node.direct("ExecuteIOPausedUntil"), 60, "the pause")
@@ -58,7 +58,7 @@ def test_job_gives_the_true_cause_and_pause_lifts_every_defence(node):
     print(
         f"the hook paused after {logged - began:.0f} s, the governor after {lifted - began:.0f} s"
     )
-    assert max(logged, lifted) - began <= 20
+    assert all(-1 <= when - began <= 20 for when in (logged, lifted))
     node.run(f"kill -9 {node.hook_pid()}")
     node.await_ad()
     assert (node.value("size(ExecuteIOEnforcing)"), node.value("ExecuteIOPausedUntil")) == (
@@ -86,14 +86,33 @@ def test_job_gives_the_true_cause_and_pause_lifts_every_defence(node):
     node.clear()
     assert len(node.queue("ProcId", constraint=throttled, tool="condor_history")) == 10
 
-    for daemon in "collector", "schedd":
-        node.run(f"pkill -STOP -x condor_{daemon[:8]}")
-        done = node.call(f"condor-io-hook job {node.submit('sleep 1') if daemon < 's' else 1}")
-        print(done.stderr)
-        assert (done.returncode, done.stderr.count(b"\n")) == (1, 1)
-        assert f"the {daemon} does not answer" in done.stderr.decode()
+
+def test_job_with_real_tools_and_silent_daemons(quick_node):
+    def fails(words, status):
+        done = quick_node.call(as_user("alice", f"condor-io-hook job {cluster}"))
+        assert (done.returncode, done.stderr.count(b"\n"), words in done.stderr) == (
+            status,
+            1,
+            True,
+        )
+
+    quick_node.unpack()
+    cluster = 99
+    fails(b"neither in the queue nor in the history", 2)
+    done, cluster = (
+        quick_node.submit("sleep 1"),
+        quick_node.submit("sleep 1", extra="requirements = false"),
+    )
+    wait_for(lambda: quick_node.queue("ProcId", tool="condor_history"), 90, "a finished job")
+    assert "completed It has no I/O figures" in job(quick_node, f"{done}.0")
+    assert "requirements are not met" in job(quick_node, cluster)
+    quick_node.run("condor_off -fast -collector; sleep 2")
+    fails(b"the collector does not answer", 1)
+    quick_node.run("pkill -STOP -x condor_schedd")
+    fails(b"the schedd does not answer", 1)
 
 
+@pytest.mark.slow
 def test_the_recorder_and_prometheus_show_a_flood_afterwards(node, tmp_path, condor_config):
     node.run("mkfs.ext4 -qF -m0 /dev/vdc 8M; mount /dev/vdc /mnt; install -d -o condor /mnt/flight")
     node.install("IO_HOOK_RECORD = 100kB\nIO_HOOK_RECORD_DIR = /mnt/flight")

@@ -9,26 +9,29 @@ from tests.node.vm import wait_for
 
 pytestmark = pytest.mark.slow
 
-INPUT_MB = 150
+# The emulated CPU transfers only a few megabytes a second, so the disk and the cache are scaled down.
+INPUT_MB, DISK_SPEED = 12, 0.03
 
 
-def test_input_transfer_is_htcondors_own_load_and_the_parts_add_up(node):
-    node.install()
-    node.run(f"truncate -s {INPUT_MB}M /var/tmp/input")
+def test_input_transfer_is_htcondors_own_load_and_the_parts_add_up(node, request):
+    node.unpack()
+    node.run(f"truncate -s {INPUT_MB}M /var/tmp/input; sysctl -q vm.dirty_bytes=8000000; sync")
+    node.set_disk_speed(DISK_SPEED)
     watch(node)
-    node.background("outside", "load read 9000 10")
+    node.background("outside", "load read 9000 1")
     started = node.now()
-    node.submit("read 9000 1", 16, extra="transfer_input_files = /var/tmp/input")
+    node.submit("reads 5 then sleep 9000", 16, extra="transfer_input_files = /var/tmp/input")
 
     def reasons():
         return [a["ExecuteIOReason"] for a in node.json_lines("hook") if a["TransferringSlots"]]
 
+    request.addfinalizer(lambda: print(*reasons()[::3], sep="\n"))
     said = wait_for(lambda: [r for r in reasons() if "own file transfer" in r], 240, "transfer", 5)
     wait_for(lambda: node.json_lines("hook")[-1]["ExecuteIOState"] == "Overloaded", 120, "overload")
     assert any("MAX_CONCURRENT_UPLOADS" in line for line in node.doctor()[1])
-    print(said[-1])
     assert "for slot1_" in said[-1]
     wait_for(lambda: len(node.call("pgrep -u alice -x load").stdout.split()) == 16, 400, "jobs", 5)
+    node.set_disk_speed(1)
     node.run("sync; sleep 12")
     ads = node.json_lines("hook")
     own = node.run("grep ^$(cat /sys/block/dm-0/dev) /sys/fs/cgroup/*/outside.service/io.stat")
@@ -85,7 +88,7 @@ def test_on_nfs_it_says_what_it_cannot_know_and_outlasts_the_server(node):
 
     watch(node)  # the startd itself waits for the server, and so stops reading its own hook
     node.run("systemctl stop nfs-server")
-    wait_for(lambda: "not answer" in node.json_lines("hook")[-1]["ExecuteIOProblem"], 150, "a hang")
+    wait_for(lambda: "not answer" in node.json_lines("hook")[-1]["ExecuteIOProblem"], 60, "a hang")
     seen = len(node.json_lines("hook"))
     wait_for(lambda: len(node.json_lines("hook")) >= seen + 4, 40, "more ads")
     assert node.json_lines("hook")[-1]["ExecuteIOState"] == "Stalled"
