@@ -1,6 +1,7 @@
 """What owners and admins are told in a flood: job, the flight recorder, the dashboard, pause."""
 
 import json
+import re
 import subprocess
 import time
 
@@ -155,7 +156,7 @@ def test_the_recorder_and_prometheus_show_a_flood_afterwards(node, tmp_path, con
     condor_config(f"IO_HOOK_RECORD_DIR = {tmp_path}/flight")
     assert cli("report", "--since", since, "--output", tmp_path / "page.html")[0] == 0
     page = (tmp_path / "page.html").read_text()
-    assert "<b>Overloaded" in page
+    assert re.search(r"Overloaded [1-9]\d%", page)
     assert "alice@" in page
 
     node.configure(
