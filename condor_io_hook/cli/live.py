@@ -65,6 +65,7 @@ class LiveNode:
         """Wait at most `patience_s` for the startd to say whose the jobs are."""
         sample = self._slot_work.add_to(self.sampler.live(detailed), self.sampler, detailed)
         sample = self.claims.add_to(sample, patience_s)
+        self._slot_work.learn_names(sample)
         governed = read_status(self.status_path, sample.clock)
         problems, paused_until = (
             (*self._problems, *sample.problems),

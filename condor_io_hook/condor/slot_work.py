@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import threading
 from collections.abc import Container
@@ -10,7 +9,6 @@ from dataclasses import dataclass
 
 from condor_io_hook.condor.config import Config
 from condor_io_hook.condor.docker import find_container
-from condor_io_hook.condor.startd import ask_startd
 from condor_io_hook.errors import Problem
 from condor_io_hook.kernel import starters
 from condor_io_hook.kernel.containers import with_containers
@@ -18,6 +16,7 @@ from condor_io_hook.kernel.sampler import Sampler, counted_devices
 from condor_io_hook.sample import Sample
 
 PATIENCE_S = 1
+FIRST_PATIENCE_S = 10  # a first sample without the containers would make the hook forget them
 TRANSFER_BYTES = 1 << 20  # by the daemons in one interval; less needs no look at every job
 
 
@@ -59,18 +58,26 @@ class SlotWork:
             if not starter.cgroup:
                 starter.job_runs = sampler.cgroups.is_populated(names.get(starter.slot, ""))
                 starter.container = None if starter.job_runs else starters.container_of(pid)
-        self._find_containers([starter for starter in unsure.values() if not starter.job_runs])
+        patience_s = FIRST_PATIENCE_S if known is None else PATIENCE_S
+        self._find_containers([s for s in unsure.values() if s.container], patience_s)
         host = self._host or self._likely_host(sample)
         rest = {f"{s.slot}@{host}": s for s in unsure.values() if not s.job_runs}
         sample = self._with_containers(sample, sampler, detailed, rest)
-        lost = tuple(slot for slot, s in rest.items() if s.container and self._problem)
-        problem = f"{self._problem}, so the I/O of {len(lost)} Docker jobs is unknown"
+        lost = tuple(
+            slot for slot, s in rest.items() if s.container and (self._problem or s.found_late)
+        )
+        why = self._problem or "Docker has not answered yet"
+        problem = f"{why}, so the I/O of {len(lost)} Docker jobs is unknown"
         idle = (slot for slot, s in rest.items() if not s.container and slot not in self._paths)
         return sample._replace(
             transferring=tuple(idle),
             lost_containers=lost,
             problems=(*sample.problems, problem) if lost else sample.problems,
         )
+
+    def learn_names(self, sample: Sample) -> None:
+        """The startd's own word on its slots' names is better than our reading of its knobs."""
+        self._host = next(iter(sample.claims), "").partition("@")[2] or self._host
 
     def _daemons_are_busy(self, sample: Sample) -> bool:
         """A job's cgroup outlasts it while its output is transferred."""
@@ -88,23 +95,20 @@ class SlotWork:
         by_knobs = name if "@" in name else "@".join(filter(None, (name, host)))
         return next((slot.partition("@")[2] for slot in sample.jobs), by_knobs)
 
-    def _find_containers(self, without_job: list[_Starter]) -> None:
+    def _find_containers(self, wanted: list[_Starter], patience_s: float) -> None:
         """Docker is asked once for each job. A question on its socket could otherwise start it."""
-        wanted = [starter for starter in without_job if starter.container]
         if wanted and not (self._thread and self._thread.is_alive()):
             self._thread = threading.Thread(target=self._ask, args=(wanted,), daemon=True)
             self._thread.start()
-            self._thread.join(PATIENCE_S if self._host else 3 * PATIENCE_S)
+            self._thread.join(patience_s)
 
     def _ask(self, wanted: list[_Starter]) -> None:
-        if not self._host:
-            with contextlib.suppress(Problem):
-                names = (str(ad.get("name")) for ad in ask_startd(self._config, ["Name"]))
-                self._host = next((name.partition("@")[2] for name in names if "@" in name), "")
         try:
             for starter in wanted:
                 if (name := starter.container) and (cgroup := find_container(name)):
                     starter.cgroup, starter.container = cgroup, None
+                elif name:  # it has yet to start
+                    starter.found_late = False
             self._problem = ""
         except Problem as error:
             self._problem = str(error)
@@ -116,6 +120,8 @@ class SlotWork:
         rest: dict[str, _Starter],
     ) -> Sample:  # fmt: skip
         cgroups, earlier = sampler.cgroups, self._paths.values()
+        for slot, starter in rest.items():  # under another name it would seem to be a new job
+            starter.found_late |= slot not in self._paths and starter.cgroup in earlier
         self._paths = {
             slot: starter.cgroup
             for slot, starter in rest.items()

@@ -87,3 +87,11 @@ def test_a_broken_docker_costs_only_its_own_readings(look, tmp_path, answer, pro
     assert list(sample.jobs) == ["slot1_1@node.example.org"]
     assert sample.unmeasured == ((SLOT,) if problem else ())
     assert [problem in text for text in sample.problems] == [True] * bool(problem)
+
+
+def test_a_running_container_that_a_new_hook_has_not_found_yet_is_unmeasured(
+    look, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(slot_work, "FIRST_PATIENCE_S", 0)
+    with serving(tmp_path / "d", ""):
+        assert look().unmeasured == (SLOT,)

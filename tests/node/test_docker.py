@@ -68,6 +68,7 @@ def test_a_flood_of_docker_jobs_is_named_held_back_and_throttled(node):
         wait_for(lambda: node.value("ExecuteIOPS1"), 90, "figures again", 3)
         assert node.value("ExecuteIOPS1") < 90
 
+    assert not any("outside HTCondor" in line for _, line in node.syslog())
     node.configure("IO_HOOK_THROTTLE = true", hook=False)
     node.clear()
     wait_for(lambda: not node.limits(), 30, "no limit")
