@@ -102,10 +102,24 @@ def test_state_of_each_format_opens_whole(tmp_path, version):
     restarted, compared = state.load(), 0
     for sample in Recording(str(DATA / "speed-1.rec")).samples():
         expected = steady.step(sample, Settings())
-        if sample.clock > restarted.last.clock:
+        if abs(sample.clock - restarted.last.clock) < 0.01:
+            lend_newer_series(steady, restarted)
+        elif sample.clock > restarted.last.clock:
             report, compared = restarted.step(sample, Settings()), compared + 1
             assert figures(report, version) == figures(expected, version)
     assert (state.problem, compared > 10) == ("", True)
+
+
+def lend_newer_series(steady, restarted):
+    """An average that was added after the file was saved has no past in it."""
+    (new,), (old,) = (
+        [directory.load.averages.series for directory in monitor.directories.values()]
+        for monitor in (steady, restarted)
+    )
+    of_jobs = {way + what for way in ("", "read_", "write_") for what in ("iops", "bandwidth")}
+    of_disk = {f"vdb {what}" for what in ("iops", "bandwidth", "wait_ms", "queue", "busy")}
+    assert old.keys() >= of_jobs | of_disk
+    old.update({name: new[name] for name in new.keys() - old.keys()})
 
 
 def figures(report, version):
