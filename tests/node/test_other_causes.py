@@ -9,7 +9,7 @@ from tests.node.vm import wait_for
 
 pytestmark = pytest.mark.slow
 
-# The emulated CPU transfers only a few megabytes a second, so the disk and the cache are scaled down.
+# The emulated CPU transfers only a few megabytes a second, so the disk and cache are scaled down.
 INPUT_MB, DISK_SPEED = 12, 0.03
 
 
