@@ -13,6 +13,7 @@ from condor_io_hook.verdict.best_latency import Best, size_step
 from condor_io_hook.verdict.curve import BENDING, STEEP
 
 LONGEST_MS = 15.0  # three times this is more than any healthy device needs
+LONGEST_GROWING_MS = 75.0  # the same for a device that still gives more with a longer queue
 SPINNING_IOPS = 350  # a device that gives no more than this serves one request at a time
 FLASH_IOPS, FLASH_MS = 75_000, 1 / 3  # one that gives more is flash, and needs no millisecond
 MOST_AT_ONCE = 170  # three times this is more than any device is likely to serve well
@@ -32,7 +33,7 @@ class Shown(NamedTuple):
 def guess_best_ms(seen: Requests, shown: Shown, bests: dict[str, Best]) -> float:
     queue, iops, most_iops, steep = shown
     if steep is not None and steep < BENDING:  # a longer queue still bought throughput
-        return seen.latency_ms
+        return min(seen.latency_ms, LONGEST_GROWING_MS * weighted_iops(1, seen.size))
     small_ms = FLASH_MS if iops >= FLASH_IOPS else LONGEST_MS
     if most_iops < 2 * SPINNING_IOPS:
         small_ms = min(small_ms, 1000 * queue / SPINNING_IOPS / 3)

@@ -10,11 +10,11 @@ from tests.node.vm import wait_for
 pytestmark = pytest.mark.slow
 
 # The emulated CPU transfers only a few megabytes a second, so the disk and cache are scaled down.
-INPUT_MB, DISK_SPEED = 12, 0.03
+INPUT_MB, DISK_SPEED = 12, 0.02
 
 
 def test_input_transfer_is_htcondors_own_load_and_the_parts_add_up(node, request):
-    node.unpack()
+    node.install()
     node.run(f"truncate -s {INPUT_MB}M /var/tmp/input; sysctl -q vm.dirty_bytes=8000000; sync")
     node.set_disk_speed(DISK_SPEED)
     watch(node)
@@ -27,7 +27,7 @@ def test_input_transfer_is_htcondors_own_load_and_the_parts_add_up(node, request
 
     request.addfinalizer(lambda: print(*reasons()[::3], sep="\n"))
     said = wait_for(lambda: [r for r in reasons() if "own file transfer" in r], 240, "transfer", 5)
-    wait_for(lambda: node.json_lines("hook")[-1]["ExecuteIOState"] == "Overloaded", 120, "overload")
+    node.await_state("Overloaded", 180)
     assert any("MAX_CONCURRENT_UPLOADS" in line for line in node.doctor()[1])
     assert "for slot1_" in said[-1]
     wait_for(lambda: len(node.call("pgrep -u alice -x load").stdout.split()) == 16, 400, "jobs", 5)

@@ -34,6 +34,13 @@ class TestTheCurve:
         assert node.states[-1] == "Overloaded"
         assert node.values["ExecuteIOJobCeiling"] <= 8
 
+    @pytest.mark.parametrize(("kind", "size", "ms"), [("writes", 512, 3000), ("reads", 4, 400)])
+    def test_a_longer_queue_that_buys_work_excuses_no_wait_of_seconds(self, kind, size, ms):
+        node = StackNode()
+        for queue, longer in (12, 1), (20, 1.2), (30, 1.5):
+            node.share(40, 8, at(queue, ms * longer, kind, size << 10))
+        assert node.states == ["Overloaded"]
+
     @formats
     @pytest.mark.parametrize("read_part", [0.02, 0.3, 0.9])
     def test_a_change_of_mix_is_no_slowdown(self, apart, read_part):
