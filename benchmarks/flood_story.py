@@ -2,7 +2,7 @@
 
 import time
 
-from tests.node.node import Node
+from tests.node.node import SLOW_DISK, Node
 
 SHOWN = (
     "ExecuteIOPS1", "ExecuteDeviceLatency1", "ExecuteIOState", "ExecuteIOHeavyJobs",
@@ -14,6 +14,7 @@ AD = "condor_status -long slot1_1@localhost | grep -E '^(Execute[A-Z]|JobIO|Job[
 
 def main(node):
     node.install("IO_HOOK_ADMIT = true")
+    node.set_disk_speed(SLOW_DISK)
     events = {
         0: lambda: node.submit("read 9000", 40),
         4: lambda: node.submit("read 9000 1", 8, user="bob"),

@@ -28,6 +28,7 @@ SPARE.STARTD_ADDRESS_FILE = $(LOG)/.spare_address
 DAEMON_LIST = $(DAEMON_LIST) SPARE
 DC_DAEMON_LIST = + SPARE
 """
+SLOW_DISK = 1 / 3  # 100 IOPS, which a few jobs fill even on a host with a slow CPU
 RUNTIME_CONFIG = "ENABLE_RUNTIME_CONFIG = true\nSETTABLE_ATTRS_ADMINISTRATOR = IO_HOOK_*\n"
 # The node's own are short, to save time. That hides every fault in how we update the collector.
 DEFAULT_INTERVALS = """

@@ -107,7 +107,8 @@ def test_lvm_on_a_partition(node):
     assert count_a_job(node)["ExecuteIODevices"] == "vdb"
 
 
-@pytest.mark.parametrize("stack", slow_but("raid5", STACKS))
+@pytest.mark.slow
+@pytest.mark.parametrize("stack", STACKS)
 def test_a_stack_bound_over_execute(node, stack):
     commands, disks = STACKS[stack]
     node.unpack()
@@ -199,6 +200,7 @@ def test_only_this_startds_jobs_count(node):
     assert first[0]["ExecuteIOPS15"] < 0.5
 
 
+@pytest.mark.slow
 def test_tmpfs_and_a_hung_mount(node):
     node.unpack()
     node.run("mount -t tmpfs none /mnt")

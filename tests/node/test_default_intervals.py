@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from tests.node.node import SLOW_DISK
 from tests.node.vm import wait_for
 
 pytestmark = pytest.mark.slow
@@ -71,6 +72,7 @@ def test_a_change_of_state_reaches_the_collector(node, defence):
 def test_a_flood_is_held_back_and_light_jobs_pass(node):
     node.use_default_intervals()
     node.install("IO_HOOK_ADMIT = true")
+    node.set_disk_speed(SLOW_DISK)
     node.submit("read 9000", 40)
     node.await_running(1)
     time.sleep(60)
@@ -80,7 +82,7 @@ def test_a_flood_is_held_back_and_light_jobs_pass(node):
     heavy = node.running('Owner == "alice"')
     print(f"{heavy} heavy jobs beside 8 light ones: {node.direct('ExecuteIOReason')}")
     assert (heavy <= 3, node.direct("ExecuteIOState"), node.evicted()) == (True, "Busy", [])
-    assert node.direct("ExecuteIOPS1") > 270
+    assert node.direct("ExecuteIOPS1") > 90
 
 
 def test_with_a_defence_on_a_short_heavy_job_gets_its_history(node):

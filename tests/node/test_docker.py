@@ -9,15 +9,15 @@ from tests.node.docker import CONTAINER_UNIVERSE, DOCKER_UNIVERSE, MOUNTS, start
 from tests.node.test_counting import count_a_job, watch
 from tests.node.vm import wait_for
 
+pytestmark = pytest.mark.slow
+
 SETUPS = {
     "systemd": ("systemd", "", DOCKER_UNIVERSE),
     "cgroupfs-parent": ("cgroupfs", "--cgroup-parent=/jobs/docker", CONTAINER_UNIVERSE),
 }
 
 
-@pytest.mark.parametrize(
-    "setup", ["systemd", pytest.param("cgroupfs-parent", marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize("setup", SETUPS)
 def test_a_docker_job_is_counted_and_a_container_by_hand_is_not(node, setup):
     driver, arguments, universe = SETUPS[setup]
     node.unpack()
@@ -29,7 +29,6 @@ def test_a_docker_job_is_counted_and_a_container_by_hand_is_not(node, setup):
     assert ad["ExecuteDeviceIOPS1"] > ad["ExecuteIOPS1"] + 10
 
 
-@pytest.mark.slow
 def test_a_flood_of_docker_jobs_is_named_held_back_and_throttled(node):
     start_docker(node)
     node.install("IO_HOOK_ADMIT = true")

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from tests.node.node import as_user
+from tests.node.node import SLOW_DISK, as_user
 from tests.node.prometheus import Prometheus, dashboard_queries
 from tests.node.test_policy import QUICK_EVICTION, TAG
 from tests.node.vm import wait_for
@@ -28,6 +28,7 @@ def pause(node, how_long):
 def test_job_gives_the_true_cause_and_pause_lifts_every_defence(node):
     on = "IO_HOOK_ADMIT = true\nIO_HOOK_THROTTLE = true\n"
     node.install()
+    node.set_disk_speed(SLOW_DISK)
     flood = node.submit("await_file then read 9000", 10)
     node.await_running(10)
     node.configure(on)
@@ -117,6 +118,7 @@ def test_job_with_real_tools_and_silent_daemons(quick_node):
 def test_the_recorder_and_prometheus_show_a_flood_afterwards(node, tmp_path, condor_config):
     node.run("mkfs.ext4 -qF -m0 /dev/vdc 8M; mount /dev/vdc /mnt; install -d -o condor /mnt/flight")
     node.install("IO_HOOK_RECORD = 100kB\nIO_HOOK_RECORD_DIR = /mnt/flight")
+    node.set_disk_speed(SLOW_DISK)
     with Prometheus(node, tmp_path) as prometheus:
         node.submit("read 9000", 8)
         node.await_state("Overloaded", 180)

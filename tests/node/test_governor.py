@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tests.node.node import RUNTIME_CONFIG, SECOND_STARTD
+from tests.node.node import RUNTIME_CONFIG, SECOND_STARTD, SLOW_DISK
 from tests.node.test_counting import STACKS
 from tests.node.vm import wait_for
 
@@ -32,6 +32,7 @@ def jobs_io(node, seconds):
 
 def test_rset_switches_the_throttle_off_and_on_and_a_new_execute_is_followed(node):
     node.install(RUNTIME_CONFIG + "IO_HOOK_THROTTLE = true", restart=True)
+    node.set_disk_speed(SLOW_DISK)
     node.run("systemctl start condor-io-governor")
     node.submit("read 9000", 6)
     wait_for(node.limits, 300, "limits on the flood", 3)
@@ -47,7 +48,7 @@ def test_rset_switches_the_throttle_off_and_on_and_a_new_execute_is_followed(nod
 
     node.clear()
     node.run("install -d -o condor -g condor /scratch/other")
-    node.configure("EXECUTE = /scratch/other\nIO_HOOK_MAX_IOPS = 100", restart=True)
+    node.configure("EXECUTE = /scratch/other\nIO_HOOK_MAX_IOPS = 30", restart=True)
     node.submit("read 9000")
     wait_for(lambda: node.value("ExecuteIOThrottled"), 180, "the hook to find the governor", 3)
     assert len(node.run("ls /run/condor-io-hook/*.status").split()) == 1
@@ -173,6 +174,7 @@ def test_all_three_defences_against_a_flood_that_starts_quietly(node):
         "IO_HOOK_ADMIT = true\nIO_HOOK_EVICT = true\nIO_HOOK_THROTTLE = true\n"
         "IO_HOOK_EVICT_AFTER = 20",
     )
+    node.set_disk_speed(SLOW_DISK)
     node.submit("await_file then read 9000", 40)
     node.await_running(16, seconds=240)
     node.run("touch /run/go")

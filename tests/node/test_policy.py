@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from tests.node.node import RUNTIME_CONFIG
+from tests.node.node import RUNTIME_CONFIG, SLOW_DISK
 from tests.node.vm import wait_for
 
 TAG = "+UsingLotsOfDiskIOPS = true"
@@ -58,6 +58,7 @@ def test_our_victim_goes_back_to_the_queue_where_the_site_holds_what_it_preempts
     holds = 'WANT_HOLD = $(PREEMPT)\nWANT_HOLD_REASON = "too big"'
     node.configure(holds, file, hook=False)
     node.install(QUICK_EVICTION + site)
+    node.set_disk_speed(SLOW_DISK)
     node.submit("read 9000", 6)
     evicted = wait_for(node.evicted, 400, "an eviction", 5)
     (job,) = node.queue(
@@ -76,6 +77,7 @@ def test_our_victim_goes_back_to_the_queue_where_the_site_holds_what_it_preempts
 def test_jobs_that_turn_heavy_are_evicted_until_the_overload_ends(node):
     startd = node.startd_pid()
     node.install("IO_HOOK_ADMIT = true\nIO_HOOK_MIN_HEAVY_JOBS = 2\n" + QUICK_EVICTION)
+    node.set_disk_speed(SLOW_DISK)
     node.submit("await_file then read 9000", 1, extra="+Precious = true")
     culprits = node.submit("await_file then read 9000", 5)
     node.submit("read 9000 1", 2, user="bob")
@@ -97,6 +99,7 @@ def test_jobs_that_turn_heavy_are_evicted_until_the_overload_ends(node):
 @pytest.mark.slow
 def test_an_outside_load_evicts_nobody_and_a_site_may_hold_instead(node):
     node.install(QUICK_EVICTION + "IO_HOOK_EVICT_HOLD = true")
+    node.set_disk_speed(SLOW_DISK)
     node.submit("read 9000", 2)
     node.await_running(2)
     node.background("outside", f"{OUTSIDE} --iodepth=14 --runtime=9000")
@@ -215,6 +218,7 @@ def test_real_time_jobs_are_never_held_back_or_evicted(node):
     unwanted = node.submit("sleep 9000", user="bob", extra="+Unwanted = true")
     wait_for(lambda: node.evicted(), 90, "the site's own PREEMPT", 3)
     node.run(f"condor_rm {unwanted}")
+    node.set_disk_speed(SLOW_DISK)
     batch = node.submit("read 9000", 4, extra=TAG)
     node.await_running(1)
     real_time = node.submit("await_file then read 9000", 8, extra=TAG + "\n+RealTime = true")
@@ -227,6 +231,7 @@ def test_real_time_jobs_are_never_held_back_or_evicted(node):
     assert real_time not in {job["ClusterId"] for job in node.evicted()}
 
 
+@pytest.mark.slow
 def test_the_schedds_transforms(node):
     node.unpack()
     node.run("condor-io-hook install --role schedd; cp /usr/local/bin/load /usr/local/bin/bwa")

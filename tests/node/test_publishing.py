@@ -5,6 +5,7 @@ import time
 import pytest
 
 from condor_io_hook.publish.attributes import NODE
+from tests.node.node import SLOW_DISK
 from tests.node.vm import wait_for
 
 OTHER_CRON_JOB = """
@@ -40,9 +41,10 @@ def test_install_publishes_without_a_restart_and_uninstall_takes_it_back(node):
 
 
 def test_start_expression_holds_a_job_back_and_averages_outlive_a_kill(node):
-    node.install("START = TARGET.Polite =!= true || ExecuteIOPS1 < 100")
+    node.install("START = TARGET.Polite =!= true || ExecuteIOPS1 < 40")
+    node.set_disk_speed(SLOW_DISK)
     node.submit("read 1000")
-    wait_for(lambda: node.value("ExecuteIOPS1") > 130, 240, "load", 3)
+    wait_for(lambda: node.value("ExecuteIOPS1") > 52, 240, "load", 3)
     polite = f"ClusterId == {node.submit('sleep 1000', user='bob', extra='+Polite = true')}"
     time.sleep(40)
     assert node.running(polite) == 0
