@@ -3,5 +3,5 @@ if [ -d /run/systemd/system ]; then
     systemctl --quiet disable condor-io-governor.service condor-io-governor@.service || :
 fi
 /usr/bin/condor-io-hook govern --release || :
-# Also takes the bytecode of modules that only an earlier release had.
-find "$sitelib/condor_io_hook" -path '*/__pycache__*' -delete || :
+# Also takes the bytecode and the folders that only an earlier release had.
+find "$sitelib/condor_io_hook" \( -path '*/__pycache__*' -o -type d -empty \) -delete || :
