@@ -8,7 +8,7 @@ import sys
 import time
 
 from benchmarks.common import conclude
-from tests.node.node import Node
+from tests.node.node import SLOW_DISK, Node
 
 TAG = "+UsingLotsOfDiskIOPS = true"
 
@@ -43,6 +43,7 @@ def main(version, parts):
     try:
         startd = node.startd_pid()
         node.unpack()
+        node.set_disk_speed(SLOW_DISK)
         node.start_probe()
         stock_fill_s = seconds_to_fill(node) if "fill" in parts else None
         stock, _, _ = flood(node, "stock", TAG, settle_s=0)

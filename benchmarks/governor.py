@@ -3,7 +3,7 @@
 import time
 
 from benchmarks.common import conclude, show
-from tests.node.node import Node
+from tests.node.node import SLOW_DISK, Node
 from tests.node.vm import wait_for
 
 
@@ -34,7 +34,7 @@ def readers(node):
         ("evictions", len(node.evicted()), "at most", 0),
     ]
 
-    node.set_disk_speed(3)
+    node.set_disk_speed(3 * SLOW_DISK)
     started = time.monotonic()
     wait_for(lambda: node.measure(10).iops >= 0.85 * 3 * stock.iops, 300, "a higher limit")
     results.append(
@@ -51,6 +51,7 @@ if __name__ == "__main__":
     node = Node()
     try:
         node.install()
+        node.set_disk_speed(SLOW_DISK)
         node.start_probe()
         conclude(readers(node))
     finally:

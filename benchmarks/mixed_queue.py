@@ -1,7 +1,10 @@
 """A queue of finite jobs, on stock and with admission: python -m benchmarks.mixed_queue
 
-A shared account has 20 jobs, of which every fourth is heavy. Ten users have one heavy job each,
-and one more user has 12 light ones. A heavy job takes 40 s alone, and a light one a minute.
+A shared account has 16 jobs, of which every fourth is heavy. Ten users have two heavy jobs each,
+and one more user has 12 light ones. A heavy job takes 35 s alone, and a light one a minute.
+
+The negotiator gives a partitionable slot to one user in each cycle. In a real pool, other users'
+submissions start a cycle as often as HTCondor allows, and condor_reschedule stands in for them.
 """
 
 import functools
@@ -9,9 +12,10 @@ import statistics
 import time
 
 from benchmarks.common import conclude, on_two_nodes
+from tests.node.node import SLOW_DISK
 from tests.node.vm import wait_for
 
-HEAVY, LIGHT = "reads 12000", "sleep 60"
+HEAVY, LIGHT = "reads 3500", "sleep 60"
 
 
 def run(name, node):
@@ -21,17 +25,22 @@ def run(name, node):
     node.run(f"for user in {' '.join(users)}; do useradd -m $user; done")
     hold = "hold = true"
     shared = f"{hold}\nkind = $(Process) % 4\nkinds = {HEAVY},{LIGHT},{LIGHT},{LIGHT}"
-    node.submit("$CHOICE(kind, kinds)", 20, extra=shared)
+    node.submit("$CHOICE(kind, kinds)", 16, extra=shared)
     for user in users:
-        node.submit(HEAVY, user=user, extra=hold)
+        node.submit(HEAVY, 2, user=user, extra=hold)
     node.submit(LIGHT, 12, user="bob", extra=hold)
 
+    def finished():
+        node.run("condor_reschedule")
+        return not node.queue("ClusterId")
+
+    node.set_disk_speed(SLOW_DISK)
     started = node.now()
-    node.run("condor_release -all; condor_reschedule")
-    wait_for(lambda: not node.queue("ClusterId"), 1800, "an empty queue", 15)
+    node.run("condor_release -all")
+    wait_for(finished, 1800, "an empty queue", 15)
     time.sleep(3)
     jobs = node.queue("Owner", "CompletionDate", tool="condor_history")
-    assert len(jobs) == 42
+    assert len(jobs) == 48
     every, light = (
         max(job["CompletionDate"] for job in jobs if user in (None, job["Owner"])) - started
         for user in (None, "bob")
