@@ -27,3 +27,9 @@ def test_every_file_that_the_development_page_names_exists():
     named = re.findall(r"``(\w+/[\w/]*(?:\.py)?)``", (PROJECT / "docs/development.rst").read_text())
     roots = PROJECT, PROJECT / "condor_io_hook"
     assert [name for name in named if not any((root / name).exists() for root in roots)] == []
+
+
+@pytest.mark.parametrize("page", [PROJECT / "README.rst", *PROJECT.glob("docs/*.rst")], ids=str)
+def test_every_link_leads_to_a_file(page):
+    links = re.findall(r"<([\w/.]+\.rst)>`_", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []

@@ -115,7 +115,7 @@ class Verdict:
             if latest.busy < IDLE_PERCENT and latest.iops * interval.elapsed_s < FEW_REQUESTS:
                 found.append((0.0, 1.0 if known_before or disk.learned.knows_a_best else None))
             else:
-                found.append((latest.queue, latest.slowdown))
+                found.append((latest.queue, latest.slowdown or disk.recent.slowdown))
         if not found or max(found, key=lambda each: each[0])[1] is None:
             return None
         return max(slowdown for _, slowdown in found if slowdown)

@@ -71,6 +71,12 @@ class TestTheCurve:
         assert node.share(400, 4, at(20, 7 * ms))["ExecuteIOSlowdown1"] == approx(7, rel=0.02)
         assert node.run(400)["ExecuteIOSlowdown1"] == approx(1, rel=0.02)
 
+    def test_one_interval_that_shows_too_little_leaves_the_slowdown_defined(self):
+        node = StackNode()
+        for seconds, queue in (60, 2), (120, 4), (10, 2):
+            node.share(seconds, 4, at(queue, 10 * queue))
+        assert node.values["ExecuteIOSlowdown1"] == approx(3, rel=0.1)
+
     def test_a_week_of_overload_never_becomes_normal(self):
         node = StackNode()
         node.share(60, 1, at(1, 0.1))
