@@ -6,6 +6,7 @@ import json
 import os
 import re
 import subprocess
+import time
 from collections.abc import Iterable
 from typing import Any
 
@@ -63,9 +64,12 @@ def ask_startd(
 ) -> list[dict[str, Any]]:
     """Return the startd's ads in their JSON form, with lower-case names."""
     question = "-direct", _address(config), *flags, "-json", "-attributes", ",".join(attributes)
+    started = time.monotonic()
     done = _run(config, "condor_status", *question, timeout_s=timeout_s)
     if done.returncode:
-        if re.search(r"AUTHENTICATE:|DENIED|SECMAN:20(04|06|10)", done.stderr):
+        # A refusal comes at once. Authentication also fails when a blocked startd lets it time out.
+        at_once = time.monotonic() - started < TIMEOUT_S
+        if at_once and re.search(r"AUTHENTICATE:|DENIED|SECMAN:20(04|06|10)", done.stderr):
             raise NotAllowed("the startd refuses READ, so the jobs' owners are unknown")
         raise Problem("the startd does not answer: " + " ".join(done.stderr.split())[:150])
     try:

@@ -3,6 +3,7 @@
 import pytest
 
 from condor_io_hook.condor.claims import ClaimReader, read_claims
+from condor_io_hook.errors import Problem
 from condor_io_hook.sample import Claim
 from condor_io_hook.settings.knobs import Settings
 from tests.loads import Machine, slot
@@ -23,6 +24,14 @@ def test_each_job_with_its_owner_and_conditions_but_no_data_slot(startd):
         slot(1): Claim("alice@ap", "7.0", 1, 2, "bwa", tagged=True, exempt=True),
         slot(2): Claim("alice@ap", started=1, background=True),
     }
+
+
+@pytest.mark.parametrize(("slow_s", "says"), [(60, "refuses READ"), (0, "does not answer")])
+def test_authentication_that_fails_slowly_is_no_refusal(startd, monkeypatch, slow_s, says):
+    monkeypatch.setattr("condor_io_hook.condor.startd.TIMEOUT_S", slow_s)
+    startd.fail("AUTHENTICATE:1003:Failed to authenticate with any method")
+    with pytest.raises(Problem, match=says):
+        read_claims(startd.config(), Settings())
 
 
 def watch(reader, machine, seconds):
