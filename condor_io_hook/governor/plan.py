@@ -12,7 +12,7 @@ from condor_io_hook.governor.calibration import Calibration
 from condor_io_hook.governor.fixed import Fixed
 from condor_io_hook.governor.throttle import Reading, Throttle
 from condor_io_hook.measure.job_counters import NOTHING
-from condor_io_hook.measure.rates import uncopied
+from condor_io_hook.measure.rates import LARGE_REQUEST_BYTES, uncopied
 from condor_io_hook.measure.storage import Interval
 from condor_io_hook.monitor import Directory, Monitor
 from condor_io_hook.report import Report
@@ -21,7 +21,6 @@ from condor_io_hook.settings.knobs import Settings
 from condor_io_hook.verdict.states import OVERLOADED, STALLED
 
 TURN_S = 20
-LARGE_REQUEST_BYTES = 64 << 10
 QUEUEING_MARGIN = 0.7  # of what counts as an overload
 
 

@@ -12,6 +12,7 @@ _WRAP_MS = 1 << 32  # diskstats keeps its times in 32 bits; a long queue wraps t
 REQUEST_BYTES = 128 << 10
 LARGEST_REQUEST = 1 << 30
 READS, WRITES, DISCARDS, FLUSHES, BOTH = "reads", "writes", "discards", "flushes", "both"
+LARGE_REQUEST_BYTES = 64 << 10  # as streams and buffered writers make them
 
 
 def weighted_iops(iops: float, bandwidth: float) -> float:

@@ -10,6 +10,7 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple, Optional
 
+from condor_io_hook.measure.rates import LARGE_REQUEST_BYTES, weighted_iops
 from condor_io_hook.policy.user_lists import MIXED_BELOW, UserLists
 from condor_io_hook.settings.knobs import Settings
 from condor_io_hook.verdict.disk import OVERLOAD_BUSY, DiskLoad
@@ -62,7 +63,7 @@ class Situation(NamedTuple):
 class Admission:
     heavy_at: Optional[float] = None  # when a heavy job last ran
     was_full: bool = False
-    # A mix of requests under which several at once give less than one alone, as streams do.
+    # A mix of large requests under which several at once give less than one alone, as streams do.
     slow_mix: str = ""
     slow_served: float = 1.0
 
@@ -130,7 +131,8 @@ class Admission:
             # Flash can be trusted with a step more, which then shows its curve.
             return max(1.0, now.width * recent.queue / 2 if recent.latency_ms < 1 else 1.0)
         served = recent.queue / (recent.slowdown or 1.0)
-        if recent.queue >= 1.5 and recent.busy >= OVERLOAD_BUSY:
+        large = recent.weighted_iops >= weighted_iops(1, LARGE_REQUEST_BYTES) * recent.iops
+        if large and recent.queue >= 1.5 and recent.busy >= OVERLOAD_BUSY:
             self.slow_mix, self.slow_served = disk.learned.mix, min(1.0, served)
         least = self.slow_served if disk.learned.mix == self.slow_mix else 1.0
         return max(least, now.width * served if served >= 1 or recent.queue >= 1.5 else 0.0)

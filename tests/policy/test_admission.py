@@ -13,6 +13,7 @@ from condor_io_hook.publish.log_lines import ChangeLog
 from condor_io_hook.sample import Governed, Limit
 from condor_io_hook.settings.knobs import Settings
 from tests.policy_node import Startd, job
+from tests.stack_node import IO, StackNode
 from tests.startd import evaluate
 
 TAG = {"UsingLotsOfDiskIOPS": True}
@@ -144,3 +145,16 @@ def test_a_job_that_awaits_its_turn_under_the_governor_does_not_prove_light():
         node.run(10, {n: 270 if n == turn + 1 else 0.2 for n in range(1, 17)}, 3)
     assert (node.values["ExecuteIOHeavyJobs"], node.values["ExecuteIOMixedUsers"]) == (16, ())
     assert node.values["ExecuteIOLightUsers"] == ()
+
+
+def test_a_volume_with_a_limit_on_its_iops_is_no_slower_for_several_jobs():
+    """Below its limit it answers at once, which promises a throughput that no job can have."""
+    node = StackNode()
+    node.run(120, sda=[IO(10, 2.5)])
+    assert node.share(60, 2, IO(100, 20))["ExecuteIOJobCeiling"] == 3
+
+
+def test_streams_that_get_less_together_than_one_alone_get_no_company():
+    node = StackNode()
+    node.share(120, 1, IO(90, 11, size=256 << 10))
+    assert node.share(60, 2, IO(60, 33, size=256 << 10))["ExecuteIOJobCeiling"] == 2
