@@ -36,6 +36,7 @@ def on_two_nodes(first, second, disk=None):
 
 
 def show(name, measured):
-    wait_ms, iops, bandwidth = measured
-    print(f"{name}: probe {wait_ms:.1f} ms, {iops:.0f} IOPS, {bandwidth / 1e6:.1f} MB/s")
+    wait_ms, iops, bandwidth, mean_ms = measured
+    probe = f"probe {wait_ms:.1f} ms (mean {mean_ms:.1f})"
+    print(f"{name}: {probe}, {iops:.0f} IOPS, {bandwidth / 1e6:.1f} MB/s")
     return measured

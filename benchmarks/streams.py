@@ -21,7 +21,7 @@ def stock_then_governor(node):
     node.run(f"condor_rm {flood}")
     node.submit("stream 9000", 16)
     time.sleep(140)
-    print(*(line for _, line in node.syslog()), sep="\n")
+    print(*(f"{when % 3600:.0f} {line}" for when, line in node.syslog()), sep="\n")
     return stock, governed, node.running()
 
 

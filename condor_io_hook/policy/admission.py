@@ -27,6 +27,7 @@ WAVE_GROWTH = 6  # untried jobs for each one that lately proved light
 LIGHT_BUDGET = 2  # light jobs and their bursts may use so many budgets
 BURST_FILLS_S = 20  # a burst of this length counts as one request in flight
 LEAST_CHANCE = 0.02
+REUSE_S = 45  # how long a busy schedd may take to send a claim its next job
 UNMEASURED_WAVE_S = 150  # over two negotiation cycles
 
 
@@ -66,6 +67,8 @@ class Admission:
     # A mix of large requests under which several at once give less than one alone, as streams do.
     slow_mix: str = ""
     slow_served: float = 1.0
+    crowd: int = 0  # the count of heavy jobs when it was last far over the ceiling
+    crowd_at: float = 0.0
 
     def decide(self, now: Situation, settings: Settings) -> Limits:
         jobs, chances = now.kinds.jobs, now.lists.chances
@@ -94,6 +97,8 @@ class Admission:
         expected = [job for job in untried if job.group in chances or job.group[:1] == TAGGED]
         count = len(counted) - len(untried) + round(sum(map(chance, expected)))
         ceiling = self._ceiling(count, room, now, settings)
+        if settings.admit:
+            count = self._with_idle_claims(count, ceiling, now.clock)
         self.was_full = count >= ceiling
 
         tries = sum(job.extra for job in heavy)
@@ -117,6 +122,12 @@ class Admission:
             first_wave,
             mixed_room,
         )
+
+    def _with_idle_claims(self, count: int, ceiling: int, clock: float) -> int:
+        """A removed flood leaves its claims, and only a count over the ceiling ends them."""
+        if count > ceiling + EXTRA_TRIES:
+            self.crowd, self.crowd_at = count, clock
+        return max(count, self.crowd) if clock - self.crowd_at < REUSE_S else count
 
     def _mark_extra_tries(self, jobs: list[Judged], clock: float, settings: Settings) -> None:
         if self.was_full and settings.admit:

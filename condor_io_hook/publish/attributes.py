@@ -163,7 +163,8 @@ NODE = (
     _node("ExecuteIOJobCeiling", "integer jobs", lambda r: r.decisions.heavy.limit,
           "How many heavy jobs the node should hold now."),
     _node("ExecuteIOHeavyJobs", "integer jobs", lambda r: r.decisions.heavy.used,
-          "How many it has, with those that are expected to be heavy and have not proved light."),
+          "How many it has, with those that are expected to be heavy and have not proved light. "
+          "With admission on, a flood that has just been removed counts for 45 s more."),
     _node("ExecuteIOStartLimit", "integer jobs", lambda r: r.decisions.untried.limit,
           "How many untried jobs may be starting at once."),
     _node("ExecuteIOUntriedJobs", "integer jobs", lambda r: r.decisions.untried.used,

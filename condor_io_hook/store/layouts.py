@@ -77,7 +77,7 @@ OBJECTS: dict[type, str] = {  # stored as JSON objects, in the state
     users.Users: "beliefs new_light new_heavy",
     top_jobs.TopJobs: "slots",
     defences.Defences: "admission eviction jobs_overload_since",
-    admission.Admission: "heavy_at was_full slow_mix slow_served",
+    admission.Admission: "heavy_at was_full slow_mix slow_served crowd crowd_at",
     eviction.Eviction: "enforced chosen named quiet_until recent",
     costs.Costs: "total last_victim named_at refused_at",
 }

@@ -65,6 +65,7 @@ class Measured(NamedTuple):
     wait_ms: float
     iops: float
     bandwidth: float
+    mean_wait_ms: float
 
 
 class Pool:
@@ -226,7 +227,7 @@ class Pool:
         end, *after = counters()
         waits = [ms for when, ms in self.timings("root") if start <= when <= end]
         rates = ((b - a) / (end - start) for a, b in zip(before, after))
-        return Measured(statistics.median(waits), *rates)
+        return Measured(statistics.median(waits), *rates, statistics.mean(waits))
 
     def evicted(self):
         """Return the jobs in the queue that have lost a slot."""

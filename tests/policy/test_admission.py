@@ -12,6 +12,7 @@ from condor_io_hook.policy.user_lists import key_of
 from condor_io_hook.publish.log_lines import ChangeLog
 from condor_io_hook.sample import Governed, Limit
 from condor_io_hook.settings.knobs import Settings
+from tests.loads import slot
 from tests.policy_node import Startd, job
 from tests.stack_node import IO, StackNode
 from tests.startd import evaluate
@@ -158,3 +159,17 @@ def test_streams_that_get_less_together_than_one_alone_get_no_company():
     node = StackNode()
     node.share(120, 1, IO(90, 11, size=256 << 10))
     assert node.share(60, 2, IO(60, 33, size=256 << 10))["ExecuteIOJobCeiling"] == 2
+
+
+def test_the_claims_of_a_flood_that_was_removed_are_not_reused_for_the_next():
+    node = Startd(Settings(admit=True))
+    node.run(200, dict.fromkeys(range(1, 17), 19), 50)
+    for number in range(2, 17):
+        node.end(number)
+
+    def refused_after(seconds):
+        node.run(seconds, {1: 280}, 3.4)
+        claimed = node.child(slot(1))
+        return evaluate("IOHookAtCeiling", claimed, job())
+
+    assert [refused_after(seconds) for seconds in (10, 20, 40)] == [True, True, False]
