@@ -191,7 +191,9 @@ class JobKinds:
         for job in jobs:
             if job.kind == UNTRIED:
                 heavy = job.began_heavy or unseen / len(jobs) >= scene.heavy_iops
-                if heavy or job.measured or (interval.total and _in_parent(job, interval)):
+                if job.measured or (
+                    not _came_late(job, scene) and (heavy or _in_parent(job, interval))
+                ):
                     self._tell(job, HEAVY if heavy else LIGHT, interval.clock)
             elif job.kind == HEAVY and job.heavy_s >= (interval.clock - job.since) / 4:
                 self._tell(job, HEAVY, interval.clock)
@@ -225,7 +227,13 @@ def _stays_unseen(job: Judged, slot: str, scene: Scene) -> bool:
 
 
 def _in_parent(job: Judged, interval: Interval) -> bool:
-    return interval.source == "cgroup" and not job.in_container
+    return bool(interval.total) and interval.source == "cgroup" and not job.in_container
+
+
+def _came_late(job: Judged, scene: Scene) -> bool:
+    """The startd can list a job after its cgroup has gone. We have judged that one by then."""
+    first_seen = (scene.time or 0) - (scene.interval.clock - job.since)
+    return not job.transfer_s and first_seen - job.started > 2 * scene.interval.elapsed_s
 
 
 def _pause_s(job: Judged, at_work: bool) -> float:

@@ -31,12 +31,13 @@ STARTD_ATTRS = $(STARTD_ATTRS) DedicatedScheduler
 def test_admission_starts_a_parallel_job_and_obeys_rset(node):
     admit = "IO_HOOK_ADMIT = true\nIO_HOOK_MAX_HEAVY_JOBS = 1"
     node.install(RUNTIME_CONFIG + PARALLEL + admit, restart=True)
+    node.set_disk_speed(SLOW_DISK)
     parallel = node.submit("sleep 9000", user="bob", extra="universe = parallel\nmachine_count = 8")
     wait_for(lambda: len(node.slots(constraint="JobStart > 0")) == 8, 300, "8 parts running", 5)
     node.run(f"condor_rm {parallel}")
 
     def heavy_jobs_after_two_more():
-        node.submit("read 9000 100", 2, extra=TAG)
+        node.submit("read 9000", 2, extra=TAG)
         node.await_running(1, "UsingLotsOfDiskIOPS")
         time.sleep(40)
         return node.running("UsingLotsOfDiskIOPS")
@@ -166,7 +167,7 @@ ENABLE_STARTD_DAEMON_AD = true
 def test_a_grid_sites_own_policy_and_backfill_slot(node):
     node.configure(SITE_4, restart=True, hook=False)
     node.install(SITE_4 + ALL_ON + "IO_HOOK_MAX_HEAVY_JOBS = 1")
-    node.submit("read 9000 150", 4, extra=TAG + "\nrequirements = SlotID == 1")
+    node.submit("read 9000", 4, extra=TAG + "\nrequirements = SlotID == 1")
     node.submit("sleep 9000", 1, user="bob", extra="+Unwelcome = true")
     backfill = node.submit(
         "sleep 9000",

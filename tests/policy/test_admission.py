@@ -173,3 +173,16 @@ def test_the_claims_of_a_flood_that_was_removed_are_not_reused_for_the_next():
         return evaluate("IOHookAtCeiling", claimed, job())
 
     assert [refused_after(seconds) for seconds in (10, 20, 40)] == [True, True, False]
+
+
+def test_ended_jobs_that_the_startd_lists_once_more_are_no_evidence_of_light_ones():
+    node = Startd(Settings(admit=True))
+    node.run(200, dict.fromkeys(range(1, 17), 19), 50)
+    late = {slot(number): node.claims[slot(number)] for number in (4, 14, 15)}
+    for number in range(1, 17):
+        node.end(number)
+    for claims in {}, late, {}:
+        node.claims = claims
+        node.run(10, {}, 0)
+    node.run(60, {}, 0)
+    assert len(node.claim(job())) <= 3
