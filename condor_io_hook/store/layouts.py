@@ -47,7 +47,7 @@ LISTS: dict[type, str] = {  # stored as JSON lists, in this order
     jobs.JobLoad: "first_seen age_s partial known seen_s iops bandwidth requests bytes peak_iops "
                   "peak_bandwidth weighted_iops peak_share throttled_s short_of_memory_s",
     storage.Point: "clock iops bandwidth latency_ms queue",
-    curve.CurvePoint: "queue latency_ms clock",
+    curve.CurvePoint: "queue latency_ms clock busy",
     best_latency.Best: "size ms queue requests wait_ms queue_ms",
     disk.Recent: "iops weighted_iops wait_ms queue busy judged_ms best_ms guessed_ms discards "
                  "discard_ms flushes flush_ms",

@@ -15,10 +15,19 @@ class CurvePoint(NamedTuple):
     queue: float  # requests in flight while the device is busy
     latency_ms: float
     clock: float
+    busy: float = 1.0  # the part of the time
 
     @property
     def iops(self) -> float:
         return 1000 * self.queue / self.latency_ms
+
+
+def _longer(high: CurvePoint, low: CurvePoint) -> float:
+    """Return how many times longer one queue is, both in its bursts and on average.
+
+    A volume with limited IOPS saves up for a burst, and serves it faster than it could go on.
+    """
+    return high.queue / low.queue * min(1.0, high.busy / low.busy)
 
 
 def steepness(queue_ratio: float, latency_ratio: float) -> float:
@@ -35,18 +44,18 @@ class Curve:
         old = self.points.get(step, new)
         if new.clock - old.clock < FRESH_S:
             queue, latency_ms = (math.sqrt(a * b) for a, b in zip(old[:2], new))
-            new = CurvePoint(queue, latency_ms, new.clock)
+            new = CurvePoint(queue, latency_ms, new.clock, math.sqrt(old.busy * new.busy))
         self.points[step] = new
 
     def unqueued_ms(self, now: CurvePoint) -> Optional[float]:
         """Return a latency without waiting, if the curve is flat from here to another point."""
+        fresh = (point for point in self.points.values() if now.clock - point.clock < FRESH_S)
         found = [
-            min(point.latency_ms, now.latency_ms)
-            for point in self.points.values()
-            if now.clock - point.clock < FRESH_S
-            and not 1 / CLEAR_CHANGE < point.queue / now.queue < CLEAR_CHANGE
-            and abs(steepness(point.queue / now.queue, point.latency_ms / now.latency_ms)) < FLAT
-            and point.latency_ms < 1.5 * now.latency_ms < 1.5**2 * point.latency_ms
+            min(low.latency_ms, high.latency_ms)
+            for low, high in (sorted((point, now)) for point in fresh)
+            if (longer := _longer(high, low)) >= CLEAR_CHANGE
+            and abs(steepness(longer, high.latency_ms / low.latency_ms)) < FLAT
+            and 1 / 1.5 < high.latency_ms / low.latency_ms < 1.5
         ]
         return min(found, default=None)
 
@@ -55,8 +64,8 @@ class Curve:
         """Of the shortest queues seen. Near 1, the device was full even then."""
         low, *rest = sorted(self.points.values())
         found = [
-            steepness(point.queue / low.queue, point.latency_ms / low.latency_ms)
+            steepness(longer, point.latency_ms / low.latency_ms)
             for point in rest
-            if point.queue >= SOME_CHANGE * low.queue
+            if (longer := _longer(point, low)) >= SOME_CHANGE
         ]
         return min(found[:2], default=None)

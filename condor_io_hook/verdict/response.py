@@ -66,7 +66,7 @@ class Response:
             return Estimate()
         unqueued, steep = 0.0, None
         if requests * elapsed_s >= MIN_REQUESTS and total_ms * elapsed_s >= MIN_WAIT_MS:
-            now = CurvePoint(queue, total_ms / requests, clock)
+            now = CurvePoint(queue, total_ms / requests, clock, rate.busy / 100 or 1.0)
             curve = self._curve_of(kinds)
             unqueued = 0.8 * (curve.unqueued_ms(now) or 0.0) / now.latency_ms
             curve.add(now)

@@ -286,3 +286,16 @@ class TestAllThatOccupiesADisk:
             node.run(10, jobs(4, load), sda=Does([load], busy=burst_s / 10, in_flight=0))
             node.run(every_s - 10)
         assert "Overloaded" not in node.states
+
+
+@pytest.mark.parametrize("first", [1.7, 2.6, 2.9])
+@pytest.mark.parametrize(
+    "queue, busy", [(2.4, 0.47), (2.9, 0.53), (3.3, 0.73), (3.1, 0.6), (4.0, 0.84)]
+)
+def test_bursts_that_a_limited_volume_lets_through_are_no_gain_in_throughput(first, queue, busy):
+    """The governor releases requests in bursts, and a volume of 100 IOPS has saved up for them."""
+    node = StackNode()
+    for seconds, queue, busy in (10, first, 0.91), (10, 4.3, 0.97), (20, queue, busy), (60, 6, 1):
+        jobs = dict.fromkeys(range(1, 7), [IO(100 / 6)])
+        values = node.run(seconds, jobs, sda=Does([IO(100, 10 * queue)], busy))
+    assert values["ExecuteIOState"] == "Overloaded"
