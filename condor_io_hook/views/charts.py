@@ -17,7 +17,12 @@ from condor_io_hook.verdict.disk import Recent
 from condor_io_hook.views.timeline import Bucket
 
 Line = tuple[Sequence["float | None"], str]  # values, colour
-SHADES = {"state Overloaded": "#d55e00", "state Stalled": "#000000", "throttled": "#0072b2"}
+# The colour, and the height at which it begins. Blue over the whole of the orange would look grey.
+SHADES = {
+    "state Overloaded": ("#d55e001f", 0.0),
+    "state Stalled": ("#0000001f", 0.0),
+    "throttled": ("#56b4e9", 0.96),
+}
 
 
 def chart(buckets: list[Bucket], lines: list[Line], unit: str, stacked: bool = False) -> str:
@@ -34,10 +39,10 @@ def chart(buckets: list[Bucket], lines: list[Line], unit: str, stacked: bool = F
             axes.plot(
                 times, values, color=colour, linewidth=1.3, marker="." if len(times) < 5 else ""
             )
-        for name, colour in SHADES.items():
+        for name, (colour, bottom) in SHADES.items():
             shaded = [bucket.rate(name) >= 0.25 for bucket in buckets]
             axes.fill_between(
-                times, 0, 1, where=shaded, color=colour, alpha=0.12, linewidth=0,
+                times, bottom, 1, where=shaded, color=colour, linewidth=0,
                 transform=axes.get_xaxis_transform(),
             )  # fmt: skip
     if times[0] < times[-1]:

@@ -130,7 +130,7 @@ def _section(directory: str, timeline: Timeline) -> list[str]:
     parts = [
         f"<h2>{_text(directory)}</h2><p>{_text(stack)}<br>{span}: <b>{states}</b>.<br>",
         f"Defences that were on: {defences}. Lines are one-minute averages. The background is",
-        "orange for overload, grey for a stall, and blue where jobs were throttled.</p>",
+        "orange for overload and grey for a stall. A blue bar marks throttling.</p>",
         "<h3>Cost and gain</h3>",
         _table(cost_summary.HEADER, cost_summary.rows(timeline.cost), "costs"),
     ]
