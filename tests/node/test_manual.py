@@ -14,7 +14,7 @@ from tests.node.vm import wait_for
 
 pytestmark = pytest.mark.slow
 
-# In an order in which each page finds what it needs. The last one ends by uninstalling.
+# In an order in which each page finds what it needs.
 PAGES = [PROJECT / "README.rst"] + [
     PROJECT / f"docs/{name}.rst"
     for name in (
@@ -69,7 +69,9 @@ def test_every_command_and_setting(node, tmp_path):
     node.await_running(1)
     startd, printed = node.startd_pid(), {}
 
-    for number, (kind, text) in enumerate(e for page in PAGES for e in examples(page)):
+    steps = [example for page in PAGES for example in examples(page)]
+    steps.sort(key=lambda example: "uninstall" in example[1])
+    for number, (kind, text) in enumerate(steps):
         if text.startswith(FOR_DEVELOPERS):
             continue
         if kind == "ini":
