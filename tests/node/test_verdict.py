@@ -31,7 +31,8 @@ def test_every_phase_with_no_setting_changed(node, speed):
         phase(kind, seconds)
 
     def end_load():
-        node.run("condor_rm alice")
+        # After a hang, a starter can be slow to end its job.
+        node.run("condor_rm alice; pkill -9 -u alice -x load || true")
         phase("idle", 0)
         node.set_disk_speed(speed)
         node.await_state("Healthy", 200)
