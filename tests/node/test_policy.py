@@ -261,16 +261,17 @@ def test_draining_and_the_defrag_recipe(node):
     node.run("condor-io-hook install --role manager")
     quick = "IO_DEFRAG.DEFRAG_INTERVAL = 10\nIO_DEFRAG.DEFRAG_DRAINING_MACHINES_PER_HOUR = 720"
     node.configure(quick + "\nDEFRAG_DRAINING_START_EXPR = true", "70-quick.conf", hook=False)
-    node.install("IO_HOOK_DRAIN = true\nMAXJOBRETIREMENTTIME = 9000")
-    node.submit("sleep 9000", extra="max_job_retirement_time = 9000")
+    node.install("IO_HOOK_DRAIN = true\nMAXJOBRETIREMENTTIME = 9000\nMachineMaxVacateTime = 40")
+    # The drain ends with the job, so one that went at the first signal would leave nothing to see.
+    node.submit("sleep 9000", extra="max_job_retirement_time = 9000\nkill_sig = SIGCONT")
     node.await_running(1)
 
     node.run("mount -o remount,bind,ro /scratch")
     node.await_state("Stalled", 30)
     waiting = f"ClusterId == {node.submit('sleep 9000', user='bob')}"
     wait_for(lambda: "io_hook" in (node.value("DrainReason") or ""), 90, "our drain", 3)
-    wait_for(lambda: not node.running(), 90, "the job to go, in spite of its retirement time", 3)
     assert node.value("Requirements") is False
+    wait_for(lambda: not node.running(), 90, "the job to go, in spite of its retirement time", 3)
     assert node.queue("NumShadowStarts", constraint=waiting) == [{"NumShadowStarts": None}]
     node.run("mount -o remount,bind,rw /scratch")
     node.await_running(1, waiting)
