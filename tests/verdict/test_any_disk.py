@@ -295,7 +295,7 @@ class TestAllThatOccupiesADisk:
 def test_bursts_that_a_limited_volume_lets_through_are_no_gain_in_throughput(first, queue, busy):
     """The governor releases requests in bursts, and a volume of 100 IOPS has saved up for them."""
     node = StackNode()
-    for seconds, queue, busy in (10, first, 0.91), (10, 4.3, 0.97), (20, queue, busy), (60, 6, 1):
-        jobs = dict.fromkeys(range(1, 7), [IO(100 / 6)])
-        values = node.run(seconds, jobs, sda=Does([IO(100, 10 * queue)], busy))
+    jobs = {number: [IO(100 / 6)] for number in range(1, 7)}
+    for seconds, depth, part in (10, first, 0.91), (10, 4.3, 0.97), (20, queue, busy), (60, 6, 1):
+        values = node.run(seconds, jobs, sda=Does([IO(100, 10 * depth)], part))
     assert values["ExecuteIOState"] == "Overloaded"
