@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 import argparse
+import functools
 import json
+from collections import Counter
 from typing import Any
+
+from rich.progress import Progress
 
 from condor_io_hook.cli.streams import say
 from condor_io_hook.condor.queries import MOST_JOBS, Pool
 from condor_io_hook.errors import BadInput
 from condor_io_hook.views import job_text
+from condor_io_hook.views.freshness import MISSING, STALE
 from condor_io_hook.views.job_facts import IDLE, RUNNING, Facts, facts_of, job_id, status
-from condor_io_hook.views.job_matching import OURS, SLOTS, Answer, match, value
+from condor_io_hook.views.job_matching import OURS, SLOTS, Answer, Matching, match_all, value
+from condor_io_hook.views.progress import progress_bar, step
 
 MOST_KINDS = 20  # of idle jobs in one cluster; each is matched against every slot
 _KIND = (
@@ -20,38 +26,57 @@ _KIND = (
 )  # fmt: skip
 
 
-def _why_they_wait(idle: list[Any], pool: Pool) -> dict[str, Facts]:
-    slots, found = pool.slots(SLOTS) if idle else [], {}
-    by_kind: dict[tuple[str, ...], Facts] = {}
+def _why_they_wait(idle: list[Any], pool: Pool, progress: Progress) -> dict[str, Facts]:
+    if not idle:
+        return {}
+    kinds: dict[tuple[str, ...], list[Any]] = {}
     for job in idle:
-        kind = tuple(str(job.get(name)) for name in _KIND)
-        if kind not in by_kind and len(by_kind) < MOST_KINDS:
-            answers, examples = match(job, slots)
-            by_kind[kind] = {
-                "RefusedForDisk": sum(answers[answer] for answer in OURS),
-                "Slots": {answer.value: answers[answer] for answer in Answer},
-                "Refusals": [{"Slot": name, "Refusal": text} for name, text in examples],
-            }
-        found[job_id(job)] = by_kind.get(kind, {})
-    return found
+        kinds.setdefault(tuple(str(job.get(name)) for name in _KIND), []).append(job)
+    matched = list(kinds.values())[:MOST_KINDS]
+    with step(progress, "Asking the collector"):
+        slots = pool.slot_texts(SLOTS)
+    track = functools.partial(progress.track, description=f"Matching {len(slots)} slots")
+    matchings = match_all([jobs[0] for jobs in matched], slots, track)
+    return {
+        job_id(job): facts
+        for jobs, facts in zip(matched, map(_as_facts, matchings))
+        for job in jobs
+    }
 
 
-def main(arguments: argparse.Namespace) -> int:
-    pool = Pool(arguments.name, arguments.pool)
-    jobs = pool.jobs(arguments.id)
+def _as_facts(found: Matching) -> Facts:
+    return {
+        "RefusedForDisk": sum(found.answers[answer] for answer in OURS),
+        "Slots": {answer.value: found.answers[answer] for answer in Answer},
+        "Refusals": [{"Slot": name, "Refusal": text} for name, text in found.examples],
+        "WillingWithStaleHook": found.willing[STALE],
+        "WillingWithoutHook": found.willing[MISSING],
+    }
+
+
+def _examine(wanted: str, pool: Pool, progress: Progress) -> list[Facts]:
+    with step(progress, "Asking the schedd"):
+        jobs = pool.jobs(wanted)
     if not jobs:
-        raise BadInput(f"job {arguments.id} is neither in the queue nor in the history")
+        raise BadInput(f"job {wanted} is neither in the queue nor in the history")
     slots = []
     if any(status(job) == RUNNING for job in jobs):
-        slots = pool.slots(f'regexp("^{int(arguments.id.partition(".")[0])}[.]", JobId)')
+        with step(progress, "Asking the collector"):
+            slots = pool.slots(f'regexp("^{int(wanted.partition(".")[0])}[.]", JobId)')
     homes = {value(slot, "GlobalJobId", str): slot for slot in slots}
-    waiting = _why_they_wait([job for job in jobs if status(job) == IDLE], pool)
-    unmatched = dict.fromkeys(("RefusedForDisk", "Slots", "Refusals"))
+    waiting = _why_they_wait([job for job in jobs if status(job) == IDLE], pool, progress)
+    unmatched = dict.fromkeys(_as_facts(Matching(Counter(), [], Counter())))
     facts = []
     for job in jobs:
         slot = homes.get(value(job, "GlobalJobId", str), {}) if status(job) == RUNNING else {}
         facts.append({**facts_of(job, slot), **unmatched, **waiting.get(job_id(job), {})})
-    is_all = len(jobs) < MOST_JOBS
+    return facts
+
+
+def main(arguments: argparse.Namespace) -> int:
+    with progress_bar() as progress:
+        facts = _examine(arguments.id, Pool(arguments.name, arguments.pool), progress)
+    is_all = len(facts) < MOST_JOBS
     document = {"Jobs": facts, "IsAll": is_all}
-    say(json.dumps(document) if arguments.json else job_text.text(facts, is_all))
+    say(json.dumps(document, allow_nan=False) if arguments.json else job_text.text(facts, is_all))
     return 0

@@ -24,6 +24,7 @@ def parse_condition(text: str) -> Any:
     try:
         classad.ExprTree(text.replace("\\", "/"))  # refuses trailing words, unlike the next
         old = getattr(classad, "ParserType", None) or classad.Parser
+        # On 23.0 the expression is borrowed. It keeps this ad alive, and nothing changes the ad.
         return classad.parseOne(f"Condition = {text}\n", old.Old).lookup("Condition")
     except Exception:  # each version of the bindings has its own kinds
         return None

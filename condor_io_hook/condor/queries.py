@@ -6,7 +6,7 @@ import os
 import subprocess
 from typing import Any, NamedTuple
 
-from condor_io_hook.condor.bindings import classad
+from condor_io_hook.condor import ad_text
 from condor_io_hook.errors import Problem
 
 TIMEOUT_S = 15  # of silence; a large answer may take longer
@@ -28,8 +28,11 @@ class Pool(NamedTuple):
         return sorted(latest.values(), key=lambda ad: int(ad.get("ProcId", 0)))
 
     def slots(self, constraint: str) -> list[Any]:
+        return list(map(ad_text.parse, self.slot_texts(constraint)))
+
+    def slot_texts(self, constraint: str) -> list[str]:
         pool = _flag("-pool", self.collector)
-        return _ads("collector", "condor_status", *pool, "-constraint", constraint)
+        return _texts("collector", "condor_status", *pool, "-constraint", constraint)
 
 
 def _flag(name: str, value: str | None) -> list[str]:
@@ -37,6 +40,10 @@ def _flag(name: str, value: str | None) -> list[str]:
 
 
 def _ads(whom: str, *command: str) -> list[Any]:
+    return list(map(ad_text.parse, _texts(whom, *command)))
+
+
+def _texts(whom: str, *command: str) -> list[str]:
     timeouts = {f"_CONDOR_{knob}": str(TIMEOUT_S) for knob in ("QUERY_TIMEOUT", "Q_QUERY_TIMEOUT")}
     try:
         done = subprocess.run(
@@ -49,5 +56,4 @@ def _ads(whom: str, *command: str) -> list[Any]:
         raise Problem(f"the {whom} did not answer within {LONGEST_S} s") from None
     if done.returncode and "history file" not in done.stderr.lower():  # a schedd may keep none
         raise Problem(f"the {whom} does not answer: " + " ".join(done.stderr.split())[:200])
-    old = (getattr(classad, "ParserType", None) or classad.Parser).Old
-    return [classad.parseOne(f"{ad}\n", old) for ad in done.stdout.split("\n\n") if " = " in ad]
+    return [ad for ad in done.stdout.split("\n\n") if " = " in ad]

@@ -6,6 +6,7 @@ from typing import Any
 
 from condor_io_hook.publish import attributes as rows
 from condor_io_hook.text import short
+from condor_io_hook.views.freshness import STALE, TIMES, Hook, hook_at
 from condor_io_hook.views.job_matching import value
 
 IDLE, RUNNING, HELD = "Idle", "Running", "Held"
@@ -26,9 +27,16 @@ def status(job: Any) -> str:
 
 def facts_of(job: Any, slot: Any) -> Facts:
     """The slot's ad is the newer one. `slot` is an empty one for a job that does not run."""
+    hook = hook_at(*(str(value(slot, name, float)) for name in TIMES)) if slot else Hook()
+    now = {} if hook.health == STALE else slot
 
-    def latest(*names: str) -> float | None:
-        found = (value(ad, name, float) for ad in (slot, job) for name in names)
+    def load(recent: str, mean: str) -> float | None:
+        """The mean of the job's run stays true of the time that a stale hook has measured."""
+        found = value(now, f"{recent}1", float)
+        return latest(mean) if found is None else found
+
+    def latest(name: str) -> float | None:
+        found = (value(ad, name, float) for ad in (slot, job))
         return next((number for number in found if number is not None), None)
 
     facts = {
@@ -37,16 +45,17 @@ def facts_of(job: Any, slot: Any) -> Facts:
         "Status": status(job),
         "Slot": value(job, "RemoteHost", str) or value(job, "LastRemoteHost", str),
         "HoldReason": value(job, "HoldReason", str) if status(job) == HELD else None,
-        "IOPS": latest(f"{rows.JOB_IOPS.name}1", rows.JOB_MEAN_IOPS.name),
-        "Bandwidth": latest(f"{rows.JOB_BANDWIDTH.name}1", rows.JOB_MEAN_BANDWIDTH.name),
+        "IOPS": load(rows.JOB_IOPS.name, rows.JOB_MEAN_IOPS.name),
+        "Bandwidth": load(rows.JOB_BANDWIDTH.name, rows.JOB_MEAN_BANDWIDTH.name),
         "PeakShare": latest(rows.JOB_PEAK_SHARE.name),
-        "DiskIOPS": value(slot, f"{rows.DEVICE_IOPS.name}1", float),
-        "DiskBandwidth": value(slot, f"{rows.DEVICE_BANDWIDTH.name}1", float),
-        "DiskState": value(slot, rows.STATE.name, str),
-        "NodeHasUnmeasuredJobs": bool(value(slot, rows.UNMEASURED.name, int)),
+        "DiskIOPS": value(now, f"{rows.DEVICE_IOPS.name}1", float),
+        "DiskBandwidth": value(now, f"{rows.DEVICE_BANDWIDTH.name}1", float),
+        "DiskState": value(now, rows.STATE.name, str),
+        "NodeHasUnmeasuredJobs": bool(value(now, rows.UNMEASURED.name, int)),
         "ThrottledSeconds": latest(rows.JOB_THROTTLED.name),
         "ShortOfMemorySeconds": latest(rows.JOB_SHORT_OF_MEMORY.name),
         "Eviction": value(job, rows.JOB_EVICTION.name, str),
+        **hook.as_json(),
     }
     return {**facts, "Advice": _advice(facts, job)}
 

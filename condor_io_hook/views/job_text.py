@@ -8,11 +8,14 @@ from collections.abc import Iterator
 
 from condor_io_hook.publish.sentences import some
 from condor_io_hook.text import printable, short
-from condor_io_hook.views.job_facts import IDLE, Facts
+from condor_io_hook.views.freshness import MISSING, STALE, since_last_sample
+from condor_io_hook.views.job_facts import IDLE, RUNNING, Facts
 from condor_io_hook.views.job_matching import OURS, Answer
 
 MOST_SHOWN = 5  # of the jobs that do not wait
 _WHY = {
+    Answer.STARTING: "HTCondor has just started there, and jobs wait until the disk has been "
+    "measured, usually for a few seconds",
     Answer.STALLED: "the disk has stopped working, and the node starts nothing until it is back",
     Answer.EVICTED: "a job of yours was evicted there for its I/O, which bars you for 30 minutes",
     Answer.TAGGED: "it is tagged as I/O-heavy, and the disk has as many such jobs as it can serve",
@@ -49,10 +52,31 @@ def _waiting(job: Facts) -> Iterator[str]:
         yield from (f"- {_slots(count)}: {_WHY[answer]}." for answer, count in others.items())
     elif not ours:
         yield "The pool has no slots."
+    for key, what in ("WillingWithStaleHook", "is stale"), ("WillingWithoutHook", "is absent"):
+        if job[key]:
+            yield (
+                f"On {_slots(job[key])} that would take it, the I/O hook {what}: the state of "
+                "the disk there is unknown, and nothing protects it."
+            )
+
+
+def _why_unknown(job: Facts) -> str | None:
+    """Return why nothing is known of the disk under a running job, if that is so."""
+    unknown = "so the job's present I/O and the state of the disk are unknown."
+    if job["Hook"] == STALE:
+        age = since_last_sample(job["HookAgeSeconds"])
+        return f"The I/O hook on its node is stale ({age}), {unknown}"
+    if job["Hook"] == MISSING:
+        return f"The I/O hook on its node is absent, {unknown}"
+    if job["Hook"] is None and job["Status"] == RUNNING:
+        return f"The collector has no ad of its slot, {unknown}"
+    return None
 
 
 def _its_io(job: Facts) -> Iterator[str]:
     now = job["DiskState"] is not None
+    if why_unknown := _why_unknown(job):
+        yield why_unknown
     if job["IOPS"] is not None:
         text = f"{short(job['IOPS'])} IOPS and {short(job['Bandwidth'], 'B/s')}"
         share = (
@@ -61,7 +85,7 @@ def _its_io(job: Facts) -> Iterator[str]:
         yield (f"It does {text}." if now else f"It did {text} on average.") + (share or "")
     elif job["NodeHasUnmeasuredJobs"]:
         yield "Its I/O is unknown: the node cannot measure all of its jobs."
-    elif job["Slot"] and job["Status"] != IDLE:
+    elif job["Slot"] and job["Status"] != IDLE and not why_unknown:
         yield "It has no I/O figures. Only a node's eight heaviest jobs get them, after some time."
     if now:
         load = f"{short(job['DiskIOPS'])} IOPS and {short(job['DiskBandwidth'], 'B/s')}"

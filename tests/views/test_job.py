@@ -1,11 +1,18 @@
 """job, on the ads of the shipped policy and the real hook."""
 
+import itertools
 import json
+import os
+import pty
+import subprocess
+import sys
+import time
 
 import pytest
 
 from condor_io_hook.condor.bindings import classad
 from condor_io_hook.settings.knobs import Settings
+from condor_io_hook.views.job_matching import Answer, match, match_all
 from tests.loads import readers
 from tests.policy_node import Startd, job
 from tests.trees import cli
@@ -18,6 +25,28 @@ def flooded():
     slot = node.parent()
     slot.update({"Requirements": classad.ExprTree("START"), "Cpus": 4, "Memory": 1000})
     return slot
+
+
+def changed(ad, attributes):
+    """Return the ad's text with other values. None takes an attribute out."""
+    copy = classad.parseOne(ad.printOld())
+    for name, value in attributes.items():
+        copy[name] = 0 if value is None else value
+        if value is None:
+            del copy[name]
+    return copy.printOld()
+
+
+def only_job(result):
+    def refuse(constant):
+        raise AssertionError(f"JSON has no {constant}")
+
+    (found,) = json.loads(result[1], parse_constant=refuse)["Jobs"]
+    return found
+
+
+def words(result):
+    return " ".join(result[1].split())
 
 
 @pytest.fixture
@@ -33,12 +62,12 @@ def ask(flooded, tmp_path, monkeypatch):
         )
         (tmp_path / name).chmod(0o755)
 
-    def run(*jobs, flags=(), broken=None):
+    def run(*jobs, flags=(), broken=None, slots=({},)):
         common = {"ClusterId": 7, "JobStatus": 1, "Requirements": True}
         ads = (job(**{**common, "ProcId": n, **more}) for n, more in enumerate(jobs))
         tool("condor_q", "\n".join(ad.printOld() for ad in ads))
         tool("condor_history", "")
-        tool("condor_status", flooded.printOld())
+        tool("condor_status", "\n".join(changed(flooded, more) for more in slots))
         if broken:
             tool(broken, "Error: communication error\nCEDAR:6001", 1)
         return cli("job", "7", *flags)
@@ -110,3 +139,115 @@ def test_bad_input_gets_one_line(ask):
         (cli("job", "7; rm"), 2, "is not a job such as"),
     ):
         assert (status, out, err.count("\n"), words in err) == (expected, "", 1, True)
+
+
+def aged(slot, seconds):
+    return {"MyCurrentTime": slot["ExecuteIOUpdateTime"] + seconds}
+
+
+def test_a_slot_that_takes_the_job_for_want_of_a_hook_says_so(ask, flooded):
+    absent = {"ExecuteIOUpdateTime": None}
+    slots = [aged(flooded, 60), aged(flooded, 61), aged(flooded, 960), absent]
+    found = only_job(ask({}, slots=slots, flags=["--json"]))
+    assert (found["Slots"]["Willing"], found["RefusedForDisk"]) == (3, 1)
+    assert (found["WillingWithStaleHook"], found["WillingWithoutHook"]) == (2, 1)
+    text = words(ask({}, slots=slots))
+    assert "On 2 slots that would take it, the I/O hook is stale" in text
+    assert "On 1 slot that would take it, the I/O hook is absent" in text
+    assert "I/O hook" not in words(ask({"user": "bob"}))
+
+
+def test_a_new_startd_that_awaits_the_first_ad_is_the_cause(ask):
+    now = int(time.time())
+    new = {"ExecuteIOUpdateTime": None, "ExecuteIORefusal": None, "MyCurrentTime": now}
+    slots = [{**new, "DaemonStartTime": now}, {**new, "DaemonStartTime": now - 600}]
+    found = only_job(ask({"user": "bob"}, slots=slots, flags=["--json"]))
+    assert {k: n for k, n in found["Slots"].items() if n} == {"Starting": 1, "Willing": 1}
+    assert found["RefusedForDisk"] == 1
+    assert "1 slot: HTCondor has just started there" in words(ask({}, slots=slots))
+
+
+RUNS = {"JobStatus": 2, "GlobalJobId": "ap#7.0", "RemoteHost": "slot1_1@node"}
+ITS_SLOT = {"GlobalJobId": "ap#7.0", "JobIOPS1": 25.0, "JobIOPSAverageUsage": 20.0}
+
+
+@pytest.mark.parametrize(
+    ("age_s", "hook", "state", "iops", "said"),
+    [
+        (60, "Fresh", "Overloaded", 25, "The disk is Overloaded"),
+        (960, "Stale", None, 20, "is stale (its last sample is 16 minutes old)"),
+    ],
+)
+def test_a_running_job_has_no_present_figures_from_a_stale_ad(
+    ask, flooded, age_s, hook, state, iops, said
+):
+    slots = [{**ITS_SLOT, **aged(flooded, age_s)}]
+    found = only_job(ask(RUNS, slots=slots, flags=["--json"]))
+    assert (found["Hook"], found["HookAgeSeconds"]) == (hook, age_s)
+    assert (found["DiskState"], found["IOPS"]) == (state, iops)
+    assert (found["DiskIOPS"] is None) == (state is None)
+    text = words(ask(RUNS, slots=slots))
+    assert (said in text, "It does" in text) == (True, bool(state))
+
+
+def test_a_running_job_without_a_hook_or_an_ad_is_not_taken_for_light(ask):
+    bare = {"GlobalJobId": "ap#7.0", "ExecuteIOUpdateTime": None, "ExecuteIOState": None}
+    for slots, said in ([bare], "hook on its node is absent"), ([], "no ad of its slot"):
+        text = words(ask(RUNS, slots=slots))
+        assert (said in text, "eight heaviest" in text) == (True, False)
+
+
+@pytest.mark.parametrize("text", ['real("NaN")', 'real("INF")', 'real("-INF")'])
+def test_a_number_that_json_cannot_hold_is_unknown(ask, text):
+    names = [*SMALL, "JobIOThrottledUsage", "JobIOShortOfMemoryUsage", "RequestMemory"]
+    odd = dict.fromkeys([*names, "JobIOPS1", "ExecuteDeviceIOPS1"], classad.ExprTree(text))
+    found = only_job(ask({**RUNS, **odd}, slots=[{**ITS_SLOT, **odd}], flags=["--json"]))
+    keys = "IOPS", "Bandwidth", "PeakShare", "DiskIOPS", "ThrottledSeconds", "ShortOfMemorySeconds"
+    assert ([found[key] for key in keys], found["Advice"]) == ([None] * 6, [])
+
+
+def test_the_short_cuts_agree_with_a_match_of_the_whole_ads(flooded):
+    requirements = (
+        "TARGET.Memory > Needed",
+        "memory > 700",
+        'eval(strcat("TARGET.Mem", "ory")) > 700',
+        "TARGET.Spare",
+    )
+    jobs = [
+        job(user, Requirements=classad.ExprTree(text), Needed=needed, Unwelcome=needed > 900)
+        for user, text, needed in itertools.product(("alice", "bob"), requirements, (600, 950))
+    ]
+    starts = "START", 'START || Owner == "alice"', "START && Needed < 700"
+    slots = [
+        changed(
+            flooded,
+            {
+                "Memory": memory,
+                "Requirements": classad.ExprTree(start),
+                "Spare": classad.ExprTree("Hidden > 1"),
+                "Hidden": hidden,
+            },
+        )
+        for memory, start, hidden in itertools.product((500, 1000), starts, (1, 2))
+    ]
+    plain = [each for each in jobs if "eval" not in each.printOld()]
+    for some in plain, jobs:
+        for text in slots:
+            whole = classad.parseOne(text)
+            willing = [found.answers[Answer.WILLING] for found in match_all(some, [text, text])]
+            assert willing == [2 * each.symmetricMatch(whole) for each in some]
+    together = [found.answers for found in match_all(plain, slots)]
+    assert together == [match(each, list(map(classad.parseOne, slots))).answers for each in plain]
+    assert len(set().union(*together)) == 4
+
+
+def test_only_a_terminal_gets_progress(ask):
+    assert ask({})[2] == ""
+    ours, theirs = pty.openpty()
+    command = [sys.executable, "-m", "condor_io_hook", "job", "7", "--json"]
+    environment = {**os.environ, "TERM": "xterm"}
+    printed = subprocess.check_output(command, stderr=theirs, env=environment)
+    os.close(theirs)
+    with open(ours, "rb", buffering=0) as terminal:
+        assert b"Matching 1 slots" in terminal.read(1 << 16)
+    assert json.loads(printed)["IsAll"] is True

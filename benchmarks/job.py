@@ -1,0 +1,53 @@
+"""job against condor_status -long, for 20 kinds of job: python -m benchmarks.job [SLOTS]
+
+The 5,000 slots all have free cores and differ from each other, which is the most work. The hook
+refuses the jobs on every other one. It runs on a quick node, and so needs root.
+"""
+
+import json
+import sys
+
+from benchmarks.common import conclude
+from condor_io_hook.cli.job import MOST_KINDS
+from condor_io_hook.views.job_matching import SLOTS
+from tests.node.node import QuickNode
+from tests.node.vm import wait_for
+
+FULL = "ExecuteIOFirstWave = 2\nExecuteIOFirstWaveJobs = 2\n"
+
+
+def advertise(node, count):
+    ad = node.run("condor_status -long").strip()
+    ads = (
+        f'{ad}\nName = "slot1@n{n}"\nMachine = "n{n}"\nMyAddress = "<127.0.0.1:{n + 10000}>"\n'
+        f"Disk = {10**8 + n}\nMemory = {8000 + n}\n{FULL * (n % 2)}\n"
+        for n in range(count)
+    )
+    node.write("/tmp/ads", "".join(ads))
+    node.run("condor_advertise -multiple UPDATE_STARTD_AD /tmp/ads")
+    wait_for(lambda: len(node.slots()) > count, 120, "the ads")
+
+
+def seconds(node, command):
+    return float(node.run(f"TIMEFORMAT=%R; {{ time {command} >/tmp/printed; }} 2>&1"))
+
+
+def measure(node, count):
+    node.install("IO_HOOK_ADMIT = true")
+    advertise(node, count)
+    cluster = node.submit("sleep 1", MOST_KINDS, extra="request_memory = 500 + 200 * $(Process)")
+    theirs = seconds(node, f"condor_status -constraint '{SLOTS}' -long")
+    ours = seconds(node, f"condor-io-hook job --json {cluster}")
+    jobs = json.loads(node.run("cat /tmp/printed"))["Jobs"]
+    assert [job["RefusedForDisk"] for job in jobs] == [count // 2] * MOST_KINDS
+    print(f"job {ours:.1f} s, condor_status {theirs:.1f} s")
+    return [("job / condor_status -long", ours / theirs, "at most", 5)]
+
+
+if __name__ == "__main__":
+    node = QuickNode(config="DAEMON_LIST = MASTER COLLECTOR SCHEDD STARTD")  # no job may start
+    try:
+        results = measure(node, int(sys.argv[1]) if sys.argv[1:] else 5000)
+    finally:
+        node.stop()
+    conclude(results)
