@@ -25,7 +25,7 @@ def main(arguments: argparse.Namespace) -> int:
 
     summary = summarize(query.slots(), arguments.limit)
     if arguments.json:
-        say(json.dumps(summary))
+        say(json.dumps(summary, allow_nan=False))
     else:
         with reader_may_leave():
             show(summary, arguments.limit)

@@ -17,6 +17,8 @@ from condor_io_hook.kernel.udev import Udev
 from condor_io_hook.publish.json_lines import as_document
 from condor_io_hook.report import Report
 from condor_io_hook.views import terminal, top
+from condor_io_hook.views.freshness import MISSING, STALE
+from condor_io_hook.views.top_hook import HookWatch
 
 REFRESH_S = 2.0
 OUTSIDERS = 3
@@ -38,6 +40,7 @@ def watch(node: LiveNode, interval_s: float) -> Iterator[tuple[Report, list[Outs
 def main(arguments: argparse.Namespace) -> int:
     hold_stop_signals()
     node = LiveNode(arguments)
+    hook_watch = HookWatch(node.config)
     full_screen = sys.stdout.isatty() and not arguments.json and arguments.count != 1
     count = arguments.count or (None if full_screen else 1)
     frames = itertools.islice(watch(node, arguments.interval or REFRESH_S), count)
@@ -45,7 +48,8 @@ def main(arguments: argparse.Namespace) -> int:
         for report, outsiders in frames:
             keys = "Pid", "User", "Command", "CpusUsed", "Bandwidth"
             outside = [dict(zip(keys, process)) for process in outsiders]
-            print(json.dumps({**as_document(report), "Outside": outside}), flush=True)
+            document = {**as_document(report), "Outside": outside, **hook_watch.look()[0].as_json()}
+            print(json.dumps(document, allow_nan=False), flush=True)
         return 0
 
     console, udev = terminal.console(), Udev()
@@ -55,7 +59,16 @@ def main(arguments: argparse.Namespace) -> int:
         absent = "" if node.config.startd_cgroup or report.jobs else "no startd is running here"
         problem = node.claims.problem or absent
         notes = [f"Owners are unknown: {problem}."] if problem else []
-        return top.view(report, outsiders, models, notes, console.options.ascii_only, most_jobs)
+        hook, warning = hook_watch.look()
+        return top.view(
+            report,
+            outsiders,
+            models,
+            notes=[warning, *notes] if warning else notes,
+            ascii_only=console.options.ascii_only,
+            most_jobs=most_jobs,
+            hook_acts=hook.health not in (STALE, MISSING),
+        )
 
     if not full_screen:
         for frame in frames:

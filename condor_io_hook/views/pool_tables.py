@@ -8,6 +8,7 @@ from condor_io_hook.publish.attributes import REASON, STATE
 from condor_io_hook.publish.sentences import some
 from condor_io_hook.settings.span import local
 from condor_io_hook.text import short
+from condor_io_hook.verdict.states import OVERLOADED, STALLED
 from condor_io_hook.views.pool_summary import SHOWN, SLOWDOWN
 from condor_io_hook.views.terminal import STATE_STYLES, console, plain, table
 
@@ -30,11 +31,15 @@ def show(summary: dict[str, Any], limit: int) -> None:
             node[REASON.name] or "-",
         ]
         for node in summary["WorstNodes"]
+        if node[STATE.name] in (OVERLOADED, STALLED)
     ]
     users = [
         [u["User"], u["Jobs"], short(u["IOPS"]), short(u["Bandwidth"])]
         for u in summary["HeaviestUsers"]
     ]
+    rest = summary.get("UnattributedLoad", {})
+    if (rest.get("IOPS") or 0) >= 1:
+        users.append(["(light jobs, or owner unknown)", "-", *map(short, rest.values())])
     for columns, rows in (
         ("WORST NODES<28|STATE<10|SLOWDOWN|IOPS|B/S|REASON*", nodes),
         ("HEAVIEST USERS<40|JOBS THAT STAND OUT|IOPS|B/S", users),

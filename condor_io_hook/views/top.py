@@ -36,7 +36,11 @@ def chart(
 
 
 def _directory(
-    directory: DirectoryReport, clock: float, models: dict[str, str], ascii_only: bool
+    directory: DirectoryReport,
+    clock: float,
+    models: dict[str, str],
+    ascii_only: bool,
+    hook_acts: bool,
 ) -> list[RenderableType]:
     storage, load, state = directory.storage, directory.load, directory.state
     layers = [
@@ -66,7 +70,7 @@ def _directory(
         slots = sentences.some([slot.partition("@")[0] for slot in directory.transferring], 6)
         own = f"{short(load.daemon_iops[0])} IOPS, {short(load.daemon_bandwidth[0], 'B/s')}"
         parts.append(plain(f"HTCondor itself: {own}. Transferring: {slots or 'no slot'}."))
-    if refused := refusal(directory):
+    if hook_acts and (refused := refusal(directory)):
         parts.append(plain(f"Refusing: {refused}"))
     if directory.problems:
         parts.append(plain(f"Problem: {sentences.problems(directory)}", "yellow"))
@@ -102,11 +106,12 @@ def _job(job: JobReport) -> list[str]:
 
 def view(
     report: Report, outsiders: list[Outsider], models: dict[str, str], notes: list[str],
-    ascii_only: bool, most_jobs: int | None = None,
+    ascii_only: bool, most_jobs: int | None = None, hook_acts: bool = True,
 ) -> RenderableType:  # fmt: skip
+    """Without `hook_acts`, the startd refuses no job, whatever the report's decisions are."""
     parts: list[RenderableType] = []
     for directory in report.directories:
-        parts += _directory(directory, report.sample.clock, models, ascii_only)
+        parts += _directory(directory, report.sample.clock, models, ascii_only, hook_acts)
     governed = report.sample.governed
     parts += [plain(f"Governor: {line}.") for line in describe(governed.limits if governed else ())]
     if report.sample.paused_until:

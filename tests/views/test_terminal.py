@@ -9,8 +9,10 @@ import pytest
 from rich.console import Console
 
 from condor_io_hook.kernel.processes import Outsider
+from condor_io_hook.settings.knobs import Settings
 from condor_io_hook.views.pool_summary import ATTRIBUTES, summarize
 from condor_io_hook.views.top import view
+from condor_io_hook.views.top_hook import HookWatch
 from tests.loads import Machine, readers
 
 NASTY = "[red]\x1b[2J\n:cat:"
@@ -45,6 +47,40 @@ def test_top_through_a_pipe_without_a_startd(condor_config):
     assert "Outside" in json.loads(program("top", "--json", "--interval=.1").stdout)
 
 
+@pytest.mark.parametrize(
+    ("updated", "health", "words"),
+    [
+        (9940, "Fresh", None),
+        (9939, "Stale", "The hook is stale (its last sample is 61 s old)"),
+        (9040, "Stale", "16 minutes old"),
+        (12000, "Stale", "2000 s in the future"),
+        (None, "Missing", "The hook is absent"),
+    ],
+)
+def test_top_says_when_the_startd_has_no_fresh_values(startd, updated, health, words):
+    startd.run_jobs({"slot1@n": ({"MyCurrentTime": 10000, "ExecuteIOUpdateTime": updated}, {})})
+    watch = HookWatch(startd.config())
+    hook, warning = watch.look()
+    assert hook.health == health
+    assert words in warning if words else warning == ""
+    assert (watch.look(), len(startd.questions())) == ((hook, warning), 1)
+
+
+def test_top_does_not_take_a_silent_startd_for_a_healthy_hook(startd):
+    startd.fail("CEDAR:6001")
+    hook, warning = HookWatch(startd.config()).look()
+    assert (hook.health, warning.partition(":")[0]) == (None, "Whether the hook runs is unknown")
+
+
+@pytest.mark.parametrize("hook_acts", [False, True])
+def test_top_claims_no_refusal_for_a_dead_hook(hook_acts):
+    machine = Machine(Settings(admit=True))
+    machine.run(300, *readers(12, 300))
+    console = Console(file=io.StringIO(), width=80)
+    console.print(view(machine.report, [], {}, [], False, hook_acts=hook_acts))
+    assert ("Refusing:" in console.file.getvalue()) == hook_acts
+
+
 def test_pool_without_htcondor_says_so_in_one_line(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     done = program("pool")
@@ -72,7 +108,7 @@ def test_pool_ranks_machines_once_and_distrusts_stale_and_odd_ads():
         limit=2,
     )
     assert summary["Machines"] == 5
-    assert [node["Machine"] for node in summary["WorstNodes"]] == ["bad"]
+    assert [node["Machine"] for node in summary["WorstNodes"]] == ["bad", "calm"]
     assert summary["HeaviestUsers"] == [{"User": "alice", "Jobs": 2, "IOPS": 200, "Bandwidth": 10}]
     assert summary["StaleHooks"] == [{"Machine": "old", "AgeSeconds": 61}]
     assert summary["MissingHooks"] == ["bare"]
@@ -88,6 +124,6 @@ def test_pool_caps_a_users_load_at_its_nodes_and_names_the_unknown_and_the_pause
     other = row(Machine="d", ExecuteIOUnmeasuredJobs=3, ExecuteIOPausedUntil=500)
     summary = summarize([row(**node), young, young, other], 10)
     assert summary["HeaviestUsers"] == [{"User": "alice", "Jobs": 2, "IOPS": 120, "Bandwidth": 2e5}]
-    assert summary["WorstNodes"] == []
+    assert [node["ExecuteIOState"] for node in summary["WorstNodes"]] == ["Busy", "Unknown"]
     assert summary["UnmeasuredJobs"] == [{"Machine": "d", "Jobs": 3}]
     assert summary["Paused"] == [{"Machine": "d", "Until": 500}]
