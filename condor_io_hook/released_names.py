@@ -1,9 +1,10 @@
-"""Where each module and public name of release 1.1.0 is now, so that programs still import it."""
+"""Where each module and public name of earlier releases is, so that programs still import it."""
 
 from __future__ import annotations
 
 import collections
 import importlib
+import re
 import sys
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
@@ -61,11 +62,13 @@ MOVED = {
     "governor.cleanup": "store.governor_files",
     "store.governor_status": "store.governor_files",
     # These modules are still there, and have lost a name or renamed a field.
+    "cli.run": "",
     "condor.collector": "views.pool_summary",
     "condor.config": "kernel.accounts",
     "condor.config_reader": "",
     "governor.fixed": "",
     "governor.writer": "",
+    "install.config_files": "",
     "store.codec": "Reader=Converter store.codec",
     "monitor": "Monitor.spotlight=top_jobs",
     "sample": "Storage.lasting=permanent",
@@ -77,21 +80,60 @@ def _now(path: str) -> Any:
     return getattr(importlib.import_module(f"{PACKAGE}.{module}"), name)
 
 
+def _parts_of_policy(text: str) -> dict[str, Any]:
+    """Take the shipped file apart. HEAD is all that comes before the first wrapped knob.
+
+    WRAPS has each knob's wrapping, and what stands in for the site's value where there is none.
+    """
+    wrapped = r"^ *(\w+) = (\$\(IOHookBefore.*)\$\(\1(?::(\w+))?\)(.*)$"
+    lines = list(re.finditer(wrapped, text, re.M))
+    htcondors_own = {"WANT_SUSPEND": "false", "MAXJOBRETIREMENTTIME": "0"}
+    return {
+        "HEAD": text[: lines[0].start()],
+        "WRAPS": {
+            knob: (f"{before}{{}}{after}", default or htcondors_own[knob])
+            for knob, before, default, after in (line.groups() for line in lines)
+            if not (knob.startswith("SLOT_TYPE_") or knob.endswith("_VANILLA"))
+        },
+        "SLOT_TYPES": max(map(int, re.findall(r"^ *SLOT_TYPE_(\d+)_START = ", text, re.M))),
+        "HOLD_SUBCODE": int(
+            re.findall(r"^IOHookBeforeWantHoldSubcode_1 = \D+(\d+)", text, re.M)[0]
+        ),
+    }
+
+
 def _retired(module: str) -> dict[str, Any]:
     """Names without a successor. The generators are in tools/, and what they make is shipped."""
 
     def shipped(folder: str, name: str) -> Callable[[], str]:
         return lambda: str((_now(f"install.config_files.{folder}") / name).read_text())
 
+    if module == "condor.policy":
+        text = shipped("SHIPPED", "99-io-hook-policy.conf")
+        return {"text": text, **_parts_of_policy(text())}
+    if module == "output.reference":
+        page = shipped("SHARE", "reference.rst")
+        before_sections = re.split(r"\n(?=.+\n-+\n)", page())[0]
+        return {"page": page, "INTRODUCTION": before_sections}
+    if module in ("condor.config_files", "install.config_files"):
+        every = _now("install.config_files.config_directories")
+        return {"config_directory": lambda given: every(given)[-1]}
     if module in ("model.pool", "condor.collector"):
         names, only = _now("views.pool_summary.ATTRIBUTES"), _now("views.pool_summary.CONSTRAINT")
-        slot = collections.namedtuple("Slot", names, defaults=[""] * (len(names) - 1))  # type: ignore[misc]
-        return {"Slot": slot, "Query": lambda p: _now("condor.collector.SlotQuery")(p, only, names)}
+        slot = collections.namedtuple("Slot", names, defaults=["undefined"] * (len(names) - 1))  # type: ignore[misc]
+
+        class Query:
+            def __init__(self, pool: str | None) -> None:
+                self._query = _now("condor.collector.SlotQuery")(pool, only, names)
+
+            def slots(self) -> list[Any]:
+                return list(map(slot._make, self._query.slots()))
+
+        return {"Slot": slot, "Query": Query}
     tables: dict[str, dict[str, Any]] = {
+        "cli.run": {"CONFIRM_EVERY": 12},
         "condor.config_reader": {
             "unparsable": lambda knobs: _now("condor.evaluator.evaluate_knobs")(knobs)[1]},
-        "condor.policy": {"text": shipped("SHIPPED", "99-io-hook-policy.conf"), "HEAD": "",
-                          "WRAPS": {}, "SLOT_TYPES": 10, "HOLD_SUBCODE": 4746},
         "governor.writer": {"Writer": lambda path: _now("governor.writer.CgroupWriter")(
             _now("store.governor_files.UndoFile")(path))},
         "governor.fixed": {"EXACT_ENOUGH_IOPS": 1000},
@@ -105,7 +147,6 @@ def _retired(module: str) -> dict[str, Any]:
         "model.report": {"by_window": lambda series: {
             f"{name}{w}": m for name in series for w, m in zip((1, 5, 15), series[name])}},
         "output.ganglia": {"text": shipped("SHARE", "io-hook.ganglia")},
-        "output.reference": {"page": shipped("SHARE", "reference.rst"), "INTRODUCTION": ""},
     }  # fmt: skip
     return tables.get(module, {})
 

@@ -1,7 +1,9 @@
-"""Programs that were written against release 1.1.0."""
+"""Programs that were written against releases 1.1.0 and 1.2.0."""
 
 import importlib
 import inspect
+import json
+import os
 import subprocess
 import sys
 
@@ -9,8 +11,14 @@ import pytest
 
 import condor_io_hook
 from tests import DATA, PROJECT
+from tests.policy_node import DUMP, effective
+from tools import policy_file, reference_page
 
-RELEASED = [line.split() for line in (DATA / "names-1.1.0.txt").read_text().splitlines()]
+RELEASED = [
+    pytest.param(line.split(), id=f"{release}-{line.split()[0]}")
+    for release in ("1.1.0", "1.2.0")
+    for line in (DATA / f"names-{release}.txt").read_text().splitlines()
+]
 SIGNATURES = {
     "Sampler": "site",
     "parse_settings": "config unparsable",
@@ -22,7 +30,7 @@ SIGNATURES = {
 }
 
 
-@pytest.mark.parametrize("words", RELEASED, ids=lambda words: words[0])
+@pytest.mark.parametrize("words", RELEASED)
 def test_every_module_and_name_still_imports(words):
     module = importlib.import_module(words[0])
     assert [name for name in words[1:] if not hasattr(module, name)] == []
@@ -60,3 +68,53 @@ def test_the_generators_give_the_shipped_files():
     printed = subprocess.check_output([sys.executable, "-c", program], cwd=PROJECT, text=True)
     files = "config.d/99-io-hook-policy.conf", "docs/reference.rst"
     assert printed == "".join((PROJECT / name).read_text() for name in files)
+
+
+def test_the_policys_constants_are_the_generators():
+    from condor_io_hook.condor.policy import HEAD, HOLD_SUBCODE, SLOT_TYPES, WRAPS
+
+    assert HEAD.startswith(policy_file.HEAD)
+    assert {knob: wrap for knob, (wrap, _) in WRAPS.items()} == policy_file.WRAPS
+    assert (SLOT_TYPES, HOLD_SUBCODE) == (policy_file.SLOT_TYPES, policy_file.HOLD_SUBCODE)
+
+
+def test_head_and_wraps_make_the_shipped_policy_as_in_the_first_release(tmp_path):
+    from condor_io_hook.condor.policy import HEAD, WRAPS
+
+    site = (
+        "IO_HOOK_EVICT = true\nSTART = Cpus > 1\nWANT_SUSPEND = false\nMAXJOBRETIREMENTTIME = 9\n"
+    )
+    lines = [
+        f"{knob} = {wrap.format(f'$({knob}:{none})')}\n" for knob, (wrap, none) in WRAPS.items()
+    ]
+    (tmp_path / "config").write_text(site + HEAD + "".join(lines))
+    environment = {**os.environ, "CONDOR_CONFIG": str(tmp_path / "config")}
+    knobs = json.loads(subprocess.check_output([sys.executable, "-c", DUMP], env=environment))
+    names = [*WRAPS, "STARTD_ATTRS", "IOHOOKREFUSES"]
+    assert [knobs[name] for name in names] == [effective(site)[name] for name in names]
+
+
+def test_the_references_introduction_is_the_generators():
+    from condor_io_hook.output.reference import INTRODUCTION
+
+    assert INTRODUCTION == reference_page.INTRODUCTION
+
+
+def test_the_old_query_gives_slots_with_named_fields(tmp_path, monkeypatch):
+    from condor_io_hook.model.pool import Slot, summarize
+
+    from condor_io_hook.condor.collector import Query
+
+    slot = Slot("n", MyCurrentTime="9", ExecuteIOUpdateTime="9", ExecuteIOState="Busy")
+    (tmp_path / "condor_status").write_text("#!/bin/sh\necho '" + "\t".join(slot) + "'")
+    (tmp_path / "condor_status").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    (found,) = Query(None).slots()
+    assert (found.Machine, found.ExecuteIOState) == ("n", "Busy")
+    assert summarize([found], 1)["WorstNodes"][0]["ExecuteIOState"] == "Busy"
+
+
+def test_config_directory_is_the_one_that_install_uses(condor_config):
+    from condor_io_hook.install.config_files import config_directory
+
+    assert config_directory(None) == condor_config()
