@@ -14,7 +14,7 @@ from typing import NoReturn, TypeVar
 from condor_io_hook import __version__
 from condor_io_hook.cli import streams
 from condor_io_hook.errors import Problem
-from condor_io_hook.settings import knobs, parsers, span
+from condor_io_hook.settings import knobs, moments, parsers
 from condor_io_hook.text import printable
 
 T = TypeVar("T")
@@ -127,8 +127,9 @@ def build_parser() -> argparse.ArgumentParser:
         )
         for flag, which in ("--since", "earlier"), ("--until", "later"):
             sub.add_argument(
-                flag, metavar="TIME", type=_checked(span.moment),
-                help=f"leave out what is {which}: 2h (ago), 03:00 or ISO 8601",
+                flag, metavar="TIME", type=_checked(moments.moment),
+                help=f"leave out what is {which}: 2h (ago), 03:00, ISO 8601, Unix time, "
+                "or a time from a log or from date",
             )  # fmt: skip
 
     metrics = command("metrics", "print the hook's figures for Prometheus", "execute", "startd")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 import datetime
+import functools
 import os
 import sys
 import time
@@ -18,8 +19,9 @@ from condor_io_hook.monitor import Monitor
 from condor_io_hook.report import Report
 from condor_io_hook.sample import Sample
 from condor_io_hook.settings.knobs import Settings, complaints, parse_settings
+from condor_io_hook.settings.moments import Moment
 from condor_io_hook.settings.site import Site
-from condor_io_hook.settings.span import Span, local, span_of
+from condor_io_hook.settings.span import JUST_BEFORE_S, Span, local, span_in_recording, span_of
 from condor_io_hook.store.flight_recorder import recorder_directory
 from condor_io_hook.store.recording import LiveRecording, Recording
 from condor_io_hook.store.segments import SEGMENT_S, listed
@@ -64,11 +66,18 @@ class Replay:
                 raise BadInput(f"--set {complaint.text}")
         return self._by_knobs.setdefault(str(recorded), parse_settings(texts, unparsable))
 
-    def first_time(self) -> float | None:
-        first = self._sources[0]
-        if type(first) is not Recording:
-            return None
-        return next((sample.time for sample in Recording(first.path).samples()), None)
+    def span_between(self, since: Moment | None, until: Moment | None) -> Span:
+        """A time without a day or a year takes them from the recordings, if there are any."""
+        recordings = [source for source in self._sources if isinstance(source, Recording)]
+        times = (each for recording in recordings for each in recording.times())
+        whole = all(end is None or isinstance(end, float) for end in (since, until))
+        if whole or (first := next(times, None)) is None:
+            return span_of(since, until, time.time())
+        piped = any(isinstance(recording, LiveRecording) for recording in recordings)
+        span = span_in_recording(since, until, first, None if piped else times)
+        if piped and isinstance(since, datetime.time) and span.since < first - JUST_BEFORE_S:
+            _note(f"the span is taken to be {span}: give the date if you mean a later day")
+        return span
 
     @property
     def bytes_read(self) -> int:
@@ -84,12 +93,17 @@ class Replay:
             if isinstance(source, str):
                 yield source, sampler.tree(source)
                 continue
-            for sample in source.samples():
-                if (sample.time or 0) > self.span.until:
-                    break
-                yield source, self._chosen(source.path, sample)
+            yield from self._recorded(source)
             if source.cut_off:
                 _note(f"{source.path} is cut off: it was read up to its last whole sample")
+
+    def _recorded(self, source: Recording) -> Iterator[tuple[Recording, Sample]]:
+        """Each part of a recording has its own knobs."""
+        for sample in source.samples():
+            if (sample.time or 0) > self.span.until:
+                break
+            self.settings = self._settings(source.current_knobs)
+            yield source, self._chosen(source.path, sample)
 
     def _chosen(self, path: str, sample: Sample) -> Sample:
         if self._execute is None:
@@ -114,7 +128,7 @@ class Replay:
                     raise BadInput(f"{name} is older than what came before it: keep the order")
                 monitor = Monitor()
             if not monitor.last or sample.clock - monitor.last.clock > self.settings.stale_after_s:
-                known = None if isinstance(source, str) else source.known_before()
+                known = None if isinstance(source, str) else _known_before(source)
                 monitor = known if known and known.continues_with(sample) else monitor
             step = monitor.step(sample, self.settings)
             if not self.span.since <= (sample.time or 0) <= self.span.until:
@@ -131,7 +145,7 @@ class Replay:
 
 
 class FlightReplay(Replay):
-    """The flight recorder's files. Each has its own knobs, and the hook changes them meanwhile."""
+    """The flight recorder's files, which the hook writes and deletes meanwhile."""
 
     def __init__(self, directory: str, span: Span, arguments: argparse.Namespace) -> None:
         super().__init__([], arguments.execute, arguments.set)
@@ -163,12 +177,13 @@ class FlightReplay(Replay):
     def _samples(self) -> Iterator[tuple[str | Recording, Sample]]:
         for source in self._sources:
             assert isinstance(source, Recording)
-            self.settings = self._settings(source.knobs)
             with _skipping_damage():
-                for sample in source.samples():
-                    if (sample.time or 0) > self.span.until:
-                        break
-                    yield source, self._chosen(source.path, sample)
+                yield from self._recorded(source)
+
+
+def _known_before(recording: Recording) -> Monitor | None:
+    damaged = f"{recording.path} holds damaged state: its samples are judged without it"
+    return recording.known_before(on_damage=functools.partial(_note, damaged))
 
 
 @contextlib.contextmanager
@@ -182,11 +197,7 @@ def _skipping_damage() -> Iterator[None]:
 def replay_of(sources: list[str], arguments: argparse.Namespace) -> Replay:
     """Without sources, take the flight recorder's."""
     replay = Replay(sources, arguments.execute, arguments.set)
-    ends, now = (arguments.since, arguments.until), time.time()
-    # In a file, a time of day is the first such in it, or one just before its beginning.
-    if sources and any(isinstance(end, datetime.time) for end in ends):
-        now = min(now, (replay.first_time() or now) + 23 * 3600)
-    replay.span = span_of(*ends, now)
+    replay.span = replay.span_between(arguments.since, arguments.until)
     if replay.span.since >= replay.span.until:
         raise BadInput(f"--until must be later than --since, and this is {replay.span}")
     if sources:
@@ -198,8 +209,12 @@ def replay_of(sources: list[str], arguments: argparse.Namespace) -> Replay:
 
 def main(arguments: argparse.Namespace) -> int:
     replay = replay_of(arguments.sources, arguments)
-    format_report = formatter(arguments.json, replay.settings)
+    settings = replay.settings
+    format_report = formatter(arguments.json, settings)
     for report in replay.reports():
+        if replay.settings != settings:  # the hook was restarted with other knobs
+            settings = replay.settings
+            format_report = formatter(arguments.json, settings)
         emit(format_report(report))
     return 0
 

@@ -29,6 +29,14 @@ def stored(kind: Any, value: object) -> object:
     return write(value) if write else value
 
 
+def parsed(text: str | bytes) -> Any:
+    """Raises ValueError for whatever is not JSON that we could have written."""
+    try:
+        return json.loads(text)
+    except RecursionError:
+        raise ValueError("the values are nested too deeply") from None
+
+
 def build(kind: type[T], data: object) -> T:
     """Return parsed JSON as a `kind`. Raises ValueError if it does not fit."""
     try:

@@ -9,7 +9,6 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import glob
-import json
 import os
 import zlib
 from collections.abc import Iterator
@@ -38,7 +37,7 @@ def write_status(path: str, status: Governed) -> None:
 def read_status(path: str, clock: float) -> Governed | None:
     """Return None unless a governor is at work."""
     try:
-        status = codec.build(Governed, json.loads(read(path) or ""))
+        status = codec.build(Governed, codec.parsed(read(path) or ""))
     except ValueError:
         return None
     return status if abs(clock - status.clock) <= STALE_S else None
@@ -50,7 +49,7 @@ class UndoFile:
 
     def load(self) -> list[Entry]:
         try:
-            return codec.build(list[Entry], json.loads(read(self._path) or "[]"))
+            return codec.build(list[Entry], codec.parsed(read(self._path) or "[]"))
         except ValueError:
             return []
 

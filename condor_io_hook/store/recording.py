@@ -10,10 +10,10 @@ from __future__ import annotations
 import contextlib
 import errno
 import gzip
-import json
+import itertools
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
 
 from condor_io_hook import __version__
@@ -22,6 +22,7 @@ from condor_io_hook.monitor import Monitor
 from condor_io_hook.sample import MAX_DIRECTORIES, MAX_JOBS, Sample
 from condor_io_hook.store import codec, migrations, state
 from condor_io_hook.store.gzip_lines import GzipLines, LineTooLong
+from condor_io_hook.store.restored import restored
 
 KIND = "condor-io-hook recording"
 FORMAT = len(migrations.RECORDING) + 1
@@ -30,7 +31,7 @@ MAX_FILE_BYTES = 4 << 30
 
 _FIELDS = codec.fields_of(Sample)
 _TOO_LARGE = f"a record is over the limit of {MAX_RECORD_BYTES >> 20} MiB"
-_MALFORMED = (zlib.error, ValueError, LookupError, TypeError, AttributeError, RecursionError)
+_MALFORMED = (zlib.error, ValueError, LookupError, TypeError, AttributeError)
 
 
 class Recorder:
@@ -70,8 +71,23 @@ def _check(sample: Sample) -> None:
         raise ValueError("a storage keeps no copy of its data")
 
 
+def _record(line: bytes) -> Any:
+    """The hook's state comes last in its line. If it cannot be read, the sample still can."""
+    try:
+        return codec.parsed(line)
+    except ValueError:
+        sample, has_state, _ = line.partition(b',"state":')
+        if not has_state:
+            raise
+        return codec.parsed(sample + b"}")
+
+
 class Recording:
-    """Opening checks the header; the samples are read one at a time."""
+    """Opening checks the header; the samples are read one at a time.
+
+    `knobs` are those of the first header. Where recordings were joined, `current_knobs` are those
+    of the sample just read.
+    """
 
     _state: Any = None
 
@@ -88,35 +104,43 @@ class Recording:
             )
         try:
             with open(path, "rb") as file:
-                header = json.loads(next(GzipLines(file, 1 << 16).lines()))
-            self._version(header)
-            self.knobs = codec.build(dict[str, str], header["knobs"])
+                self._begin(codec.parsed(next(GzipLines(file, MAX_RECORD_BYTES).lines())))
+            self.knobs = self.current_knobs
         except PermissionError as error:
             raise BadInput(f"{path}: {error.strerror}") from None
         except (OSError, StopIteration, *_MALFORMED):
             raise BadInput(f"{path} is not a recording of condor-io-hook") from None
 
-    def _version(self, header: dict[str, Any]) -> int:
+    def _begin(self, header: dict[str, Any]) -> int:
+        """Take a header's knobs, and return its format."""
         version = codec.build(int, header["format"] if header["kind"] == KIND else None)
         if version > FORMAT:
             raise BadInput(
                 f"{self.path} has format {version}, and this release reads up to {FORMAT}: upgrade"
             )
+        self.current_knobs = codec.build(dict[str, str], header["knobs"])
         return version
 
-    def known_before(self) -> Monitor | None:
+    def known_before(self, on_damage: Callable[[], None] = lambda: None) -> Monitor | None:
         """Return what the hook knew before the sample just read, if the file says so."""
         with contextlib.suppress(ValueError, TypeError):
             version, data = self._state
             if 1 <= version <= state.FORMAT:
-                return codec.build(Monitor, migrations.migrated(data, version, migrations.STATE))
+                return restored(data, version, on_damage)
         return None
+
+    def times(self) -> Iterator[float]:
+        """Yield the samples' Unix times quickly. Damage ends them, and samples() names it."""
+        with open(self.path, "rb") as file, contextlib.suppress(*_MALFORMED):
+            for record in map(_record, GzipLines(file, MAX_RECORD_BYTES).lines()):
+                if record.get("time") is not None:
+                    yield codec.build(float, record["time"])
 
     def samples(self) -> Iterator[Sample]:
         with open(self.path, "rb") as file:
             stream = GzipLines(file, MAX_RECORD_BYTES)
             for sample in self._decoded(stream.lines(), version=0):
-                self.bytes_read = file.tell()
+                self.bytes_read = stream.bytes_read
                 yield sample
             self.cut_off = stream.cut_off
 
@@ -124,9 +148,9 @@ class Recording:
         fields: dict[str, Any] = {}
         count = 0
         try:
-            for record in map(json.loads, lines):
+            for record in map(_record, lines):
                 if "kind" in record:  # the first header, or that of a recording joined on
-                    version, fields = self._version(record), {}
+                    version, fields = self._begin(record), {}
                     continue
                 record = migrations.migrated(record, version, migrations.RECORDING)
                 for name in record.keys() & _FIELDS.keys():
@@ -146,14 +170,20 @@ class LiveRecording(Recording):
     def __init__(self, pipe: BinaryIO) -> None:
         self.path, self.cut_off, self.bytes_read = "standard input", False, 0
         self.stream = GzipLines(pipe, MAX_RECORD_BYTES)
-        self._lines = self.stream.arriving()
+        lines = self.stream.lines()
         try:
-            header = json.loads(next(self._lines))
-            self._first_version = self._version(header)
-            self.knobs = codec.build(dict[str, str], header["knobs"])
+            version = self._begin(codec.parsed(next(lines)))
         except (OSError, StopIteration, *_MALFORMED):
             raise BadInput(f"{self.path} is not a recording of condor-io-hook") from None
+        self.knobs = self.current_knobs
+        self._samples = self._decoded(lines, version)
+
+    def times(self) -> Iterator[float]:
+        """Only the first sample's time can be known beforehand."""
+        first = list(itertools.islice(self._samples, 1))
+        self._samples = itertools.chain(first, self._samples)
+        return (sample.time for sample in first if sample.time is not None)
 
     def samples(self) -> Iterator[Sample]:
-        yield from self._decoded(self._lines, self._first_version)
+        yield from self._samples
         self.cut_off = self.stream.cut_off

@@ -6,11 +6,11 @@ The file is one header line, "condor-io-hook state FORMAT CRC32", and the Monito
 from __future__ import annotations
 
 import contextlib
-import json
 import os
 import re
 import stat
 import zlib
+from collections.abc import Callable
 
 from condor_io_hook.kernel.accounts import daemon_uids, read_owned
 from condor_io_hook.kernel.files import read
@@ -18,6 +18,7 @@ from condor_io_hook.kernel.mounts import mount_of, parse_mountinfo
 from condor_io_hook.monitor import Monitor
 from condor_io_hook.store import codec, migrations
 from condor_io_hook.store.atomic import replace_file
+from condor_io_hook.store.restored import restored
 
 FORMAT = len(migrations.STATE) + 1
 # Counters are cumulative, so a restart from state this old still counts every operation.
@@ -59,7 +60,7 @@ class StateFile:
         self.path = f"{directory}/state-{zlib.crc32(os.fsencode(owner)):08x}"
         self.problem = ""
 
-    def _read(self) -> Monitor:
+    def _read(self, on_damage: Callable[[], None] = lambda: None) -> Monitor:
         """Any user can make our directory in /dev/shm before we do, and fill it."""
         header, _, body = read_owned(self.path, daemon_uids(), MAX_BYTES).partition(b"\n")
         found = re.match(rb"condor-io-hook state ([1-9][0-9]{0,8})\b", header)
@@ -67,9 +68,7 @@ class StateFile:
             raise _Newer(f"state of format {version}, from a newer release,")
         if header != _header(body, version):
             raise ValueError("wrong header")
-        return codec.build(
-            Monitor, migrations.migrated(json.loads(body), version, migrations.STATE)
-        )
+        return restored(codec.parsed(body), version, on_damage)
 
     def peek(self) -> Monitor:
         """Read another user's state, only to show it."""
@@ -80,22 +79,25 @@ class StateFile:
             return Monitor()
 
     def load(self) -> Monitor:
+        """If a step shows the state to be impossible, the monitor starts afresh by itself."""
         try:
             own_directory(self._directory)
-            return self._read()
+            return self._read(on_damage=self._set_aside)
         except OSError:
             pass  # there is none yet, or save() will name the cause
-        except ValueError as error:
-            what, ending = (
-                (error, "newer") if type(error) is _Newer else ("damaged state", "damaged")
-            )
-            self.problem = f"{what} was set aside as {self.path}.{ending}"
-            with contextlib.suppress(OSError):
-                os.replace(self.path, f"{self.path}.{ending}")
+        except _Newer as error:
+            self._set_aside(str(error), "newer")
+        except ValueError:
+            self._set_aside()
         return Monitor()
 
+    def _set_aside(self, what: str = "damaged state", ending: str = "damaged") -> None:
+        self.problem = f"{what} was set aside as {self.path}.{ending}"
+        with contextlib.suppress(OSError):
+            os.replace(self.path, f"{self.path}.{ending}")
+
     def save(self, monitor: Monitor) -> None:
-        body = codec.encode(monitor)
+        body = codec.encode(monitor, Monitor)
         try:
             own_directory(self._directory)
             replace_file(self.path, _header(body) + b"\n" + body)

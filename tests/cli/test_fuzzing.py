@@ -1,6 +1,8 @@
 """Whole inputs with random damage, through the whole program."""
 
 import json
+import random
+import re
 import zlib
 from pathlib import Path
 
@@ -9,6 +11,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from condor_io_hook.condor.bindings import classad
+from condor_io_hook.publish.ads import AdWriter
+from condor_io_hook.publish.json_lines import format_json
+from condor_io_hook.publish.log_lines import ChangeLog
+from condor_io_hook.settings.knobs import Settings
+from condor_io_hook.store.recording import Recording
 from condor_io_hook.store.state import StateFile
 from tests import DATA
 from tests.trees import EXECUTE, Tree, cli, io_line
@@ -75,3 +82,31 @@ def test_damaged_state_never_raises_even_with_a_right_checksum(tmp_path_factory,
         assert (monitor.last, Path(state.path + ".damaged").exists()) == (None, True)
     else:
         assert monitor.directories.keys() == json.loads(body)["directories"].keys()
+
+
+def test_impossible_numbers_in_the_state_never_stop_a_program(tmp_path):
+    state, chance = StateFile(str(tmp_path), ""), random.Random(18)
+    knobs = Settings(admit=True, evict=True, evict_after=10, publish_all=True)
+    stored = (DATA / "state-format-2").read_bytes().partition(b"\n")[2]
+    saved_at = json.loads(stored)["last"][0]
+    recording = Recording(str(DATA / "speed-1.rec"))
+    samples = [sample for sample in recording.samples() if sample.clock > saved_at + 1][:4]
+    numbers = list(re.finditer(rb"(?<=[\[,:])-?[0-9][0-9.e+-]*(?=[\],}])", stored))
+    set_aside_by_a_step = 0
+    for _ in range(150):
+        body = bytearray(stored)
+        chosen = chance.sample(range(len(numbers)), chance.choice([1, 10, 100]))
+        for found in (numbers[at] for at in sorted(chosen, reverse=True)):
+            values = [b"0", b"0", b"-1", b"9" * 28, b"-" + b"9" * 28]
+            values += [b"1e-320", b"-1e-9"] * (b"." in found[0])
+            body[found.start() : found.end()] = chance.choice(values)
+        Path(state.path).write_bytes(b"condor-io-hook state 2 %08x\n%s" % (zlib.crc32(body), body))
+        state.problem, monitor = "", state.load()
+        loaded = not state.problem
+        reports = [monitor.step(sample, knobs) for sample in samples]
+        for report in reports:
+            AdWriter(knobs).format(report), format_json(report), ChangeLog().news(report)
+        assert sum(not report.has_rates for report in reports) == bool(state.problem)
+        assert bool(state.problem) != Path(state.path).exists()
+        set_aside_by_a_step += loaded and "damaged state" in state.problem
+    assert 0 < set_aside_by_a_step < 150
