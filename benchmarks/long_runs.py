@@ -1,4 +1,7 @@
-"""What length costs: python -m benchmarks.long_runs hook [SAMPLES] | report [DIRECTORY] | span"""
+"""What length costs. Run python -m benchmarks.long_runs with one of:
+
+hook [SAMPLES] | report [DIRECTORY] | span | users [SAMPLES]
+"""
 
 import contextlib
 import os
@@ -16,6 +19,7 @@ from condor_io_hook.monitor import Monitor
 from condor_io_hook.settings.knobs import Settings
 from condor_io_hook.store.flight_recorder import FlightRecorder
 from condor_io_hook.store.recording import Recorder
+from condor_io_hook.views.timeline import Timeline
 from tests.loads import Machine
 
 
@@ -101,7 +105,25 @@ def report(keep=None):
     ]
 
 
+def users(samples="200"):
+    """What report spends on a sample of 1,000 jobs, when they have 1,000 users against 450."""
+    seconds = []
+    for count in 450, 1000:
+        machine, chance, timeline = Machine(), random.Random(1), Timeline()
+        for number in range(1000):
+            machine.start(number, f"user{number % count}@example.org")
+        seconds.append(0.0)
+        for _ in range(int(samples)):
+            machine.advance(10, {number: chance.uniform(1, 3) for number in range(1000)}, 0.1)
+            sample, began = machine.sample(), time.process_time()
+            step = machine.monitor.step(sample, machine.settings)
+            timeline.add(step, step.directories[0], [])
+            seconds[-1] += time.process_time() - began
+        print(f"{count} users: {1000 * seconds[-1] / int(samples):.1f} ms a sample")
+    return [("time, 1,000 users / 450", seconds[1] / seconds[0], "at most", 1.5)]
+
+
 if __name__ == "__main__":
-    part = {f.__name__: f for f in (hook, report, span)}.get("".join(sys.argv[1:2]))
+    part = {f.__name__: f for f in (hook, report, span, users)}.get("".join(sys.argv[1:2]))
     part = part or sys.exit(__doc__)
     conclude(part(*sys.argv[2:]))

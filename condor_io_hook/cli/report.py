@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import math
 import os
 import sys
 import time
@@ -22,10 +23,24 @@ from condor_io_hook.views.cost_summary import as_hours
 from condor_io_hook.views.timeline import Timeline
 
 
+def _figures(timelines: dict[str, Timeline]) -> dict[str, object]:
+    """Each figure is given by directory."""
+    lines = timelines.items()
+    return {
+        "SecondsInState": {
+            name: {state: round(seconds) for state, seconds in line.state_s.items()}
+            for name, line in lines
+        },
+        "SecondsWithoutSamples": {name: round(line.holes_s) for name, line in lines},
+        "Cost": {name: as_hours(line.cost, known=bool(line.buckets)) for name, line in lines},
+    }
+
+
 def main(arguments: argparse.Namespace) -> int:
     source = arguments.file
     if source == "-":
         raise BadInput("report needs a file: save the recording first")
+    now = time.time()
     replay = replay_of([source] if source else [], arguments)
     stem = os.path.splitext(source)[0] if source else f"condor-io-{time.strftime('%Y%m%d-%H%M%S')}"
     output, name = arguments.output or f"{stem}.html", source or "the flight recorder"
@@ -37,7 +52,7 @@ def main(arguments: argparse.Namespace) -> int:
     with needing_extra("report"):
         from condor_io_hook.views.page import page
 
-    timelines: defaultdict[str, Timeline] = defaultdict(Timeline)
+    timelines: defaultdict[str, Timeline] = defaultdict(lambda: Timeline(replay.span.since))
     log = ChangeLog()
     with Progress(
         console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
@@ -52,14 +67,17 @@ def main(arguments: argparse.Namespace) -> int:
                     f"{name} has over {MAX_DIRECTORIES} directories: choose with --execute"
                 )
             progress.update(task, completed=replay.bytes_read)
-    if not any(timeline.buckets for timeline in timelines.values()):
+    if not any(timeline.state_s for timeline in timelines.values()):
         raise BadInput(f"{name} has only one sample, and a rate takes two")
+    # A file ends with its last sample. "Since 03:00" in the flight recorder goes on until now.
+    has_end = math.isfinite(replay.span.until) or (not source and math.isfinite(replay.span.since))
+    if has_end:
+        for timeline in timelines.values():
+            timeline.end_at(min(replay.span.until, now))
     title = os.path.basename(source) if source else os.uname().nodename
     write_output(output, page(title, timelines).encode())
     if arguments.json:
-        states = {directory: dict(timeline.state_s) for directory, timeline in timelines.items()}
-        costs = {directory: as_hours(timeline.cost) for directory, timeline in timelines.items()}
-        print(json.dumps({"Page": output, "SecondsInState": states, "Cost": costs}))
+        print(json.dumps({"Page": output, **_figures(timelines)}))
     else:
         print(f"Wrote {printable(output)}")
     return 0

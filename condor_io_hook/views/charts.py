@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 import io
 import math
 from collections.abc import Sequence
@@ -14,7 +15,7 @@ from matplotlib.figure import Figure
 
 from condor_io_hook.verdict.curve import CurvePoint
 from condor_io_hook.verdict.disk import Recent
-from condor_io_hook.views.timeline import Bucket
+from condor_io_hook.views.timeline import Bucket, Hole
 
 Line = tuple[Sequence["float | None"], str]  # values, colour
 # The colour, and the height at which it begins. Blue over the whole of the orange would look grey.
@@ -23,14 +24,41 @@ SHADES = {
     "state Stalled": ("#0000001f", 0.0),
     "throttled": ("#56b4e9", 0.96),
 }
+HATCHING = "#999999"  # of time without samples
 
 
-def chart(buckets: list[Bucket], lines: list[Line], unit: str, stacked: bool = False) -> str:
-    times: Any = [datetime.fromtimestamp(b.start % 2**35, timezone.utc) for b in buckets]
+def _date(seconds: float) -> Any:
+    return datetime.fromtimestamp(seconds % 2**35, timezone.utc)
+
+
+def _points(buckets: list[Bucket], holes: Sequence[Hole]) -> list[tuple[float, int | None]]:
+    """Return each time to draw, and its bucket's number. A line runs up to a hole, and breaks."""
+    points: list[tuple[float, int | None]] = []
+    starts = [(bucket.start, number) for number, bucket in enumerate(buckets)]
+    for start, number in heapq.merge(starts, sorted((hole.start, -1) for hole in holes)):
+        if number >= 0:
+            points.append((start, number))
+        else:
+            points += [(start, points[-1][1] if points else None), (start, None)]
+    return points
+
+
+def chart(
+    buckets: list[Bucket],
+    lines: list[Line],
+    unit: str,
+    stacked: bool = False,
+    holes: Sequence[Hole] = (),
+) -> str:
+    points = _points(buckets, holes)
+    times: Any = [_date(seconds) for seconds, _ in points]
     figure = Figure(figsize=(10, 1.9))
-    figure.subplots_adjust(left=0.08, right=0.99, top=0.95, bottom=0.22)
+    figure.subplots_adjust(left=0.08, right=0.975, top=0.95, bottom=0.22)
     axes = figure.subplots()
-    series = [[math.nan if v is None else v for v in values] for values, _ in lines]
+    series = [
+        [math.nan if n is None or (value := values[n]) is None else value for _, n in points]
+        for values, _ in lines
+    ]
     colours = [colour for _, colour in lines]
     if stacked:
         axes.stackplot(times, series, colors=colours, linewidth=0)
@@ -40,13 +68,25 @@ def chart(buckets: list[Bucket], lines: list[Line], unit: str, stacked: bool = F
                 times, values, color=colour, linewidth=1.3, marker="." if len(times) < 5 else ""
             )
         for name, (colour, bottom) in SHADES.items():
-            shaded = [bucket.rate(name) >= 0.25 for bucket in buckets]
+            shaded = [n is not None and buckets[n].rate(name) >= 0.25 for _, n in points]
             axes.fill_between(
                 times, bottom, 1, where=shaded, color=colour, linewidth=0,
                 transform=axes.get_xaxis_transform(),
             )  # fmt: skip
-    if times[0] < times[-1]:
-        axes.set_xlim(times[0], times[-1])
+    if holes:
+        axes.broken_barh(
+            [(_date(hole.start), _date(hole.end) - _date(hole.start)) for hole in holes],
+            (0, 1),
+            transform=axes.get_xaxis_transform(),
+            facecolor="white",
+            edgecolor=HATCHING,
+            hatch="///",
+            linewidth=0,
+            zorder=2.4,  # over the lines, since a long step can have a hole within it
+        )
+    start, end = min(times), max([*times, *(_date(hole.end) for hole in holes)])
+    if start < end:
+        axes.set_xlim(start, end)
     axes.set_ylim(0, max(axes.get_ylim()[1], {"s": 1e-3, "%": 100}.get(unit, 5)))
     axes.yaxis.set_major_formatter(ticker.EngFormatter(unit))
     axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(axes.xaxis.get_major_locator()))  # type: ignore[no-untyped-call,unused-ignore]

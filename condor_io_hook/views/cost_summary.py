@@ -7,21 +7,29 @@ from condor_io_hook.policy.costs import Cost
 HEADER = ["", "Counted", "Estimate, while that defence was off", "Method"]
 
 
-def as_hours(cost: Cost) -> dict[str, float]:
+def as_hours(cost: Cost, known: bool = True) -> dict[str, float | None]:
+    """`known` is whether any time of the span has samples."""
     keys = (
         "OverloadedHours", "IdleCoreHours", "ThrottledJobHours", "EvictedCoreHours",
         "EstimatedIdleCoreHours", "EstimatedThrottledJobHours", "EstimatedEvictedCoreHours",
     )  # fmt: skip
-    return {key: round(seconds / 3600, 4) for key, seconds in zip(keys, cost)}
+    return {key: round(seconds / 3600, 4) if known else None for key, seconds in zip(keys, cost)}
 
 
-def rows(cost: Cost) -> list[list[str]]:
-    def hours(seconds: float, of: str = "") -> str:
-        return f"{seconds / 3600:.{2 if seconds < 36000 else 0}f} {of}hours"
+def _hours(seconds: float) -> str:
+    return f"{seconds / 3600:.{2 if seconds < 36000 else 0}f}"
 
+
+def rows(cost: Cost, holes_s: float = 0.0, known: bool = True) -> list[list[str]]:
+    def hours(seconds: float, of: str = "", before: str = "") -> str:
+        return f"{before}{_hours(seconds)} {of}hours" if known else "unknown"
+
+    method = "What happened in this time is unknown. The figures below leave it out."
+    holes = [["Time without samples", f"{_hours(holes_s)} hours", "", method]] if holes_s else []
     return [
+        *holes,
         ["Time overloaded", hours(cost.overloaded), "", "What the defences are there to lower."],
-        ["Left idle by admission", f"at most {hours(cost.idle_cores, 'core-')}",
+        ["Left idle by admission", hours(cost.idle_cores, "core-", before="at most "),
          hours(cost.would_idle_cores, "core-"),
          "Idle cores while some kind of job was refused, and for a minute after. The node cannot "
          "see whether such a job was waiting. "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import html
 import time
 from collections.abc import Iterable
@@ -10,11 +11,12 @@ from condor_io_hook import __version__
 from condor_io_hook.text import printable, short
 from condor_io_hook.views import cost_summary
 from condor_io_hook.views.charts import Line, chart, curve_chart
-from condor_io_hook.views.timeline import Timeline, Total
+from condor_io_hook.views.timeline import OTHER_USERS, Timeline, Total
 
 # These can be told apart without seeing red and green.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9")
 GREY, YELLOW, PALE = "#777777", "#f0e442", "#cccccc"
+LISTED_HOLES = 10
 
 # Title, unit, factor, and each line's series in the timeline and label.
 CHARTS = (
@@ -78,10 +80,11 @@ def _load_chart(timeline: Timeline, named: list[str]) -> list[str]:
     daemons = [bucket.rate("daemons") for bucket in buckets]
     outside = [max(0.0, b.rate("disks") - b.rate("daemons") - j) for j, b in zip(jobs, buckets)]
     colours = [*COLOURS[: len(named)], GREY, YELLOW, PALE]
+    lines: list[Line] = list(zip([*by_user, others, daemons, outside], colours))
     labels = [*named, "other users", "HTCondor's transfers", "outside HTCondor, or not attributed"]
     return [
         _heading("Who causes the load", zip(labels, colours)),
-        chart(buckets, list(zip([*by_user, others, daemons, outside], colours)), "", stacked=True),
+        chart(buckets, lines, "", stacked=True, holes=timeline.holes),
         "<p>These are weighted IOPS: each request counts as 1, and each 128 KiB as 1 more.</p>",
     ]
 
@@ -94,7 +97,7 @@ def _causes(timeline: Timeline) -> list[str]:
         for job in timeline.heaviest_jobs()
     )
     return [
-        *_load_chart(timeline, users[: len(COLOURS)]),
+        *_load_chart(timeline, [user for user in users if user != OTHER_USERS][: len(COLOURS)]),
         "<h3>Heaviest users</h3>",
         _table(["User", "Requests", "Bytes"], user_rows),
         "<h3>Heaviest jobs</h3>",
@@ -116,30 +119,59 @@ def _curve(timeline: Timeline) -> list[str]:
     ]
 
 
+def _length(seconds: float) -> datetime.timedelta:
+    return datetime.timedelta(seconds=round(seconds % 2**35))
+
+
+def _percent(part: float) -> str:
+    """Rounding must not hide a short hole or a short stall."""
+    return "under 1%" if part < 0.005 else "over 99%" if 0.995 <= part < 1 else f"{part:.0%}"
+
+
+def _holes(timeline: Timeline) -> list[str]:
+    if not timeline.holes:
+        return []
+    longest = sorted(timeline.holes, reverse=True)[:LISTED_HOLES]
+    rows = sorted([_when(h.start), _when(h.end), str(_length(h.seconds))] for h in longest)
+    parts = [
+        f"<h3>Time without samples</h3><p>There are no samples for {_length(timeline.holes_s)}",
+        "(hours, minutes and seconds). That time counts as Unknown, and is hatched in the charts.",
+    ]
+    if timeline.hole_count > len(longest):
+        parts.append(f"These are the longest {len(longest)} of {timeline.hole_count} holes.")
+    if timeline.hole_count > len(timeline.holes):
+        parts.append(f"Only the longest {len(timeline.holes)} are drawn.")
+    return [*parts, "</p>", _table(["From (UTC)", "To", "Length"], rows)]
+
+
 def _section(directory: str, timeline: Timeline) -> list[str]:
     buckets, last = timeline.buckets, timeline.last
-    if not buckets or last is None:
+    if not (buckets or timeline.holes) or last is None:
         return []
-    total_s = max(1, sum(timeline.state_s.values()))
+    total_s = sum(timeline.state_s.values())
     states = ", ".join(
-        f"{state} {seconds / total_s:.0%}" for state, seconds in timeline.state_s.most_common()
+        f"{state} {_percent(seconds / total_s)}"
+        for state, seconds in sorted(timeline.state_s.items(), key=lambda item: -item[1])
     )
+    costs = cost_summary.rows(timeline.cost, timeline.holes_s, known=bool(buckets))
     defences = ", ".join(timeline.defences) or "none"
     stack = " > ".join((last.storage.filesystem, *last.storage.stack))
-    span = f"{_when(buckets[0].start)} to {_when(buckets[-1].start + buckets[-1].seconds)} UTC"
+    span = f"{_when(timeline.start)} to {_when(timeline.end)} UTC"
     parts = [
         f"<h2>{_text(directory)}</h2><p>{_text(stack)}<br>{span}: <b>{states}</b>.<br>",
         f"Defences that were on: {defences}. Lines are one-minute averages. The background is",
         "orange for overload and grey for a stall. A blue bar marks throttling.</p>",
+        *_holes(timeline),
         "<h3>Cost and gain</h3>",
-        _table(cost_summary.HEADER, cost_summary.rows(timeline.cost), "costs"),
+        _table(cost_summary.HEADER, costs, "costs"),
     ]
     for title, unit, factor, labels in CHARTS:
         lines: list[Line] = [
             ([None if (mean := b.mean(name)) is None else mean * factor for b in buckets], colour)
             for name, colour in zip(labels, COLOURS)
         ]
-        parts += [_heading(title, zip(labels.values(), COLOURS)), chart(buckets, lines, unit)]
+        parts.append(_heading(title, zip(labels.values(), COLOURS)))
+        parts.append(chart(buckets, lines, unit, holes=timeline.holes))
     parts += [
         *_curve(timeline),
         *_causes(timeline),

@@ -75,3 +75,15 @@ def test_a_timeline_stays_small_and_loses_no_work(monkeypatch):
     assert line.users["user90"].requests == line.heaviest_jobs()[0].requests == 10_000
     by_user = [n for b in line.buckets for name, n in b.sums.items() if name.startswith("user ")]
     assert sum(by_user) == approx(10_000 + 99 * 100)
+
+
+def test_a_steady_user_who_comes_late_is_named_among_too_many(monkeypatch):
+    monkeypatch.setattr(timeline, "MOST_USERS", 3)
+    machine, line = Machine(), timeline.Timeline()
+    machine.start(2, "steady")
+    for step in range(60):
+        machine.start(1, f"user{step}")
+        machine.run(10, {1: 100, 2: 10 * (step >= 20)}, 0.1, size=0)
+        line.add(machine.report, machine.report.directories[0], [])
+    assert line.users["steady"].requests == 4000
+    assert sum(bucket.sums.get("user steady", 0) for bucket in line.buckets) == approx(4000)
