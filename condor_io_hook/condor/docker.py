@@ -12,11 +12,19 @@ from condor_io_hook.kernel.containers import container_cgroup
 TIMEOUT_S = 20
 
 
-def find_container(name: str) -> str | None:
-    """Return the path of its cgroup, or None if it has not started yet or has ended."""
+class NotFound(Problem):
+    """Docker answers, but shows no cgroup. That is usual while a container starts or ends."""
+
+
+def socket_path() -> str:
+    return os.environ.get("DOCKER_HOST", "/var/run/docker.sock").removeprefix("unix://")
+
+
+def find_container(name: str) -> str:
+    """Return the path of its cgroup."""
     import http.client  # only nodes that run Docker pay for its memory
 
-    path = os.environ.get("DOCKER_HOST", "/var/run/docker.sock").removeprefix("unix://")
+    path = socket_path()
     connection = http.client.HTTPConnection("docker")
     try:
         with socket.socket(socket.AF_UNIX) as connection.sock:
@@ -25,9 +33,13 @@ def find_container(name: str) -> str | None:
             connection.request("GET", f"/containers/{name}/json")
             response = connection.getresponse()
             if response.status == http.client.NOT_FOUND:
-                return None
+                raise NotFound(f"Docker at {path} does not know the jobs' containers")
             container = json.load(response)
-        return container_cgroup(container["Id"], int(container["State"]["Pid"]))
+        if not (pid := int(container["State"]["Pid"])):
+            raise NotFound("Docker has not started the jobs' containers")
+        if not (cgroup := container_cgroup(container["Id"], pid)):
+            raise NotFound("Docker's containers are in no cgroup that has their id in its name")
+        return cgroup
     except PermissionError:
         raise Problem(f"{path} is closed to this user") from None
     except socket.timeout:

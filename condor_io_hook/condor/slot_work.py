@@ -8,7 +8,7 @@ from collections.abc import Container
 from dataclasses import dataclass
 
 from condor_io_hook.condor.config import Config
-from condor_io_hook.condor.docker import find_container
+from condor_io_hook.condor.docker import NotFound, find_container
 from condor_io_hook.errors import Problem
 from condor_io_hook.kernel import starters
 from condor_io_hook.kernel.containers import with_containers
@@ -17,6 +17,7 @@ from condor_io_hook.sample import Sample
 
 PATIENCE_S = 1
 FIRST_PATIENCE_S = 10  # a first sample without the containers would make the hook forget them
+START_S = 60  # from the starter's "docker start"; a container not found by then is unmeasured
 TRANSFER_BYTES = 1 << 20  # by the daemons in one interval; less needs no look at every job
 
 
@@ -27,6 +28,8 @@ class _Starter:
     job_runs: bool = False  # in a cgroup of HTCondor's
     container: str | None = None  # the name, while the cgroup is unknown
     cgroup: str | None = None
+    due: float | None = None  # when the container must have been found, in seconds since boot
+    not_found: str = ""  # why Docker's last answer showed no cgroup
 
 
 class SlotWork:
@@ -58,15 +61,18 @@ class SlotWork:
             if not starter.cgroup:
                 starter.job_runs = sampler.cgroups.is_populated(names.get(starter.slot, ""))
                 starter.container = None if starter.job_runs else starters.container_of(pid)
+                if starter.container and starter.due is None:
+                    starter.due = (starters.container_started(pid) or sample.clock) + START_S
         patience_s = FIRST_PATIENCE_S if known is None else PATIENCE_S
-        self._find_containers([s for s in unsure.values() if s.container], patience_s)
+        wanted = [starter for starter in unsure.values() if starter.container]
+        self._find_containers(wanted, sample.clock, patience_s)
         host = self._host or self._likely_host(sample)
         rest = {f"{s.slot}@{host}": s for s in unsure.values() if not s.job_runs}
         sample = self._with_containers(sample, sampler, detailed, rest)
-        lost = tuple(
-            slot for slot, s in rest.items() if s.container and (self._problem or s.found_late)
-        )
-        why = self._problem or "Docker has not answered yet"
+        missing = {slot: s for slot, s in rest.items() if s.container}
+        lost = tuple(slot for slot, s in missing.items() if self._problem or s.found_late)
+        causes = self._problem, *(missing[slot].not_found for slot in lost)
+        why = next(filter(None, causes), "Docker has not answered yet")
         problem = f"{why}, so the I/O of {len(lost)} Docker jobs is unknown"
         idle = (slot for slot, s in rest.items() if not s.container and slot not in self._paths)
         return sample._replace(
@@ -95,20 +101,22 @@ class SlotWork:
         by_knobs = name if "@" in name else "@".join(filter(None, (name, host)))
         return next((slot.partition("@")[2] for slot in sample.jobs), by_knobs)
 
-    def _find_containers(self, wanted: list[_Starter], patience_s: float) -> None:
+    def _find_containers(self, wanted: list[_Starter], clock: float, patience_s: float) -> None:
         """Docker is asked once for each job. A question on its socket could otherwise start it."""
         if wanted and not (self._thread and self._thread.is_alive()):
-            self._thread = threading.Thread(target=self._ask, args=(wanted,), daemon=True)
+            self._thread = threading.Thread(target=self._ask, args=(wanted, clock), daemon=True)
             self._thread.start()
             self._thread.join(patience_s)
 
-    def _ask(self, wanted: list[_Starter]) -> None:
+    def _ask(self, wanted: list[_Starter], clock: float) -> None:
         try:
             for starter in wanted:
-                if (name := starter.container) and (cgroup := find_container(name)):
-                    starter.cgroup, starter.container = cgroup, None
-                elif name:  # it has yet to start
-                    starter.found_late = False
+                try:
+                    if name := starter.container:
+                        starter.cgroup, starter.container = find_container(name), None
+                except NotFound as answer:  # until it is due, it has yet to start
+                    starter.not_found = str(answer)
+                    starter.found_late = starter.due is not None and clock >= starter.due
             self._problem = ""
         except Problem as error:
             self._problem = str(error)

@@ -30,15 +30,24 @@ def slot_of(pid: str) -> str | None:
 
 
 def container_of(starter: str) -> str | None:
-    """Return the name in the starter's "docker start -a NAME", which lasts as long as the job.
+    """Return the name in the starter's "docker start -a NAME", which lasts as long as the job."""
+    return _docker_start(starter)[1]
 
-    Its other commands to Docker have the user's own words in them.
-    """
+
+def container_started(starter: str) -> float | None:
+    """Return when the starter gave that command, in seconds since boot."""
+    pid, _ = _docker_start(starter)
+    status = pid and read(f"/proc/{pid}/stat", True)
+    return int(status.rpartition(")")[2].split()[19]) / os.sysconf("SC_CLK_TCK") if status else None
+
+
+def _docker_start(starter: str) -> tuple[str | None, str | None]:
+    """Return the process and the name. Other commands to Docker have the user's words in them."""
     for pid in children(starter) or ():
         words = _command(pid)
         names = [w for w in words if re.fullmatch(rf"HTCJob[\w.-]*_PID{starter}", w, re.ASCII)]
         if names and "start" in words[: words.index(names[0])]:
             with contextlib.suppress(OSError):
                 if os.stat(f"/proc/{pid}").st_uid in daemon_uids():
-                    return names[0]
-    return None
+                    return pid, names[0]
+    return None, None

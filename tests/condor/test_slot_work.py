@@ -2,7 +2,9 @@
 
 import contextlib
 import json
+import os
 import socketserver
+import subprocess
 import threading
 import time
 
@@ -95,3 +97,45 @@ def test_a_running_container_that_a_new_hook_has_not_found_yet_is_unmeasured(
     monkeypatch.setattr(slot_work, "FIRST_PATIENCE_S", 0)
     with serving(tmp_path / "d", ""):
         assert look().unmeasured == (SLOT,)
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        ("404 Not Found\r\n\r\n{}", "does not know the jobs' containers"),
+        ("200 OK\r\n\r\n" + FOUND.replace("99", "0"), "has not started"),
+        ("200 OK\r\n\r\n" + FOUND.replace(ID, "c" * 64), "in no cgroup that has their id"),
+    ],
+)
+def test_a_container_that_is_never_found_becomes_unmeasured(look, tmp_path, tree, answer, cause):
+    def look_at(clock):
+        tree.clock = clock
+        tree.flush()
+        return look()
+
+    with serving(tmp_path / "d", f"HTTP/1.0 {answer}"):
+        first, early, late = (look_at(5000 + seconds) for seconds in (0, 59, 60))
+    assert [(s.unmeasured, s.problems) for s in (first, early)] == [((), ())] * 2
+    assert (late.unmeasured, [cause in text for text in late.problems]) == ((SLOT,), [True])
+
+    os.unlink(tmp_path / "d")
+    with serving(tmp_path / "d", f"HTTP/1.0 200 OK\r\n\r\n{FOUND}"):
+        found = look_at(5070)
+    assert (found.unmeasured, found.problems) == ((), ())
+    assert found.parents["system.slice"].found_late == (SLOT,)  # its past is no sudden load
+
+
+def test_a_new_hook_does_not_give_a_container_its_time_again(look, tmp_path, monkeypatch):
+    monkeypatch.setattr(starters, "container_started", lambda pid: -slot_work.START_S)
+    with serving(tmp_path / "d", "HTTP/1.0 404 Not Found\r\n\r\n{}"):
+        assert look().unmeasured == (SLOT,)
+
+
+def test_the_time_of_docker_start_is_the_processs_own(monkeypatch):
+    command = ["sh", "-c", "echo; read line", "start", "-a", f"HTCJob1_0_slot1_PID{os.getpid()}"]
+    before = time.clock_gettime(time.CLOCK_BOOTTIME)
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
+        child.stdout.readline()
+        monkeypatch.setattr(starters, "children", lambda pid: [str(child.pid)])
+        started = starters.container_started(str(os.getpid()))
+    assert before - 0.02 <= started <= time.clock_gettime(time.CLOCK_BOOTTIME)
