@@ -12,10 +12,10 @@ from collections.abc import Iterator
 from condor_io_hook.cli.live import LiveNode, beats, hold_stop_signals
 from condor_io_hook.cli.streams import say
 from condor_io_hook.condor.startd import ask_startd
-from condor_io_hook.doctor import cpu, governor, hook, kernel, policy
+from condor_io_hook.doctor import cpu, docker, governor, hook, kernel, policy, roles
 from condor_io_hook.doctor.finding import PROBLEM, Finding
 from condor_io_hook.errors import Problem
-from condor_io_hook.install.config_files import from_package
+from condor_io_hook.install.config_files import from_package, role_files
 from condor_io_hook.kernel.processes import Outsiders
 from condor_io_hook.monitor import Monitor
 from condor_io_hook.text import printable
@@ -23,7 +23,18 @@ from condor_io_hook.text import printable
 MEASURE_S = 2.0
 
 
-def examine(node: LiveNode) -> Iterator[Finding]:
+def examine(node: LiveNode, execute_given: bool = False) -> Iterator[Finding]:
+    if roles.runs_no_jobs(node.config) and not execute_given:
+        yield roles.without_startd(node.config)
+    else:
+        yield from _execution_point(node)
+    for role, check in ("schedd", roles.schedd), ("manager", roles.manager):
+        files = role_files(node.config, role)
+        yield from check(node.config, bool(files))
+        yield from roles.outdated(role, files)
+
+
+def _execution_point(node: LiveNode) -> Iterator[Finding]:
     outsiders, now = Outsiders(), Monitor()
     # Our own start-up work comes first, to keep it out of the measurement.
     outsiders.heaviest(node.cgroups_of_jobs(node.sample()), 0)
@@ -34,10 +45,12 @@ def examine(node: LiveNode) -> Iterator[Finding]:
     # The hook's longer view is the better one for the disk; this moment's for the CPU.
     hooks = node.hooks_monitor(sample)
     has_state = hooks.last is not None
-    hooks_problems = hooks.last.problems if hooks.last else ()
+    hooks_sample = hooks.last
     for directory in (hooks.step(sample, node.settings) if has_state else report).directories:
         yield from kernel.device(directory)
-    yield from hook.own_readings(hooks_problems)
+    if hooks_sample:  # what it says of Docker has a finding of its own
+        yield from hook.own_readings([p for p in hooks_sample.problems if "Docker jobs" not in p])
+    yield from docker.containers(node.config, [hooks_sample or sample, sample])
 
     slots, snapshot, absent = [], [], None
     try:
@@ -65,7 +78,7 @@ def examine(node: LiveNode) -> Iterator[Finding]:
 
 def main(arguments: argparse.Namespace) -> int:
     hold_stop_signals()
-    findings = list(examine(LiveNode(arguments)))
+    findings = list(examine(LiveNode(arguments), bool(arguments.execute)))
     if arguments.json:
         keys = "Level", "Topic", "Text", "Fix"
         say(json.dumps({"Findings": [dict(zip(keys, finding)) for finding in findings]}))

@@ -9,7 +9,7 @@ import subprocess
 
 from condor_io_hook.errors import BadInput, Problem
 from condor_io_hook.install import units
-from condor_io_hook.install.config_files import HOOK_COMMAND, config_directory, is_ours, rendered
+from condor_io_hook.install.config_files import HOOK_COMMAND, config_directories, is_ours, rendered
 from condor_io_hook.kernel.accounts import as_condor
 from condor_io_hook.store.atomic import replace_file
 
@@ -33,7 +33,7 @@ def main(arguments: argparse.Namespace) -> int:
         listing = "\n".join(f"# ---- {name}\n{text}" for name, text in files.items())
         print(json.dumps({"Files": files}) if arguments.json else listing)
         return 0
-    directory = config_directory(arguments.config_dir)
+    directory = config_directories(arguments.config_dir)[-1]
     paths = {directory / name: text for name, text in files.items()}
     with_units = arguments.role == "execute" and units.belong_with(directory)
     if with_units:

@@ -1,4 +1,4 @@
-"""Asking the local startd directly. That needs only READ, and no collector."""
+"""Asking the local startd, or the schedd, directly. That needs only READ, and no collector."""
 
 from __future__ import annotations
 
@@ -18,10 +18,18 @@ TIMEOUT_S = 10
 
 _ADDRESS = re.compile(rb"(<[!-;=?-~]+>)\r?(?:\n|$)")
 _KNOB = re.compile(r"^([\w.]+) (?:= ?([^\n]*)$|@=(\w+)\n(.*?)^@\3$)", re.M | re.S)
+# No method that the tool can use, none in common with the startd, and no permission.
+_ALWAYS_A_REFUSAL = re.compile(r"DENIED|SECMAN:20(02|05|10)")
+# These also come when a blocked startd lets the handshake time out.
+_A_REFUSAL_IF_QUICK = re.compile(r"AUTHENTICATE:|SECMAN:20(04|06|08|09|11)")
 
 
 class NotAllowed(Problem):
     """The startd runs, and its security settings keep us from reading."""
+
+    def __init__(self, tools_words: str) -> None:
+        super().__init__("the startd refuses READ, so the jobs' owners are unknown")
+        self.tools_words = tools_words
 
 
 def tool(config: Config, name: str) -> str:
@@ -45,7 +53,7 @@ def _address(config: Config) -> str:
 
 
 def _run(
-    config: Config, name: str, *arguments: str, timeout_s: float = 0
+    config: Config, name: str, *arguments: str, timeout_s: float = 0, daemon: str = "startd"
 ) -> subprocess.CompletedProcess[str]:
     timeout_s = timeout_s or TIMEOUT_S
     try:
@@ -54,9 +62,9 @@ def _run(
             timeout=timeout_s, cwd="/", encoding="utf-8", errors="replace", **as_condor(),
         )  # fmt: skip
     except subprocess.TimeoutExpired:
-        raise Problem(f"the startd did not answer within {timeout_s} s") from None
+        raise Problem(f"the {daemon} did not answer within {timeout_s} s") from None
     except OSError as error:
-        raise Problem(f"cannot ask the startd: {error}") from None
+        raise Problem(f"cannot ask the {daemon}: {error}") from None
 
 
 def ask_startd(
@@ -67,10 +75,10 @@ def ask_startd(
     started = time.monotonic()
     done = _run(config, "condor_status", *question, timeout_s=timeout_s)
     if done.returncode:
-        # A refusal comes at once. Authentication also fails when a blocked startd lets it time out.
         at_once = time.monotonic() - started < TIMEOUT_S
-        if at_once and re.search(r"AUTHENTICATE:|DENIED|SECMAN:20(04|06|10)", done.stderr):
-            raise NotAllowed("the startd refuses READ, so the jobs' owners are unknown")
+        for line in done.stderr.splitlines():
+            if _ALWAYS_A_REFUSAL.search(line) or (at_once and _A_REFUSAL_IF_QUICK.search(line)):
+                raise NotAllowed(line.strip()[:100].rstrip("."))
         raise Problem("the startd does not answer: " + " ".join(done.stderr.split())[:150])
     try:
         ads = json.loads(done.stdout.strip() or "[]", strict=False)
@@ -81,13 +89,22 @@ def ask_startd(
 
 def ask_knobs(config: Config, pattern: str) -> dict[str, str]:
     """Return the knobs in the startd's memory whose names match, expanded and without prefixes."""
+    return _knobs_of("startd", config, pattern, "-address", _address(config))
+
+
+def ask_schedds_knobs(config: Config, pattern: str) -> dict[str, str]:
+    """The same for this machine's schedd, which the tool finds by itself."""
+    return _knobs_of("schedd", config._replace(local_name=""), pattern)
+
+
+def _knobs_of(daemon: str, config: Config, pattern: str, *where: str) -> dict[str, str]:
     # To this tool, a pattern that begins with ^ is a template's name.
-    question = "-address", _address(config), "-startd", "-dump", "-expand", f"(?i){pattern}"
-    done = _run(config, "condor_config_val", *question)
+    question = *where, f"-{daemon}", "-dump", "-expand", f"(?i){pattern}"
+    done = _run(config, "condor_config_val", *question, daemon=daemon)
     if done.returncode or "Can't " in done.stderr:  # it exits 0 when it is refused
-        raise Problem("the startd does not tell its knobs")
+        raise Problem(f"the {daemon} does not tell its knobs")
     knobs = {name.upper(): line or lines for name, line, _, lines in _KNOB.findall(done.stdout)}
-    ours = "", "STARTD", config.local_name.upper()
+    ours = "", daemon.upper(), config.local_name.upper()
     return {
         name.rpartition(".")[2]: knobs[name].strip()
         for prefix in ours

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from condor_io_hook.doctor import fixes
 from condor_io_hook.doctor.finding import NOTE, OK, PROBLEM, Finding
 from condor_io_hook.publish.limits import describe
 from condor_io_hook.sample import Governed
@@ -25,9 +26,8 @@ def limits(governed: Governed | None, settings: Settings, local_name: str) -> It
             yield Finding(PROBLEM, "governor", text, f"systemctl enable --now {unit}")
         return
     if governed.problem:
-        yield Finding(
-            PROBLEM, "governor", governed.problem, f"mend that; journalctl -u {unit} has more"
-        )
+        fix = fixes.for_the_governor(governed.problem, unit)
+        yield Finding(PROBLEM, "governor", governed.problem, fix)
     for kind, knob in _KNOBS.items():
         for line in describe(governed.limits, kind):
             yield Finding(NOTE, "governor", line, f"if it is not wanted, unset {knob}")

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
-import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import psutil
 
 from condor_io_hook import __version__
 from condor_io_hook.condor.config import PACKAGES_DIRECTORY, Config
-from condor_io_hook.condor.startd import TIMEOUT_S, NotAllowed, tool
+from condor_io_hook.condor.startd import NotAllowed
+from condor_io_hook.doctor import fixes
 from condor_io_hook.doctor.finding import NOTE, OK, PROBLEM, Finding
+from condor_io_hook.doctor.origins import eraser, origin
 from condor_io_hook.errors import Problem
 from condor_io_hook.publish import attributes as rows
-from condor_io_hook.settings.knobs import SCHEDD_KNOBS, complaints
+from condor_io_hook.settings.knobs import complaints
 
 INSTALL = "as root: condor-io-hook install && condor_reconfig"
 _OURS = [
@@ -33,19 +33,6 @@ SLOT_ATTRIBUTES = (
 )
 
 
-def origin(config: Config, knob: str) -> str:
-    """Return the file and line that last set a knob. The bindings cannot tell."""
-    if knob in config.differing:
-        return "the startd's memory"
-    command = [tool(config, "condor_config_val"), "-subsystem", "STARTD", "-verbose", knob]
-    command += ["-local-name", config.local_name] if config.local_name else []
-    with contextlib.suppress(OSError, subprocess.TimeoutExpired):
-        done = subprocess.run(command, capture_output=True, timeout=TIMEOUT_S, errors="replace")
-        if place := re.search(r"# at: (/.*)", done.stdout):
-            return place[1]
-    return "a later file"
-
-
 def configuration(config: Config, packaged: bool) -> Iterator[Finding]:
     knobs = config.knobs
     listed = re.split(r"[\s,]+", knobs.get("STARTD_CRON_JOBLIST", "").upper())
@@ -53,7 +40,7 @@ def configuration(config: Config, packaged: bool) -> Iterator[Finding]:
         fix = f"put {PACKAGES_DIRECTORY} first in LOCAL_CONFIG_DIR" if packaged else INSTALL
         yield Finding(PROBLEM, "config", "the hook is not in HTCondor's configuration", fix)
     elif not {"IOHOOK", "IOHISTORY"} <= set(listed):
-        text = f"{origin(config, 'STARTD_CRON_JOBLIST')} erases our jobs from STARTD_CRON_JOBLIST"
+        text = f"{eraser(config, 'STARTD_CRON_JOBLIST')} erases our jobs from STARTD_CRON_JOBLIST"
         fix = (
             "write STARTD_CRON_JOBLIST = $(STARTD_CRON_JOBLIST) ... there, and run condor_reconfig"
         )
@@ -72,33 +59,25 @@ def configuration(config: Config, packaged: bool) -> Iterator[Finding]:
         text = f"the startd has {name} = {knobs.get(name) or '(nothing)'}, and the files differ"
         fix = f"run condor_reconfig, after condor_config_val -startd -runset {name} if it was -rset"
         yield Finding(NOTE, "config", text, fix)
-    for name in SCHEDD_KNOBS:
-        if '"' in knobs.get(name, "").strip('"'):
-            text = f"{name} has quotes around its items, so no job is tagged"
-            yield Finding(PROBLEM, "config", text, f"remove them in {origin(config, name)}")
 
 
 def unreachable(config: Config, error: Problem) -> Finding:
     if isinstance(error, NotAllowed):
         text = (
-            f"{error}. The averages are still published, but no defence that picks jobs can act, "
-            "and knobs set with condor_config_val -rset are not seen"
+            f"{error} ({error.tools_words}). The averages are still published, but no defence "
+            "that picks jobs can act, and knobs set with condor_config_val -rset are not seen"
         )
-        fix = (
-            "let user condor authenticate on this node: put FS in SEC_READ_AUTHENTICATION_METHODS "
-            "and SEC_CLIENT_AUTHENTICATION_METHODS, and condor@* in ALLOW_READ; then reconfig"
-        )
-        return Finding(PROBLEM, "startd", text, fix)
+        return Finding(PROBLEM, "startd", text, fixes.ALLOW_READ)
     if config.startd_pid:
         fix = f"process {config.startd_pid} may only be busy: try again, and read the StartLog"
         return Finding(PROBLEM, "startd", str(error), fix)
     return Finding(PROBLEM, "startd", str(error), "systemctl status condor, and read the StartLog")
 
 
-def own_readings(problems: tuple[str, ...]) -> Iterator[Finding]:
+def own_readings(problems: Iterable[str]) -> Iterator[Finding]:
     """The hook runs as condor and has a recorder, so it can meet what this command does not."""
     for text in problems:
-        yield Finding(NOTE, "hook", text, "mend that; journalctl -t condor-io-hook has its history")
+        yield Finding(NOTE, "hook", text, fixes.for_the_hook(text))
 
 
 def _hook_process(startd_pid: int | None) -> psutil.Process | None:
@@ -133,7 +112,9 @@ def publishing(
             "the startd is shutting down, and waits for its jobs to end. HTCondor has stopped the "
             "hook, so the values go stale, and no job is evicted for its I/O"
         )
-        yield Finding(NOTE, "startd", text, "none is needed: the hook returns with the next startd")
+        yield Finding(
+            NOTE, "startd", text, "wait for the jobs: the hook returns with the next startd"
+        )
     elif age_s is None or age_s > (stale_after_s or 60):
         cause, fix = (
             "is not running",
@@ -150,4 +131,4 @@ def publishing(
             yield Finding(NOTE, "startd", text, "run condor_reconfig")
         if problem and not has_state:
             text = f"the hook has not saved its state lately, and says: {problem}"
-            yield Finding(NOTE, "startd", text, "make its directory writable for condor, with room")
+            yield Finding(NOTE, "startd", text, fixes.for_the_hook(problem))

@@ -19,7 +19,7 @@ from condor_io_hook.verdict.states import OVERLOADED, STALLED
 
 _STATE_FIXES = {
     OVERLOADED: "see who causes it with: condor-io-hook top",
-    STALLED: "read dmesg for the disk's or the filesystem's errors, and drain the node to mend it",
+    STALLED: "read dmesg for the disk's or the filesystem's errors, and drain the node for repair",
 }
 _TRANSFER_LIMITS = (
     "on the access point, lower MAX_CONCURRENT_UPLOADS (jobs' input) or MAX_CONCURRENT_DOWNLOADS "
@@ -54,10 +54,6 @@ def device(directory: DirectoryReport) -> Iterator[Finding]:
 def cgroups(sample: Sample, site: Site, version: int, jobs_running: int) -> Iterator[Finding]:
     found = len(sample.jobs)
     jobs_running -= len(sample.transferring or ()) + len(sample.unmeasured)
-    if sample.unmeasured and not sample.no_job_io:
-        text = f"the I/O of {len(sample.unmeasured)} Docker jobs is unknown"
-        fix = "check that docker ps answers user condor, and that /proc is mounted without hidepid"
-        yield Finding(PROBLEM, "docker", text, fix)
     if not site.cgroup_bases:
         fix = "set BASE_CGROUP = htcondor and run condor_reconfig; jobs that start after it count"
         yield Finding(PROBLEM, "cgroups", sample.no_job_io, fix)
@@ -92,4 +88,6 @@ def pressure(sample: Sample) -> Iterator[Finding]:
         text, fix = "this kernel is built without PSI", "use a kernel with CONFIG_PSI=y"
     else:
         text = "PSI is off, as it is by default on EL9"
-    yield Finding(PROBLEM, "psi", f"there are no pressure figures: {text}", fix)
+    yield Finding(
+        NOTE, "psi", f"there are no pressure figures, which no defence needs: {text}", fix
+    )

@@ -7,7 +7,8 @@ from typing import Any
 
 from condor_io_hook.condor.config import Config
 from condor_io_hook.doctor.finding import NOTE, OK, PROBLEM, Finding
-from condor_io_hook.doctor.hook import INSTALL, origin
+from condor_io_hook.doctor.hook import INSTALL
+from condor_io_hook.doctor.origins import origin
 from condor_io_hook.publish.sentences import paused
 from condor_io_hook.settings.knobs import Settings
 

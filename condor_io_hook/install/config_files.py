@@ -7,7 +7,7 @@ import shlex
 import sys
 from pathlib import Path
 
-from condor_io_hook.condor.config import PACKAGES_DIRECTORY, read_config
+from condor_io_hook.condor.config import PACKAGES_DIRECTORY, Config, read_config
 from condor_io_hook.errors import BadInput
 
 SHIPPED = Path(__file__).parent.parent / "config.d"
@@ -45,12 +45,25 @@ def from_package() -> bool:
     return link.resolve().parent == SHIPPED.resolve()
 
 
-def config_directory(given: str | None) -> Path:
-    if given is None:
-        listed = re.findall(r"[^,\s]+", read_config().knobs.get("LOCAL_CONFIG_DIR", ""))
-        if not listed:
-            raise BadInput("found no HTCondor with a LOCAL_CONFIG_DIR here: give --config-dir")
-        given = listed[-1]
-    if not Path(given).is_dir():
-        raise BadInput(f"{given} is not a directory")
-    return Path(given)
+def _listed_directories(config: Config) -> list[Path]:
+    return list(map(Path, re.findall(r"[^,\s]+", config.knobs.get("LOCAL_CONFIG_DIR", ""))))
+
+
+def config_directories(given: str | None) -> list[Path]:
+    """Return the given directory, or else those of LOCAL_CONFIG_DIR. Installing uses the last."""
+    directories = _listed_directories(read_config()) if given is None else [Path(given)]
+    if not directories:
+        raise BadInput("found no HTCondor with a LOCAL_CONFIG_DIR here: give --config-dir")
+    if not directories[-1].is_dir():
+        raise BadInput(f"{directories[-1]} is not a directory")
+    return directories
+
+
+def role_files(config: Config, role: str) -> dict[Path, bool]:
+    """Return the files that `install --role` has written, and whether each is this release's."""
+    paths = (directory / name for directory in _listed_directories(config) for name in ROLES[role])
+    return {
+        path: path.read_bytes().endswith((SHIPPED / path.name).read_bytes())
+        for path in paths
+        if is_ours(path)
+    }

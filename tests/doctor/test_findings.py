@@ -1,10 +1,17 @@
 """What doctor finds, and the fixes that it gives."""
 
 import json
+import os
+import pwd
 import subprocess
 import sys
 
+import pytest
+
+from condor_io_hook.condor.startd import ask_startd
+from condor_io_hook.doctor import docker, hook, kernel
 from condor_io_hook.doctor.cpu import missing_cpu
+from condor_io_hook.errors import Problem
 from condor_io_hook.sample import Detail
 from tests.loads import Machine
 
@@ -33,3 +40,94 @@ def test_a_jobs_own_cpu_limit_is_not_contention():
     summary, job = missing_cpu(machine.report, [], cores=8)
     assert summary.level == "ok"
     assert "its own cpu.max" in job.text
+
+
+def test_a_kernel_without_psi_is_only_noted():
+    (finding,) = kernel.pressure(Machine().sample()._replace(stalled_us={}))
+    assert (finding.level, "no defence needs" in finding.text) == ("note", True)
+
+
+@pytest.mark.parametrize(
+    ("error", "slow", "refusal"),
+    [
+        ("SECMAN:2002:Configuration Problem: The security policy is invalid.", False, True),
+        ("SECMAN:2002:Configuration Problem: The security policy is invalid.", True, True),
+        ("SECMAN:2005:Protocol Error: No auth methods.", True, True),
+        ("SECMAN:2011:Connection closed during command authorization.", False, True),
+        ("SECMAN:2011:Connection closed during command authorization.", True, False),
+        ("SECMAN:2003:TCP connection to startd failed.", False, False),
+        ("SECMAN:2007:Failed to end classad message.", False, False),
+    ],
+)
+def test_a_refusal_is_not_taken_for_a_busy_startd(startd, monkeypatch, error, slow, refusal):
+    monkeypatch.setattr("condor_io_hook.condor.startd.TIMEOUT_S", 0 if slow else 60)
+    startd.fail(f"Error: communication error\n{error}\n")
+    with pytest.raises(Problem) as caught:
+        ask_startd(startd.config(), ["Name"], timeout_s=60)
+    finding = hook.unreachable(startd.config(), caught.value)
+    assert ("Add FS" in finding.fix, "busy" in finding.fix) == (refusal, not refusal)
+    assert error[:11] in finding.text
+
+
+@pytest.mark.parametrize(
+    ("command", "socket_mode", "says"),
+    [
+        ("{home}/docker", 0, None),
+        ("sudo {home}/docker", 0o600, None),
+        ("sudo {home}/docker", 0, "does not use sudo"),
+        ("/usr/bin/podman", 0o600, "runs podman"),
+        ("sudo  {home}/shim", 0o600, "runs podman"),
+        ("", 0, None),
+    ],
+)
+def test_sudo_and_podman_are_named(startd, tmp_path, monkeypatch, command, socket_mode, says):
+    (tmp_path / "docker").write_bytes(b"\x7fELF podman")
+    (tmp_path / "shim").write_text('#!/bin/sh\nexec /usr/bin/podman "$@"\n')
+    (tmp_path / "socket").touch(socket_mode)
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/socket")
+    we = pwd.struct_passwd(("condor", "", os.geteuid(), os.getegid(), "", "", ""))
+    monkeypatch.setattr(pwd, "getpwnam", lambda name: we)
+    found = list(docker.containers(startd.config(DOCKER=command.format(home=tmp_path)), []))
+    assert [(f.level, says in f.text) for f in found] == [("note", True)] * bool(says)
+
+
+def test_containers_that_only_the_hook_cannot_find_are_a_problem(startd):
+    roots = Machine().sample()._replace(transferring=())
+    text = "/run/docker.sock is closed to this user, so the I/O of 1 Docker jobs is unknown"
+    hooks = roots._replace(lost_containers=("slot1_1@node",), problems=(text,))
+    (finding,) = docker.containers(startd.config(), [hooks, roots])
+    assert (finding.level, finding.text, "usermod" in finding.fix) == ("problem", text, True)
+
+
+def findings():
+    done = program("doctor", "--json")
+    return done.returncode, json.loads(done.stdout)["Findings"]
+
+
+def test_a_machine_that_is_meant_to_run_no_startd_needs_no_hook(condor_config):
+    condor_config("DAEMON_LIST = master,collector, negotiator\nEXECUTE = /nowhere")
+    status, found = findings()
+    assert (status, [f["Level"] for f in found]) == (0, ["ok", "note"])
+    assert "install --role manager" in found[1]["Fix"]
+
+
+def test_erased_and_outdated_role_files_are_named(condor_config):
+    directory = condor_config("DAEMON_LIST = MASTER SCHEDD")
+    for role in "schedd", "manager":
+        assert program("install", "--role", role).returncode == 0
+    (directory / "70-site.conf").write_text(
+        "DAEMON_LIST = MASTER SCHEDD\nJOB_TRANSFORM_NAMES = A\n"
+    )
+    with open(directory / "60-io-hook-manager.conf", "a") as file:
+        file.write("# one more line\n")
+    status, (_, schedd, manager, outdated) = findings()
+    assert (status, schedd["Level"], manager["Level"]) == (1, "problem", "problem")
+    assert "$(JOB_TRANSFORM_NAMES)" in schedd["Fix"]
+    assert "$(DAEMON_LIST)" in manager["Fix"]
+    assert "60-io-hook-manager.conf is from another release" in outdated["Text"]
+
+
+def test_tags_without_the_transforms_are_a_problem(condor_config):
+    condor_config("DAEMON_LIST = MASTER SCHEDD\nIO_HOOK_TAG_USERS = alice")
+    status, (_, finding) = findings()
+    assert (status, "install --role schedd" in finding["Fix"]) == (1, True)

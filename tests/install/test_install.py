@@ -49,3 +49,10 @@ class TestInstall:
         theirs.write_text("MINE = 1\n")
         assert (cli("install")[0], cli("uninstall")[0]) == (2, 0)
         assert theirs.read_text() == "MINE = 1\n"
+
+    def test_uninstall_looks_in_every_directory_that_htcondor_reads(self, condor_config, tmp_path):
+        (early := tmp_path / "early").mkdir()
+        condor_config(f"LOCAL_CONFIG_DIR = {early}, $(LOCAL_CONFIG_DIR)")
+        assert cli("install", "--role", "manager", "--config-dir", early)[0] == 0
+        assert cli("uninstall", "--role", "manager")[0] == 0
+        assert os.listdir(early) == []

@@ -1,0 +1,42 @@
+"""The file and line in which a knob is set. The bindings cannot tell, so HTCondor's tool does."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import subprocess
+from pathlib import Path
+
+from condor_io_hook.condor.config import Config
+from condor_io_hook.condor.startd import TIMEOUT_S, tool
+
+
+def _config_val(config: Config, *question: str) -> str:
+    command = [tool(config, "condor_config_val"), "-subsystem", "STARTD", *question]
+    command += ["-local-name", config.local_name] if config.local_name else []
+    with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+        done = subprocess.run(command, capture_output=True, timeout=TIMEOUT_S, errors="replace")
+        return done.stdout
+    return ""
+
+
+def origin(config: Config, knob: str) -> str:
+    """Return the place that last set a knob."""
+    if knob in config.differing:
+        return "the startd's memory"
+    place = re.search(r"# at: (/.*)", _config_val(config, "-verbose", knob))
+    return place[1] if place else "a later file"
+
+
+def eraser(config: Config, knob: str) -> str:
+    """Return the place that last replaced a list. Another may have added to it afterwards."""
+    replaces = re.compile(rf"\s*{knob}\s*=(?!.*\$\({knob}[:)])", re.I)
+    places: list[str] = []
+    for file in re.findall(r"^\s*(/.*)", _config_val(config, "-config"), re.M):
+        with contextlib.suppress(OSError):
+            text = Path(file).read_text(errors="replace")
+            if "io-hook" in Path(file).name and f"$({knob})" in text:
+                places = []  # what comes before our own file cannot erase its part
+            lines = enumerate(text.splitlines(), 1)
+            places += [f"{file}, line {number}" for number, line in lines if replaces.match(line)]
+    return places[-1] if places else origin(config, knob)
