@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.node.node import PROJECT
 from tests.node.vm import wait_for
 
@@ -72,3 +74,40 @@ def test_the_deb_comes_and_goes_under_running_jobs(node, tmp_path):
     assert (node.run(processes), node.evicted()) == (before, [])
     node.submit("sleep 9000", user="bob")
     node.await_running(3)
+
+
+def test_role_files_outlast_an_upgrade_and_go_with_the_package(quick_node, tmp_path):
+    node, roles = quick_node, "ls /etc/condor/config.d | grep -c ^60-io-hook"
+    for release in "12":
+        node.write(f"/tmp/{release}.deb", build_deb(release, tmp_path).read_bytes())
+    install = (
+        "dpkg -i /tmp/1.deb; for r in schedd manager; do condor-io-hook install --role $r; done"
+    )
+    node.run(f"{install}; dpkg -i /tmp/2.deb")
+    assert node.run(roles) == "2\n"
+    node.run("dpkg --purge condor-io-hook")
+    assert node.run(LEFT) == ""
+
+    node.run(f"{install}; echo 'no setting' > /etc/condor/config.d/50-broken.conf")
+    node.run("dpkg --remove condor-io-hook")
+    assert node.run(LEFT) == ""
+
+
+@pytest.mark.slow
+def test_the_governor_has_the_environment_of_htcondors_unit(node):
+    node.unpack()
+    node.run("condor-io-hook install; mkdir -p /etc/sysconfig")
+    node.write("/etc/sysconfig/condor", "CONDOR_CONFIG=/etc/condor/other_config\n")
+    node.write("/etc/default/condor", "_CONDOR_IO_HOOK_MAX_BANDWIDTH=50MB\n")
+    node.run("cp /etc/condor/condor_config /etc/condor/other_config")
+    node.run("systemctl start condor-io-governor")
+    main = "$(systemctl show -P MainPID condor-io-governor)"
+    environment = wait_for(
+        lambda: [v for v in node.run(f"cat /proc/{main}/environ").split("\0") if "CONDOR_" in v],
+        30,
+        "the governor",
+    )
+    assert sorted(environment) == [
+        "CONDOR_CONFIG=/etc/condor/other_config",
+        "_CONDOR_IO_HOOK_MAX_BANDWIDTH=50MB",
+    ]
