@@ -1,6 +1,6 @@
 """job against condor_status -long, for 20 kinds of job: python -m benchmarks.job [SLOTS]
 
-The 5,000 slots all have free cores and differ from each other, which is the most work. The hook
+The 5,000 slots all have free cores, and no two have the same free disk space or clock. The hook
 refuses the jobs on every other one. It runs on a quick node, and so needs root.
 """
 
@@ -17,10 +17,11 @@ FULL = "ExecuteIOFirstWave = 2\nExecuteIOFirstWaveJobs = 2\n"
 
 
 def advertise(node, count):
-    ad = node.run("condor_status -long").strip()
+    ad, now = node.run("condor_status -long").strip(), node.now()
     ads = (
         f'{ad}\nName = "slot1@n{n}"\nMachine = "n{n}"\nMyAddress = "<127.0.0.1:{n + 10000}>"\n'
-        f"Disk = {10**8 + n}\nMemory = {8000 + n}\n{FULL * (n % 2)}\n"
+        f"Disk = {10**8 + n}\nMemory = {8192 + 128 * (n % 400)}\n{FULL * (n % 2)}"
+        f"MyCurrentTime = {now + n}\nExecuteIOUpdateTime = {now + n}\n\n"
         for n in range(count)
     )
     node.write("/tmp/ads", "".join(ads))
@@ -41,7 +42,7 @@ def measure(node, count):
     jobs = json.loads(node.run("cat /tmp/printed"))["Jobs"]
     assert [job["RefusedForDisk"] for job in jobs] == [count // 2] * MOST_KINDS
     print(f"job {ours:.1f} s, condor_status {theirs:.1f} s")
-    return [("job / condor_status -long", ours / theirs, "at most", 5)]
+    return [("job / condor_status -long", ours / theirs, "at most", 4)]
 
 
 if __name__ == "__main__":

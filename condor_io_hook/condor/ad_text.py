@@ -6,8 +6,7 @@ A slot's ad has some 250 attributes, and a match reads about a fifth of them.
 from __future__ import annotations
 
 import functools
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from condor_io_hook.condor.bindings import classad
@@ -15,8 +14,6 @@ from condor_io_hook.condor.bindings import classad
 AdText = dict[str, str]  # each attribute's expression, by its name in lower case
 
 _OLD_SYNTAX = (getattr(classad, "ParserType", None) or classad.Parser).Old
-_WORD = re.compile(r"[a-z_]\w*")
-_COMPUTED_NAME = re.compile(r"\beval\s*\(|\b(?:my|target)\s*\[")
 
 
 @functools.lru_cache(maxsize=1 << 14)  # most lines are the same in every slot's ad
@@ -37,21 +34,3 @@ def join(ad: AdText, names: Iterable[str]) -> str:
 
 def parse(text: str) -> Any:
     return next(iter(classad.parseAds(f"{text}\n", _OLD_SYNTAX)), None) or classad.ClassAd()
-
-
-def reachable(expression: str, ads: Sequence[AdText]) -> list[str]:
-    """Return the names of all attributes of these ads that the expression might read.
-
-    Every word counts as a name, even in a string: one too many does no harm.
-    """
-    known: set[str] = set().union(*ads)
-    names: set[str] = set()
-    texts = {expression}
-    while texts:
-        text = "\n".join(texts).lower()
-        if _COMPUTED_NAME.search(text):
-            return sorted(known)
-        new = known.intersection(_WORD.findall(text)) - names
-        names |= new
-        texts = {ad[name] for name in new for ad in ads if name in ad}
-    return sorted(names)

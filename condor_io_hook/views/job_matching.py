@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import enum
-import functools
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from condor_io_hook.condor import ad_text
 from condor_io_hook.condor.ad_text import AdText
-from condor_io_hook.condor.bindings import classad
+from condor_io_hook.condor.matcher import Jobs, Matcher
 from condor_io_hook.publish import attributes as rows
 from condor_io_hook.verdict.states import STALLED
 from condor_io_hook.views.freshness import LARGEST, TIMES, hook_at
@@ -48,7 +47,8 @@ _CAUSES = {
     Answer.LIGHT: 'IOHookExpects == "light"',
     Answer.NEW: 'IOHookExpects == "new"',
 }
-_REFUSES = "IOHookRefuses"
+_IS_FREE = 'MY.State =?= "Unclaimed" && (MY.Cpus == 0) =!= true'
+_NO_OWN_LIMIT, _NO_REFUSAL = {"maxownjobspermachine": "undefined"}, {"iohookrefuses": "false"}
 _EXAMPLES = 3
 
 
@@ -60,88 +60,62 @@ class Matching(NamedTuple):
 
 def value(ad: Any, name: str, kind: Any) -> Any:
     """Return an attribute, or None if it is of another type. Anyone can put anything in an ad."""
-    found = ad.eval(name) if name in ad else None
+    found: Any = ad.eval(name) if name in ad else None
     if kind is float:
         return found if type(found) in (int, float) and abs(found) < LARGEST else None
     return found if type(found) is kind else None
 
 
-class _Job:
-    """Each variant is an ad of its own. On 23.0, setting an attribute frees its old expression."""
+class _Judge:
+    """Ads are changed only as text: on 23.0, setting an attribute frees its old expression."""
 
-    def __init__(self, ad: Any, text: AdText, read_by_policy: list[str]) -> None:
-        self.ad, self.as_policy_sees_it = ad, ad_text.join(text, read_by_policy)
-        self.unlimited = None
-        if "maxownjobspermachine" in text:
-            unlimited = {**text, "maxownjobspermachine": "undefined"}
-            self.unlimited = ad_text.parse(ad_text.join(unlimited, unlimited))
+    def __init__(self, jobs: list[AdText], slots: list[AdText]) -> None:
+        self._as_is = Matcher(jobs, slots)
+        self._without_own_limit = Matcher([{**job, **_NO_OWN_LIMIT} for job in jobs], slots)
+        self._without_us = Matcher(jobs, [{**slot, **_NO_REFUSAL} for slot in slots])
 
-
-def _cause(job: _Job, slot: Any) -> Answer | None:
-    """Return why our policy refuses the job, if it does. This overwrites the Requirements."""
-
-    def is_true(text: str) -> bool:
-        slot["Requirements"] = _expression(text)
-        return bool(job.ad.matches(slot))
-
-    if not is_true(f"MY.{_REFUSES} =?= true"):
-        return None
-    return next((cause for cause, text in _CAUSES.items() if is_true(text)), Answer.HEAVY)
-
-
-@functools.cache
-def _expression(text: str) -> Any:
-    return classad.ExprTree(text)
-
-
-def _answer(job: _Job, slot: Any, cause: Answer | None) -> Answer:
-    if not slot.matches(job.ad):
-        own_limit = job.unlimited is not None and slot.matches(job.unlimited)
-        return Answer.OWN_LIMIT if own_limit else Answer.REQUIREMENTS
-    slot[_REFUSES] = cause is not None
-    if job.ad.matches(slot):
-        return Answer.WILLING
-    slot[_REFUSES] = False
-    return cause if cause and job.ad.matches(slot) else Answer.POLICY
-
-
-def _answers(jobs: list[_Job], slot_text: str) -> list[Answer]:
-    """Our policy is most of the work, so it is evaluated once for jobs that look alike to it."""
-    slot = ad_text.parse(slot_text)
-    if value(slot, "State", str) != "Unclaimed" or value(slot, "Cpus", float) == 0:
-        return [Answer.BUSY] * len(jobs)
-    scratch = ad_text.parse(slot_text)
-    alike = {job.as_policy_sees_it: job for job in jobs}
-    causes = {seen: _cause(job, scratch) for seen, job in alike.items()}
-    return [_answer(job, slot, causes[job.as_policy_sees_it]) for job in jobs]
+    def answers(self, slot: AdText) -> Iterator[tuple[Answer, Jobs]]:
+        """Yield each answer with the jobs that get it. Every job gets one."""
+        as_is, everyone = self._as_is, self._as_is.everyone
+        if not as_is.true_for(slot, everyone, _IS_FREE):
+            yield Answer.BUSY, everyone
+            return
+        wanting = as_is.wanting(slot)
+        if others := everyone & ~wanting:
+            limited = others & self._without_own_limit.wanting(slot)
+            yield Answer.OWN_LIMIT, limited
+            yield Answer.REQUIREMENTS, others & ~limited
+        willing = as_is.true_for(slot, wanting)
+        yield Answer.WILLING, willing
+        if refused := wanting & ~willing:
+            by_us = self._without_us.true_for({**slot, **_NO_REFUSAL}, refused)
+            yield Answer.POLICY, refused & ~by_us
+            for cause, text in _CAUSES.items():
+                found = as_is.true_for(slot, by_us, text)
+                by_us &= ~found
+                yield cause, found
+            yield Answer.HEAVY, by_us
 
 
 def match_all(
-    ads: list[Any],
+    jobs: list[Any],
     slot_texts: list[str],
     track: Callable[[list[AdText]], Iterable[AdText]] = iter,
 ) -> list[Matching]:
-    """Match each job with every slot. Slots that differ in nothing that counts are matched once.
-
-    `track` is given the slots, and may show the progress through them.
-    """
+    """Match each job with every slot. `track` may show the progress through the slots."""
     slots = list(map(ad_text.split, slot_texts))
-    texts = [ad_text.split(ad.printOld()) for ad in ads]
-    policy = " ".join((_REFUSES, *_CAUSES.values()))
-    read_by_policy = ad_text.reachable(policy, slots + texts)
-    read = ad_text.reachable(f"Requirements State Cpus {policy}", slots + texts)
-    jobs = [_Job(ad, text, read_by_policy) for ad, text in zip(ads, texts)]
-    answers_of = functools.cache(functools.partial(_answers, jobs))
+    judge = _Judge([ad_text.split(job.printOld()) for job in jobs], slots)
     matchings = [Matching(Counter(), [], Counter()) for _ in jobs]
     for slot in track(slots):
         health = hook_at(*(slot.get(name.lower(), "") for name in TIMES)).health
         has_sentence = slot.get(rows.REFUSAL.name.lower(), "undefined") not in ("undefined", '""')
-        for found, answer in zip(matchings, answers_of(ad_text.join(slot, read))):
-            found.answers[answer] += 1
-            if answer is Answer.WILLING:
-                found.willing[health] += 1
-            elif len(found.examples) < _EXAMPLES and has_sentence and answer in OURS:
-                found.examples.extend(_example(slot))
+        for answer, which in judge.answers(slot):
+            for found in (each for n, each in enumerate(matchings) if which >> n & 1):
+                found.answers[answer] += 1
+                if answer is Answer.WILLING:
+                    found.willing[health] += 1
+                elif has_sentence and len(found.examples) < _EXAMPLES and answer in OURS:
+                    found.examples.extend(_example(slot))
     return matchings
 
 

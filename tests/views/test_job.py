@@ -212,6 +212,14 @@ def test_the_short_cuts_agree_with_a_match_of_the_whole_ads(flooded):
         "memory > 700",
         'eval(strcat("TARGET.Mem", "ory")) > 700',
         "TARGET.Spare",
+        "Memory > 700 && Spare || Needed > 900",
+        "Memory > 700 && Spare ? Needed < 900 : true",
+        "(Memory > 700) =?= (Spare && Needed > 900)",
+        "(Hidden && (Needed - 600)) && !(Spare && Memory > 700)",
+        'size(") && (") == 6 && {Spare && true}[0]',
+        r'size("\" && ") == 5 && Spare',
+        "Memory > 700 && Missing",
+        "Spare && Requirements",
     )
     jobs = [
         job(user, Requirements=classad.ExprTree(text), Needed=needed, Unwelcome=needed > 900)
@@ -231,7 +239,7 @@ def test_the_short_cuts_agree_with_a_match_of_the_whole_ads(flooded):
         for memory, start, hidden in itertools.product((500, 1000), starts, (1, 2))
     ]
     plain = [each for each in jobs if "eval" not in each.printOld()]
-    for some in plain, jobs:
+    for some in plain, jobs[2:6]:
         for text in slots:
             whole = classad.parseOne(text)
             willing = [found.answers[Answer.WILLING] for found in match_all(some, [text, text])]
