@@ -32,6 +32,11 @@ class Lack(enum.Enum):
     JOBS_PRESSURE = enum.auto()
     STARTERS = enum.auto()
 
+    @property
+    def is_extra(self) -> bool:
+        """Whether only figures are missing that no defence needs, as on a stock EL9 kernel."""
+        return self in (Lack.PRESSURE, Lack.JOBS_PRESSURE)
+
 
 class Shortcoming(NamedTuple):
     lack: Lack

@@ -6,16 +6,48 @@ from typing import Any
 
 from grafana_foundation_sdk.builders import dashboard, prometheus, stat, timeseries
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
-from grafana_foundation_sdk.models.dashboard import DataSourceRef, VariableRefresh
+from grafana_foundation_sdk.models.dashboard import (
+    DataSourceRef,
+    DynamicConfigValue,
+    Threshold,
+    ThresholdsMode,
+    VariableRefresh,
+)
+
+from condor_io_hook.verdict.states import STATES
 
 SOURCE = DataSourceRef(type_val="prometheus", uid="${source}")
 NODE = 'instance="$node"'
 NODE_NOW = f'{NODE}, window="1m"'
-_BY_NODE = "{{instance}} {{directory}}"
+_WHICH_DISK = " {{startd}} {{directory}}"
+
+# node_exporter serves a file's last values for ever. The age is that of the alert rules.
+_STALE = "time() - max without (directory) (condor_io_update_time_timestamp_seconds) > 300"
+_SILENT = f"condor_io_hook_up == 0 or {_STALE}"
+_OR_NONE = "or 0 * count(condor_io_hook_up)"  # a count of nothing is otherwise "No data"
+
+_NEUTRAL = "text"  # Grafana's name for the colour of plain text
+STATE_COLOURS = {
+    **dict.fromkeys(STATES, "gray"),
+    "Healthy": "green",
+    "Busy": "yellow",
+    "Overloaded": "orange",
+    "Stalled": "red",
+    "Silent": "purple",
+}
+
+
+def _unless(series: str, startds: str) -> str:
+    return f"{series} unless on (instance, startd) ({startds})"
+
+
+def _nodes(flag: str) -> str:
+    """Count the nodes on which a running hook sets the flag."""
+    return f"sum(max by (instance) ({_unless(flag, _SILENT)}))"
 
 
 def _in_state(state: str) -> str:
-    return f'sum(max by (instance) (condor_io_state{{state="{state}"}}))'
+    return _nodes(f'condor_io_state{{state="{state}"}}')
 
 
 def _hours(counter: str, mode: str) -> str:
@@ -29,30 +61,34 @@ def _counted_and_estimated(counter: str) -> dict[str, str]:
     }
 
 
-# Each panel's title, and its queries by their legends.
+# Each count's title, its query, and its colour from 1 up. It is green at 0, unless it is neutral.
 POOL_NUMBERS = {
-    "Nodes": {"nodes": "count(condor_io_hook_up)"},
-    "Overloaded": {"nodes": _in_state("Overloaded")},
-    "Stalled": {"nodes": _in_state("Stalled")},
-    "Slow disks": {"nodes": "sum(max by (instance) (condor_io_disk_slow))"},
-    "Silent hooks": {"nodes": "sum(1 - condor_io_hook_up)"},
-    "Throttling": {"nodes": "sum(max by (instance) (condor_io_throttled))"},
+    "Nodes": ("count(count by (instance) (condor_io_hook_up))", _NEUTRAL),
+    "Overloaded": (_in_state("Overloaded"), STATE_COLOURS["Overloaded"]),
+    "Stalled": (_in_state("Stalled"), STATE_COLOURS["Stalled"]),
+    "Slow disks": (_nodes("condor_io_disk_slow"), "orange"),
+    "Silent hooks": (f"count({_SILENT}) {_OR_NONE}", "red"),
+    "Throttling": (_nodes("condor_io_throttled"), _NEUTRAL),
 }
+# Each panel's title, and its queries by their legends.
 POOL_COSTS = {
     "Node-hours overloaded": {
-        "counted": "sum(increase(condor_io_overloaded_seconds_total[$__range])) / 3600"
+        "counted": "sum(max by (instance, directory) "  # two startds may share a disk
+        "(increase(condor_io_overloaded_seconds_total[$__range]))) / 3600"
     },
     "Core-hours idle while refusing, at most": _counted_and_estimated("idle_core"),
     "Job-hours throttled": _counted_and_estimated("throttled_job"),
     "Core-hours lost to eviction": _counted_and_estimated("evicted_core"),
 }
-# Charts also have a unit.
-POOL_CHARTS = {
-    ("Nodes in each state", "none"): {"{{state}}": "sum by (state) (condor_io_state)"},
-    ("The ten slowest disks, against their best", "none"): {
-        _BY_NODE: 'topk(10, condor_io_slowdown{window="1m"})'
-    },
+NODES_BY_STATE = {
+    "{{state}}": (
+        f"sum by (state) (max by (instance, state) ({_unless('condor_io_state', _SILENT)}))"
+    ),
+    "Silent": f"count(count by (instance) ({_SILENT})) {_OR_NONE}",
 }
+_SLOWDOWNS = _unless('condor_io_slowdown{window="1m"}', _SILENT)
+SLOWEST_DISKS = {"{{instance}}" + _WHICH_DISK: f"topk(10, {_SLOWDOWNS})"}
+# These charts also have a unit.
 NODE_CHARTS = {
     ("Requests", "iops"): {
         "disks": f"condor_io_device_iops{{{NODE_NOW}}}",
@@ -83,12 +119,29 @@ NODE_CHARTS = {
 }
 
 
-def _panel(kind: Any, title: str, queries: dict[str, str], width: int, suffix: str = "") -> Any:
+def _panel(kind: Any, title: str, queries: dict[str, str], width: int) -> Any:
     panel = kind.Panel().title(title).datasource(SOURCE).span(width).min(0)
     for letter, (legend, text) in zip("ABCD", queries.items()):
-        query = prometheus.Dataquery().ref_id(letter).expr(text).legend_format(legend + suffix)
+        query = prometheus.Dataquery().ref_id(letter).expr(text).legend_format(legend)
         panel.with_target(query.instant() if kind is stat else query)
     return panel.height(4 if kind is stat else 8)
+
+
+def _number(title: str, queries: dict[str, str], width: int, colour: str = _NEUTRAL) -> Any:
+    """The first step also colours "No data", which must not look healthy."""
+    steps = [Threshold(value=None, color=_NEUTRAL)]
+    if colour != _NEUTRAL:
+        steps += [Threshold(value=0, color="green"), Threshold(value=1, color=colour)]
+    thresholds = dashboard.ThresholdsConfig().mode(ThresholdsMode.ABSOLUTE).steps(steps)
+    return _panel(stat, title, queries, width).thresholds(thresholds)
+
+
+def _states() -> Any:
+    panel = _panel(timeseries, "Nodes in each state", NODES_BY_STATE, 12).unit("none")
+    for state, colour in STATE_COLOURS.items():
+        fixed = DynamicConfigValue(id_val="color", value={"mode": "fixed", "fixedColor": colour})
+        panel.override_by_name(state, [fixed])
+    return panel
 
 
 def text() -> str:
@@ -104,13 +157,15 @@ def text() -> str:
         .with_variable(nodes.refresh(VariableRefresh.ON_TIME_RANGE_CHANGED))
         .with_row(dashboard.Row("The pool"))
     )
-    for title, queries in POOL_NUMBERS.items():
-        board.with_panel(_panel(stat, title, queries, 4))
-    for (title, unit), queries in POOL_CHARTS.items():
-        board.with_panel(_panel(timeseries, title, queries, 12).unit(unit))
+    for title, (query, colour) in POOL_NUMBERS.items():
+        board.with_panel(_number(title, {"nodes": query}, 4, colour))
+    board.with_panel(_states())
+    title = "The ten slowest disks, against their best"
+    board.with_panel(_panel(timeseries, title, SLOWEST_DISKS, 12).unit("none"))
     for title, queries in POOL_COSTS.items():
-        board.with_panel(_panel(stat, title, queries, 6).decimals(1))
+        board.with_panel(_number(title, queries, 6).decimals(1))
     board.with_row(dashboard.Row("Node $node"))
     for (title, unit), queries in NODE_CHARTS.items():
-        board.with_panel(_panel(timeseries, title, queries, 8, " {{directory}}").unit(unit))
+        fresh = {legend + _WHICH_DISK: _unless(query, _STALE) for legend, query in queries.items()}
+        board.with_panel(_panel(timeseries, title, fresh, 8).unit(unit))
     return str(JSONEncoder(sort_keys=True, indent=1).encode(board.build())) + "\n"

@@ -43,7 +43,8 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.json:
         data = format_json(report).encode()
     else:
-        data = format_metrics(report, costs is not None, costs)
+        startd = node.config.local_name.upper() or node.site.startd_name or ""
+        data = format_metrics(report, costs is not None, costs, startd)
     if arguments.output:
         write_output(arguments.output, data)
     else:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 
-from prometheus_client import CollectorRegistry, Gauge, generate_latest
-from prometheus_client.core import CounterMetricFamily
-from prometheus_client.registry import Collector
+from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client.core import Metric
 
 from condor_io_hook.measure.averages import WINDOWS
 from condor_io_hook.policy.costs import Cost
@@ -20,9 +19,11 @@ from condor_io_hook.publish.attributes import (
     VERSION,
     Attribute,
 )
-from condor_io_hook.report import Report
+from condor_io_hook.report import DirectoryReport, Report
 from condor_io_hook.text import printable
 from condor_io_hook.verdict.states import STATES
+
+_Series = Iterable[tuple[dict[str, str], float]]  # each one's labels, and its value
 
 # Prometheus wants base units, and their names at the end.
 _UNITS = {
@@ -54,58 +55,94 @@ def metric_name(row: Attribute) -> str:
     return "_".join(["condor_io", *map(str.lower, words)]) + _UNITS.get(row.unit, ("", 1))[0]
 
 
-class _Costs(Collector):
-    def __init__(self, costs: dict[str, Cost]) -> None:
-        self._costs = {printable(directory): cost for directory, cost in costs.items()}
+class _Families:
+    """A collector. Each of its series has the startd's name as a label, if there is a name."""
 
-    def collect(self) -> Iterator[CounterMetricFamily]:
-        for name, meaning, fields in _COUNTERS:
-            labels = ["directory", "mode"][: len(fields)]
-            family = CounterMetricFamily(f"condor_io_{name}_seconds", meaning, labels=labels)
-            for directory, cost in self._costs.items():
-                for mode, field in zip(("enforced", "watched"), fields):
-                    family.add_metric([directory, mode][: len(fields)], getattr(cost, field))
-            yield family
+    def __init__(self, startd: str) -> None:
+        self._labels = {"startd": printable(startd)} if startd else {}
+        self._families: list[Metric] = []
+
+    def add(self, name: str, meaning: str, series: _Series, kind: str = "gauge") -> None:
+        family = Metric(name, meaning, kind)
+        ending = "_total" if kind == "counter" else ""
+        for labels, value in series:
+            family.add_sample(name + ending, {**self._labels, **labels}, float(value))
+        self._families.append(family)
+
+    def collect(self) -> list[Metric]:
+        return self._families
 
 
-def format_metrics(report: Report, hook_runs: bool, costs: dict[str, Cost] | None = None) -> bytes:
-    """`costs` are the totals so far, by directory."""
-    registry = CollectorRegistry()
-    if costs:
-        registry.register(_Costs(costs))
+def _counted(fields: list[str], costs: dict[str, Cost]) -> _Series:
+    for directory, cost in {printable(name): cost for name, cost in costs.items()}.items():
+        for mode, field in zip(("enforced", "watched"), fields):
+            labels = {"mode": mode} if len(fields) > 1 else {}
+            yield {"directory": directory, **labels}, getattr(cost, field)
 
-    def gauge(name: str, meaning: str, *labels: str) -> Gauge:
-        return Gauge(name, meaning, labels, registry=registry)
 
-    gauge("condor_io_hook_up", "Whether the averages are those of a running hook.").set(hook_runs)
+def _measured(row: Attribute, directories: dict[str, DirectoryReport]) -> _Series:
+    scale = _UNITS.get(row.unit, ("", 1))[1]
+    windows = [{}] if row.windows is None else [{"window": f"{minutes}m"} for minutes in WINDOWS]
+    for directory, found in directories.items():
+        values = [row.get(found)] if row.windows is None else row.get(found)
+        for window, value in zip(windows, values):
+            if value is not None:
+                yield {"directory": directory, **window}, value * scale
+
+
+def _described(directories: dict[str, DirectoryReport]) -> _Series:
+    rows = {"devices": DEVICES, "source": SOURCE, "version": VERSION}
+    for directory, found in directories.items():
+        texts = {label: printable(row.get(found) or "") for label, row in rows.items()}
+        yield {"directory": directory, **texts}, 1
+
+
+def format_metrics(
+    report: Report, hook_runs: bool, costs: dict[str, Cost] | None = None, startd: str = ""
+) -> bytes:
+    """`costs` are the totals so far, by directory. `startd` tells a node's startds apart."""
+    families = _Families(startd)
     directories = {printable(d.storage.directory): d for d in report.directories}
+    if costs:
+        for name, meaning, fields in _COUNTERS:
+            families.add(f"condor_io_{name}_seconds", meaning, _counted(fields, costs), "counter")
+    families.add(
+        "condor_io_hook_up", "Whether the averages are those of a running hook.", [({}, hook_runs)]
+    )
     for row in NODE:
         if row.type in ("real", "integer", "boolean"):
-            windows = [""] if row.windows is None else WINDOWS
             meaning = f"{row.name}: {row.meaning}"
-            metric = gauge(
-                metric_name(row), meaning, "directory", *(["window"] if windows[0] else [])
-            )
-            for directory, found in directories.items():
-                for window, value in zip(
-                    windows, row.get(found) if windows[0] else [row.get(found)]
-                ):
-                    if value is not None:
-                        labels = [directory, f"{window}m"] if window else [directory]
-                        metric.labels(*labels).set(value * _UNITS.get(row.unit, ("", 1))[1])
-    state = gauge("condor_io_state", f"{STATE.name}: 1 for the current one.", "directory", "state")
-    problem = gauge("condor_io_problem", f"Whether {PROBLEM.name} names one.", "directory")
-    slow = gauge("condor_io_disk_slow", "Whether the disk itself has become slow.", "directory")
-    gauge("condor_io_paused", "Whether every defence only watches for a time.").set(
-        bool(report.sample.paused_until)
+            families.add(metric_name(row), meaning, _measured(row, directories))
+    families.add(
+        "condor_io_state",
+        f"{STATE.name}: 1 for the current one.",
+        [
+            ({"directory": directory, "state": state}, found.state == state)
+            for directory, found in directories.items()
+            for state in STATES
+        ],
     )
-    about = "The disks, and where the figures come from."
-    info = gauge("condor_io_info", about, "directory", "devices", "source", "version")
-    for directory, found in directories.items():
-        for name in STATES:
-            state.labels(directory, name).set(found.state == name)
-        problem.labels(directory).set(bool(found.problems))
-        slow.labels(directory).set(found.cause.has_become_slow)
-        texts = (printable(row.get(found) or "") for row in (DEVICES, SOURCE, VERSION))
-        info.labels(directory, *texts).set(1)
+    families.add(
+        "condor_io_problem",
+        f"Whether {PROBLEM.name} names one, other than missing pressure figures.",
+        [
+            ({"directory": directory}, any(not problem.lack.is_extra for problem in found.problems))
+            for directory, found in directories.items()
+        ],
+    )
+    families.add(
+        "condor_io_disk_slow",
+        "Whether the disk itself has become slow.",
+        [({"directory": name}, found.cause.has_become_slow) for name, found in directories.items()],
+    )
+    families.add(
+        "condor_io_paused",
+        "Whether every defence only watches for a time.",
+        [({}, bool(report.sample.paused_until))],
+    )
+    families.add(
+        "condor_io_info", "The disks, and where the figures come from.", _described(directories)
+    )
+    registry = CollectorRegistry()
+    registry.register(families)
     return generate_latest(registry)

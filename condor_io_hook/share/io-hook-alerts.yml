@@ -1,9 +1,13 @@
 # Prometheus alert rules. Name this file in rule_files.
+# node_exporter serves a file's last values for ever. So a disk's alerts end once its figures are
+# five minutes old, and the last alert takes over.
 groups:
   - name: condor-io-hook
     rules:
       - alert: CondorScratchDiskStalled
-        expr: condor_io_state{state="Stalled"} == 1
+        expr: >-
+          condor_io_state{state="Stalled"} == 1
+          unless ignoring (state) time() - condor_io_update_time_timestamp_seconds > 300
         for: 2m
         labels:
           severity: critical
@@ -15,6 +19,7 @@ groups:
         expr: >-
           avg_over_time(condor_io_state{state="Overloaded"}[10m]) > 0.75
           unless ignoring (state) condor_io_disk_slow == 1
+          unless ignoring (state) time() - condor_io_update_time_timestamp_seconds > 300
         for: 20m
         labels:
           severity: warning
@@ -22,7 +27,9 @@ groups:
           summary: "The disk behind {{ $labels.directory }} on {{ $labels.instance }} stays overloaded."
 
       - alert: CondorScratchDiskSlow
-        expr: avg_over_time(condor_io_disk_slow[10m]) > 0.5
+        expr: >-
+          avg_over_time(condor_io_disk_slow[10m]) > 0.5
+          unless time() - condor_io_update_time_timestamp_seconds > 300
         for: 10m
         labels:
           severity: warning
@@ -33,9 +40,11 @@ groups:
       - alert: CondorIOHookSilent
         expr: >-
           condor_io_hook_up == 0
-          or on (instance) time() - max by (instance, job) (condor_io_update_time_timestamp_seconds) > 300
+          or time() - max without (directory) (condor_io_update_time_timestamp_seconds) > 300
         for: 10m
         labels:
           severity: warning
         annotations:
-          summary: "condor-io-hook on {{ $labels.instance }} is silent, so no defence acts there."
+          summary: >-
+            condor-io-hook on {{ $labels.instance }}{{ with $labels.startd }} (startd {{ . }}){{ end }}
+            is silent, so no defence acts there.

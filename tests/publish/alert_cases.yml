@@ -89,3 +89,69 @@ tests:
           - exp_labels: {instance: n1, severity: warning}
             exp_annotations:
               summary: condor-io-hook on n1 is silent, so no defence acts there.
+  - name: a file that nothing renews ends the disk's alerts, whatever it said last
+    interval: 1m
+    input_series:
+      - series: 'condor_io_state{instance="n1", directory="/e", state="Stalled"}'
+        values: 1x60
+      - series: 'condor_io_state{instance="n1", directory="/f", state="Overloaded"}'
+        values: 1x60
+      - series: 'condor_io_disk_slow{instance="n1", directory="/e"}'
+        values: 1x60
+      - series: 'condor_io_update_time_timestamp_seconds{instance="n1", directory="/e"}'
+        values: 0+60x30 1800x30
+      - series: 'condor_io_update_time_timestamp_seconds{instance="n1", directory="/f"}'
+        values: 0+60x30 1800x30
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: CondorScratchDiskStalled
+        exp_alerts:
+          - exp_labels: {instance: n1, directory: /e, state: Stalled, severity: critical}
+            exp_annotations:
+              summary: The disk behind /e on n1 serves no request.
+      - eval_time: 30m
+        alertname: CondorScratchDiskOverloaded
+        exp_alerts:
+          - exp_labels: {instance: n1, directory: /f, state: Overloaded, severity: warning}
+            exp_annotations:
+              summary: The disk behind /f on n1 stays overloaded.
+      - eval_time: 30m
+        alertname: CondorScratchDiskSlow
+        exp_alerts:
+          - exp_labels: {instance: n1, directory: /e, severity: warning}
+            exp_annotations:
+              summary: The disk behind /e on n1 has become slow.
+      - eval_time: 37m
+        alertname: CondorScratchDiskStalled
+      - eval_time: 37m
+        alertname: CondorScratchDiskOverloaded
+      - eval_time: 37m
+        alertname: CondorScratchDiskSlow
+  - name: one startd's stale file is not hidden by another's, and hides none of its alerts
+    interval: 1m
+    input_series:
+      - series: 'condor_io_hook_up{instance="n1"}'
+        values: 1x60
+      - series: 'condor_io_state{instance="n1", directory="/e", state="Overloaded"}'
+        values: 1x60
+      - series: 'condor_io_update_time_timestamp_seconds{instance="n1", directory="/e"}'
+        values: 0+60x60
+      - series: 'condor_io_hook_up{instance="n1", startd="SPARE"}'
+        values: 1x60
+      - series: 'condor_io_disk_slow{instance="n1", startd="SPARE", directory="/e"}'
+        values: 1x60
+      - series: 'condor_io_update_time_timestamp_seconds{instance="n1", startd="SPARE", directory="/e"}'
+        values: 0x60
+    alert_rule_test:
+      - eval_time: 40m
+        alertname: CondorIOHookSilent
+        exp_alerts:
+          - exp_labels: {instance: n1, startd: SPARE, severity: warning}
+            exp_annotations:
+              summary: condor-io-hook on n1 (startd SPARE) is silent, so no defence acts there.
+      - eval_time: 40m
+        alertname: CondorScratchDiskOverloaded
+        exp_alerts:
+          - exp_labels: {instance: n1, directory: /e, state: Overloaded, severity: warning}
+            exp_annotations:
+              summary: The disk behind /e on n1 stays overloaded.

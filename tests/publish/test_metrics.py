@@ -18,6 +18,7 @@ from condor_io_hook.cli.live import LiveNode
 from condor_io_hook.monitor import Monitor
 from condor_io_hook.policy.costs import Cost
 from condor_io_hook.publish.metrics import format_metrics
+from condor_io_hook.report import Lack, Shortcoming
 from condor_io_hook.store.state import StateFile
 from tests import PROJECT
 from tests.loads import Machine, readers
@@ -42,6 +43,29 @@ def test_metrics_have_base_units_and_leave_out_the_unknown(flood):
     assert values["condor_io_state", "Overloaded"] == 1
     assert ("condor_io_cpu_pressure_ratio", "1m") not in values
     assert samples[-1].labels["directory"] == '/e"\\?'
+
+
+def series(*arguments):
+    families = text_string_to_metric_families(format_metrics(*arguments).decode())
+    return [(s.name, s.labels, s.value) for family in families for s in family.samples]
+
+
+def test_a_named_startd_adds_its_label_to_every_series_and_changes_nothing_else(flood):
+    plain = series(flood, True, {"/e": Cost()})
+    assert ("condor_io_hook_up", {}, 1) in plain
+    assert ("condor_io_overloaded_seconds_total", {"directory": "/e"}, 0) in plain
+    assert not any("startd" in labels for _, labels, _ in plain)
+    assert series(flood, True, {"/e": Cost()}, 'a"b') == [
+        (name, {**labels, "startd": 'a"b'}, value) for name, labels, value in plain
+    ]
+
+
+@pytest.mark.parametrize("lack", Lack)
+def test_every_lack_is_a_problem_but_that_of_pressure_figures(flood, lack):
+    found = flood.directories[0]._replace(problems=[Shortcoming(Lack.PRESSURE), Shortcoming(lack)])
+    values = {name: value for name, _, value in series(flood._replace(directories=[found]), True)}
+    assert values["condor_io_problem"] == (lack not in (Lack.PRESSURE, Lack.JOBS_PRESSURE))
+    assert "psi=1" in found.values["ExecuteIOProblem"]
 
 
 def test_a_hook_that_saves_during_our_sample_is_still_up(condor_config, tmp_path, monkeypatch):
@@ -78,12 +102,16 @@ def test_each_alert_fires_and_stays_quiet():
     assert done.returncode == 0, (done.stdout + done.stderr).decode()
 
 
-def test_node_exporter_serves_them(condor_config, tmp_path):
+def test_node_exporter_serves_those_of_three_startds_with_one_execute(condor_config, tmp_path):
     exporter = program("prometheus-node-exporter")
-    subprocess.run(
-        [sys.executable, "-m", "condor_io_hook", "metrics", "--output", tmp_path / "io.prom"],
-        check=True,
-    )
+    for name, knobs, more in (
+        ("unnamed", "", []),
+        ("local", "", ["--local-name", "spare"]),
+        ("named", "STARTD_NAME = other", []),
+    ):
+        condor_config(knobs)
+        command = [sys.executable, "-m", "condor_io_hook", "metrics", *more]
+        subprocess.run([*command, "--output", tmp_path / f"{name}.prom"], check=True)
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{free.getsockname()[1]}"
@@ -105,3 +133,7 @@ def test_node_exporter_serves_them(condor_config, tmp_path):
     assert "node_textfile_scrape_error 0" in served
     assert "condor_io_hook_up 0" in served
     assert 'condor_io_info{devices="' in served
+    assert 'condor_io_hook_up{startd="SPARE"} 0' in served
+    assert 'condor_io_hook_up{startd="other"} 0' in served
+    written = "".join(file.read_text() for file in tmp_path.glob("*.prom"))
+    assert served.count("\ncondor_io_") == written.count("\ncondor_io_")
