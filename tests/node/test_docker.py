@@ -74,3 +74,19 @@ def test_a_flood_of_docker_jobs_is_named_held_back_and_throttled(node):
     assert node.run("cat /run/condor-io-hook/*.journal") == "[]"
     (peak,) = node.queue("JobIOPSUsage", constraint="ProcId == 0", tool="condor_history")
     assert peak["JobIOPSUsage"] > 10
+
+
+def test_a_container_that_docker_does_not_know_is_unmeasured(node):
+    node.unpack()
+    start_docker(node)
+    node.submit("sleep 9000", extra=DOCKER_UNIVERSE)
+    name = wait_for(
+        lambda: node.run("docker ps --format '{{.Names}}'").strip(), 180, "its start", 3
+    )
+    node.run(f"docker rename {name} another")  # as if the starter had used another Docker
+    node.run("condor-io-hook install; condor_reconfig")
+    cause = "does not know the jobs' containers"
+    wait_for(lambda: cause in (node.value("ExecuteIOProblem") or ""), 180, "the cause", 3)
+    assert node.value("ExecuteIOUnmeasuredJobs") == 1
+    status, findings = node.doctor()
+    assert (status, sum(cause in line and "DOCKER_HOST" in line for line in findings)) == (1, 1)
