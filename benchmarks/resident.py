@@ -19,7 +19,7 @@ from unittest import mock
 
 import psutil
 
-from condor_io_hook.cli import live, main, run
+from condor_io_hook.cli import exits, hook_config, live, main, run
 from condor_io_hook.condor.config import Config
 from condor_io_hook.kernel.sampler import Sampler
 from condor_io_hook.store.state import StateFile
@@ -121,7 +121,9 @@ def measure(samples):
             (run, "beats", beats),
             (run, "hold_stop_signals", lambda: None),  # the real `beats` would take them
             (run, "under_startd", lambda: True),
-            (live, "read_config", lambda _: node.config),
+            (run, "stop_signal", lambda: "SIGTERM"),
+            (exits, "under_startd", lambda: True),
+            (hook_config, "read_config", lambda *_: node.config),
             (live.LiveNode, "state_file", lambda *_: StateFile(f"{home}/state", "")),
             (Sampler, "_sample", sample),
             (syslog, "syslog", log),

@@ -12,7 +12,7 @@ import time
 from collections.abc import Container, Iterator
 
 from condor_io_hook.condor.claims import ClaimReader
-from condor_io_hook.condor.config import read_config, site_of, under_startd
+from condor_io_hook.condor.config import Config, read_config, site_of, under_startd
 from condor_io_hook.condor.slot_work import SlotWork
 from condor_io_hook.errors import BadInput
 from condor_io_hook.kernel.accounts import condor_uid
@@ -31,9 +31,9 @@ STOP_SIGNALS = {signal.SIGHUP, signal.SIGTERM, signal.SIGINT}
 class LiveNode:
     """This machine, as its startd is configured and as the flags amend that."""
 
-    def __init__(self, arguments: argparse.Namespace, resident: bool = False) -> None:
-        """A `resident` command runs for weeks, and so spares the startd where it can."""
-        self.config = read_config(arguments.local_name)
+    def __init__(self, arguments: argparse.Namespace, hooks_config: Config | None = None) -> None:
+        """The hook brings its own configuration. It runs for weeks, and so spares the startd."""
+        self.config = hooks_config or read_config(arguments.local_name)
         self.site = site_of(self.config, arguments.execute)
         self.knobs = dict(self.config.knobs)
         if arguments.interval:
@@ -41,7 +41,7 @@ class LiveNode:
         self.settings = parse_settings(self.knobs, self.config.unparsable)
         self.sampler = Sampler(self.site)
         self.status_path = status_file(self.config.local_name, self.site.execute)
-        sparing = resident and not self.settings.any_defence
+        sparing = hooks_config is not None and not self.settings.any_defence
         self.claims = ClaimReader(self.config, self.settings, sparing)
         self._pause = PauseFile(state_directory(self.config.knobs.get("RUN", ""), condor_uid()))
         self._slot_work = SlotWork(self.config)
@@ -106,6 +106,11 @@ def beats(interval_s: float, first_s: float = FIRST_INTERVAL_S) -> Iterator[None
         if select.select([hold_stop_signals()], [], [], remaining_s)[0]:
             return
         wait_s = interval_s
+
+
+def stop_signal() -> str:
+    """Return the name of the signal that has ended `beats`."""
+    return signal.Signals(os.read(hold_stop_signals(), 1)[0]).name
 
 
 @functools.cache

@@ -13,6 +13,7 @@ from typing import NoReturn, TypeVar
 
 from condor_io_hook import __version__
 from condor_io_hook.cli import streams
+from condor_io_hook.cli.exits import failure_in_syslog
 from condor_io_hook.errors import Problem
 from condor_io_hook.settings import knobs, moments, parsers
 from condor_io_hook.text import printable
@@ -195,11 +196,12 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     streams.replace_closed()
-    arguments = build_parser().parse_args(argv)
-    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
-        module = importlib.import_module(f"condor_io_hook.cli.{arguments.command}")
-        status = int(module.main(arguments))
+        with failure_in_syslog():
+            arguments = build_parser().parse_args(argv)
+            sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+            module = importlib.import_module(f"condor_io_hook.cli.{arguments.command}")
+            status = int(module.main(arguments))
         streams.say("", end="")
         return status
     except BrokenPipeError:  # the reader has gone: end as quietly as other tools do

@@ -7,16 +7,22 @@ import gc
 import itertools
 import os
 import sys
-import syslog
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from condor_io_hook.cli.live import FIRST_INTERVAL_S, LiveNode, beats, hold_stop_signals
+from condor_io_hook.cli.exits import log
+from condor_io_hook.cli.hook_config import HookConfig
+from condor_io_hook.cli.live import (
+    FIRST_INTERVAL_S,
+    LiveNode,
+    beats,
+    hold_stop_signals,
+    stop_signal,
+)
 from condor_io_hook.condor.config import under_startd
-from condor_io_hook.condor.startd import ask_knobs
-from condor_io_hook.errors import Problem
 from condor_io_hook.monitor import Monitor
 from condor_io_hook.publish.ads import AdWriter
+from condor_io_hook.publish.collector_updates import is_at_rest
 from condor_io_hook.publish.json_lines import format_json
 from condor_io_hook.publish.log_lines import ChangeLog
 from condor_io_hook.report import Report
@@ -31,7 +37,6 @@ if TYPE_CHECKING:
 # We make no cycles, so Python never runs a full collection by itself. Nothing else empties its
 # lists of spare tuples, which grow for days.
 COLLECT_EVERY = 360  # samples
-CONFIRM_EVERY = 12  # samples, while the startd has not told its knobs
 
 
 def formatter(as_json: bool, settings: Settings) -> Callable[[Report], str]:
@@ -61,11 +66,12 @@ class Hook:
     def detailed(self) -> list[str]:
         return self._monitor.top_jobs.slots
 
-    def step(self, sample: Sample) -> Report:
+    def step(self, sample: Sample, problem: str = "") -> Report:
         if not self._monitor.continues_with(sample):
             self._monitor = Monitor()
-        if problems := [p.problem for p in (self._state, self._recorder) if p and p.problem]:
-            sample = sample._replace(problems=(*sample.problems, *problems))
+        problems = problem, self._state.problem, self._recorder.problem if self._recorder else ""
+        if any(problems):
+            sample = sample._replace(problems=(*sample.problems, *filter(None, problems)))
         if self._recorder:
             self._recorder.add(sample, self._monitor)
         report = self._monitor.step(sample, self._settings)
@@ -89,44 +95,48 @@ def _flight_recorder(node: LiveNode) -> FlightRecorder | None:
     return FlightRecorder(directory, node.settings.record, node.own_knobs)
 
 
-def _startd_answers_now(node: LiveNode) -> bool:
-    """A startd that was too busy to tell its knobs may do so now. It restarts us if we exit."""
-    try:
-        return under_startd() and bool(ask_knobs(node.config, "^START$"))
-    except Problem:
-        return False
+def _measure_once(arguments: argparse.Namespace) -> None:
+    node, monitor = LiveNode(arguments), Monitor()
+    measure_s = arguments.interval or FIRST_INTERVAL_S
+    two_beats = itertools.islice(beats(measure_s, measure_s), 2)
+    reports = [monitor.step(node.sample(), node.settings) for _ in two_beats]
+    emit(formatter(arguments.json, node.settings)(reports[-1]))
+
+
+def _publish(arguments: argparse.Namespace, config: HookConfig, changes: ChangeLog) -> bool:
+    """Print ads until a signal comes, or a better configuration. Return whether it was that."""
+    node = LiveNode(arguments, config.current())
+    node.sampler.only_for_ads = not arguments.json
+    format_report = formatter(arguments.json, node.settings)
+    recorder = _flight_recorder(node)
+    hook = Hook(node.settings, node.state_file(os.geteuid()), recorder)
+    outdated = False
+    for count, _ in enumerate(beats(node.settings.interval), 1):
+        if outdated := config.current() is not node.config:
+            break
+        report = hook.step(node.sample(hook.detailed), config.problem)
+        node.claims.in_trouble = any(d.state == OVERLOADED for d in report.directories)
+        node.claims.at_rest = is_at_rest(report) and not recorder  # a recording needs the owners
+        if report.has_rates:
+            emit(format_report(report))
+            for line in changes.news(report):
+                log(line)
+        if count % COLLECT_EVERY == 0:
+            gc.collect()
+    hook.save()
+    if recorder:
+        recorder.close()
+    return outdated
 
 
 def main(arguments: argparse.Namespace) -> int:
     hold_stop_signals()
-    node = LiveNode(arguments, resident=not arguments.once)
-    format_report = formatter(arguments.json, node.settings)
     if arguments.once:
-        monitor = Monitor()
-        measure_s = arguments.interval or FIRST_INTERVAL_S
-        two_beats = itertools.islice(beats(measure_s, measure_s), 2)
-        reports = [monitor.step(node.sample(), node.settings) for _ in two_beats]
-        emit(format_report(reports[-1]))
+        _measure_once(arguments)
         return 0
-
-    node.sampler.only_for_ads = not arguments.json
-    recorder = _flight_recorder(node)
-    hook = Hook(node.settings, node.state_file(os.geteuid()), recorder)
-    syslog.openlog("condor-io-hook", syslog.LOG_PID, syslog.LOG_DAEMON)
-    log = ChangeLog()
-    for count, _ in enumerate(beats(node.settings.interval), 1):
-        report = hook.step(node.sample(hook.detailed))
-        node.claims.in_trouble = any(d.state == OVERLOADED for d in report.directories)
-        if report.has_rates:
-            emit(format_report(report))
-        if report.has_rates and under_startd():  # which would hoard our stderr
-            for line in log.news(report):
-                syslog.syslog(syslog.LOG_NOTICE, line)
-        if count % COLLECT_EVERY == 0:
-            gc.collect()
-        if node.config.unconfirmed and count % CONFIRM_EVERY == 0 and _startd_answers_now(node):
-            break
-    hook.save()
-    if recorder:
-        recorder.close()
+    config, changes = HookConfig(arguments.local_name), ChangeLog()
+    while _publish(arguments, config, changes):
+        log("the hook has read HTCondor's configuration anew")
+    name = stop_signal()
+    log(f"the hook exits on {name}" + ", as for a reconfig" * (name == "SIGHUP"))
     return 0

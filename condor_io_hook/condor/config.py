@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import json
 import os
 import re
@@ -12,6 +13,7 @@ from typing import Any, NamedTuple
 
 import condor_io_hook
 from condor_io_hook.errors import BadInput
+from condor_io_hook.settings.knobs import OUR_PREFIX
 from condor_io_hook.settings.site import Site
 
 TIMEOUT_S = 60
@@ -19,6 +21,13 @@ PACKAGES_DIRECTORY = "/usr/share/condor/config.d"
 # Our children start in our package's own folder, so that no file of the caller's can be imported.
 PACKAGE_HOME = os.path.dirname(os.path.dirname(os.path.abspath(condor_io_hook.__file__)))
 _NO_EXECUTE = "/execute"  # what the bindings answer where there is no configuration
+# The admin's switches are the running startd's. The paths are not: they say where root writes.
+IN_FORCE = rf"{OUR_PREFIX}\w*|START|ADVERTISE_PSLOT_\w*"
+WANTED = (
+    rf"{IN_FORCE}|LVM_.*|THINPOOL_.*|STARTD_.*|(SLOT\d+_)?EXECUTE|SLOT_TYPE_\d+_.*|IOHOOKREFUSES"
+    r"|((STARTER|SLOT_TYPE_\d+)\.)?BASE_CGROUP|LOCAL_CONFIG_(DIR|FILE)|RUN|BIN|SBIN"
+    r"|LOG|FULL_HOSTNAME|DOCKER|JOB_TRANSFORM_NAMES|DAEMON_LIST|IO_DEFRAG.*"
+)
 
 
 class Config(NamedTuple):
@@ -39,30 +48,47 @@ def under_startd() -> bool:
     return os.environ.get("CONDOR_INHERIT", "").startswith(f"{os.getppid()} <")
 
 
-def run_helper(module: str, question: object, configuration: str = "", **identity: Any) -> Any:
+def local_name_in(command: list[str]) -> str:
+    """Return the local name in a daemon's command line, or ""."""
+    pairs = zip(command, command[1:])
+    return next((value for flag, value in pairs if flag.startswith("-loc")), "")
+
+
+def run_helper(
+    module: str, question: object, configuration: str = "", timeout_s: float = 0, **identity: Any
+) -> Any:
     """Have a child process, which may import the bindings, answer a question in JSON."""
-    environment = dict(os.environ)
+    environment, timeout_s = dict(os.environ), timeout_s or TIMEOUT_S
     if configuration:
         environment["CONDOR_CONFIG"] = configuration
     elif os.path.exists(environment.get("CONDOR_CONFIG", "")):
         environment["CONDOR_CONFIG"] = os.path.abspath(environment["CONDOR_CONFIG"])
+    command = [sys.executable, "-m", f"condor_io_hook.condor.{module}"]
+    pipes: Any = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     try:
-        done = subprocess.run(
-            [sys.executable, "-m", f"condor_io_hook.condor.{module}"], cwd=PACKAGE_HOME,
-            env=environment, input=json.dumps(question).encode(), capture_output=True,
-            timeout=TIMEOUT_S, **identity,
-        )  # fmt: skip
-        return json.loads(done.stdout)
-    except (subprocess.TimeoutExpired, OSError) as error:
-        raise BadInput(f"cannot read HTCondor's configuration: {error}") from None
+        with subprocess.Popen(
+            command, cwd=PACKAGE_HOME, env=environment, **pipes, **identity
+        ) as helper:
+            atexit.register(helper.kill)  # a hook that exits meanwhile must leave no hung child
+            try:
+                output, errors = helper.communicate(json.dumps(question).encode(), timeout_s)
+            finally:
+                helper.kill()
+                atexit.unregister(helper.kill)
+        return json.loads(output)
+    except subprocess.TimeoutExpired:
+        why = f"its bindings did not answer within {timeout_s:g} s"
+    except OSError as error:
+        why = str(error)
     except ValueError:
-        lines = (done.stdout + done.stderr).decode(errors="replace").strip().splitlines()
-        raise BadInput("cannot read HTCondor's configuration: " + " ".join(lines[-3:])) from None
+        lines = (output + errors).decode(errors="replace").strip().splitlines()
+        why = " ".join(lines[-3:]) or f"its reader ended with status {helper.returncode}"
+    raise BadInput(f"cannot read HTCondor's configuration: {why}")
 
 
-def read_config(local_name: str = "") -> Config:
-    startd = str(os.getppid()) if under_startd() else ""
-    return Config(**run_helper("config_reader", {"pid": startd, "local_name": local_name}))
+def read_config(local_name: str = "", timeout_s: float = 0) -> Config:
+    question = {"pid": str(os.getppid()) if under_startd() else "", "local_name": local_name}
+    return Config(**run_helper("config_reader", question, timeout_s=timeout_s))
 
 
 def evaluated(knobs: dict[str, str]) -> tuple[dict[str, str], list[str]]:

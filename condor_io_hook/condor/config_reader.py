@@ -12,21 +12,13 @@ import sys
 
 from condor_io_hook.condor import policy_check
 from condor_io_hook.condor.bindings import htcondor
-from condor_io_hook.condor.config import Config
+from condor_io_hook.condor.config import IN_FORCE, WANTED, Config
 from condor_io_hook.condor.evaluator import evaluate_knobs, expand
 from condor_io_hook.condor.startd import ask_knobs
 from condor_io_hook.condor.startd_process import find_startd
 from condor_io_hook.errors import Problem
 from condor_io_hook.kernel.cgroups import cgroup_of
 from condor_io_hook.settings.knobs import OUR_PREFIX
-
-# The admin's switches are the running startd's. The paths are not: they say where root writes.
-IN_FORCE = rf"{OUR_PREFIX}\w*|START|ADVERTISE_PSLOT_\w*"
-WANTED = re.compile(
-    rf"{IN_FORCE}|LVM_.*|THINPOOL_.*|STARTD_.*|(SLOT\d+_)?EXECUTE|SLOT_TYPE_\d+_.*|IOHOOKREFUSES"
-    r"|((STARTER|SLOT_TYPE_\d+)\.)?BASE_CGROUP|LOCAL_CONFIG_(DIR|FILE)|RUN|BIN|SBIN"
-    r"|LOG|FULL_HOSTNAME|DOCKER|JOB_TRANSFORM_NAMES|DAEMON_LIST|IO_DEFRAG.*"
-)
 
 
 def read_knobs(local_name: str) -> dict[str, str]:
@@ -44,7 +36,7 @@ def read_knobs(local_name: str) -> dict[str, str]:
     return {
         name: expand(f"$({name})") if re.match(OUR_PREFIX, name) else str(param.get(name, ""))
         for name in names
-        if WANTED.fullmatch(name)
+        if re.fullmatch(WANTED, name)
     }
 
 

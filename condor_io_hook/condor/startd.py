@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
-from condor_io_hook.condor.config import Config
+from condor_io_hook.condor.config import Config, under_startd
 from condor_io_hook.errors import Problem
 from condor_io_hook.kernel.accounts import as_condor, daemon_uids, read_owned
 
@@ -40,6 +40,8 @@ def tool(config: Config, name: str) -> str:
 def _address(config: Config) -> str:
     """The file is in a directory of condor's, and we may be root."""
     path = config.knobs.get("STARTD_ADDRESS_FILE", "")
+    if not config.knobs and under_startd():
+        return os.environ["CONDOR_INHERIT"].split()[1]
     try:
         found = _ADDRESS.match(read_owned(path, daemon_uids(), 4096))
     except FileNotFoundError:

@@ -7,14 +7,10 @@ import re
 
 import psutil
 
+from condor_io_hook.condor.config import local_name_in
 from condor_io_hook.kernel.accounts import daemon_uids
 from condor_io_hook.kernel.cgroups import job_around
 from condor_io_hook.kernel.files import read
-
-
-def _local_name(command: list[str]) -> str:
-    pairs = zip(command, command[1:])
-    return next((value for flag, value in pairs if flag.startswith("-loc")), "")
 
 
 def _surroundings(process: psutil.Process) -> tuple[object, ...]:
@@ -38,7 +34,7 @@ def find_startd(pid: str, local_name: str) -> tuple[int | None, str]:
                 process.uids().real in daemon_uids()
                 and _surroundings(process) == _surroundings(psutil.Process())
             ):
-                startds[process.pid] = _local_name(process.cmdline())
+                startds[process.pid] = local_name_in(process.cmdline())
     if pid:
         return int(pid), startds.get(int(pid), local_name)
     named = [p for p, name in startds.items() if name.upper() == local_name.upper()]

@@ -9,9 +9,17 @@ from __future__ import annotations
 import math
 
 from condor_io_hook.report import Report
+from condor_io_hook.verdict.states import HEALTHY
 
 LEAST_GAP_S = 15
 LONGEST_HISTORY_GAP_S = 400
+
+
+def is_at_rest(report: Report) -> bool:
+    """Return whether nothing waits for our figures: no defence is on, and every disk is healthy."""
+    settings = report.directories[0].settings
+    watched = settings.any_defence or report.sample.paused_until
+    return not watched and all(directory.state == HEALTHY for directory in report.directories)
 
 
 class CollectorUpdates:

@@ -1,0 +1,124 @@
+"""The resident hook while HTCondor's configuration cannot be read, and its last words."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from condor_io_hook.condor.config import Config
+from condor_io_hook.store.last_config import LastConfig
+from condor_io_hook.store.state import StateFile, state_directory
+from tests import DATA
+
+# The hook with shorter waits, and with syslog on its standard error.
+PROGRAM = """
+import sys, syslog
+from condor_io_hook.cli import hook_config, main
+syslog.syslog = lambda level, line: print(line, file=sys.stderr)
+hook_config.RETRY_S, hook_config.PATIENCE_S = 0.2, {patience_s}
+{more}
+sys.exit(main.main({arguments}))
+"""
+RUN = ["run", "--json", "--interval", "0.1"]
+
+
+@pytest.fixture
+def start(condor_config, tmp_path):
+    """Start hooks as a startd does."""
+    with contextlib.ExitStack() as stack:
+
+        def start(patience_s=60, more="", arguments=RUN):
+            program = PROGRAM.format(patience_s=patience_s, more=more, arguments=arguments)
+            hook = subprocess.Popen(
+                [sys.executable, "-c", program],
+                env={**os.environ, "CONDOR_INHERIT": f"{os.getpid()} <127.0.0.1:1> 0 0"},
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                text=True,
+            )
+            stack.enter_context(hook)
+            stack.callback(hook.kill)
+            return hook
+
+        yield start
+    state = StateFile(state_directory("", os.geteuid()), f" {tmp_path}/execute")
+    for path in state.path, LastConfig("").path:
+        Path(path).unlink(missing_ok=True)
+
+
+def next_ad(hook):
+    return json.loads(hook.stdout.readline())
+
+
+def last_words(hook, stop=None):
+    if stop:
+        hook.send_signal(stop)
+    return hook.communicate(timeout=60)[1]
+
+
+@pytest.mark.parametrize("fault", ["hangs", "fails"])
+def test_it_goes_on_with_the_last_knobs_says_so_and_tries_again(
+    start, condor_config, tmp_path, fault
+):
+    condor_config("IO_HOOK_ADMIT = 1 < 2")
+    first = start()
+    assert next_ad(first)["ExecuteIOEnforcing"] == ["admit"]
+    assert "the hook exits on SIGHUP, as for a reconfig" in last_words(first, signal.SIGHUP)
+
+    pipe = tmp_path / "pipe"
+    os.mkfifo(pipe)
+    waits = f"include command : /bin/cat {pipe}\nIO_HOOK_DRAIN = true"
+    condor_config(waits if fault == "hangs" else "this is no setting")
+    hook = start(patience_s=0.5 if fault == "hangs" else 60, more="hook_config.TIMEOUT_S = 4")
+    ad = next_ad(hook)
+    assert (ad["ExecuteIOEnforcing"], ad["Directory"]) == (["admit"], f"{tmp_path}/execute")
+    assert "last knobs that it read, as it cannot read HTCondor's" in ad["ExecuteIOProblem"]
+    assert ("takes over" if fault == "hangs" else "condor_config") in ad["ExecuteIOProblem"]
+
+    condor_config("IO_HOOK_DRAIN = true")
+    ad = next(ad for ad in map(json.loads, hook.stdout) if ad["ExecuteIOEnforcing"] != ["admit"])
+    os.close(os.open(pipe, os.O_RDWR))  # which ends the waiting command
+    assert ad["ExecuteIOEnforcing"] == ["drain"]
+    assert "cannot read HTCondor's configuration" not in ad["ExecuteIOProblem"]
+    assert "the hook exits on SIGTERM" in last_words(hook, signal.SIGTERM)
+
+
+@pytest.mark.parametrize(
+    ("site", "more", "arguments", "reason"),
+    [
+        ("no setting", "hook_config.ask_knobs = lambda *_: (_ for _ in ()).throw(main.Problem())",
+         RUN, "cannot read HTCondor's configuration"),
+        ("", "", ["run", "--frob"], "STARTD_CRON_IOHOOK_ARGS"),
+        ("", "sys.modules['pyudev'] = None", RUN, "ModuleNotFoundError"),
+        ("", "import condor_io_hook.monitor as m; m.Monitor.step = lambda *_: 1 / 0", RUN,
+         "ZeroDivisionError"),
+    ],
+)  # fmt: skip
+def test_every_failure_leaves_its_reason(start, condor_config, site, more, arguments, reason):
+    condor_config(site)
+    hook = start(more=more, arguments=arguments)
+    (line,) = [line for line in last_words(hook).splitlines() if "the hook exits" in line]
+    assert (reason in line, hook.returncode > 0) == (True, True)
+
+
+def test_a_startd_that_has_gone_is_a_reason_too(start):
+    hook = start()
+    hook.stdout.close()
+    assert "the hook exits: the startd no longer reads its ads" in hook.stderr.read()
+
+
+def test_the_last_knobs_are_for_todays_startd_and_a_bad_file_is_passed_over(start):
+    last, bare = LastConfig(""), Config({}, True, "", "a/b", 7, [])
+    last.save(bare)
+    Path(last.path).write_bytes((DATA / "last-config-format-1").read_bytes())
+    assert last.added_to(bare) == bare._replace(
+        knobs={"EXECUTE": "/scratch/execute", "IO_HOOK_EXEMPT": "("}, unparsable=["IO_HOOK_EXEMPT"]
+    )
+    for text in "", "[" * 10**5, '{"format": 2}', '{"format": 1, "knobs": {"A": 1}}':
+        Path(last.path).write_text(text)
+        assert last.added_to(bare) is None
