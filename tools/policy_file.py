@@ -62,7 +62,8 @@ IOHookNewFirst = ifThenElse(member(MY.RemoteUser, ExecuteIOLightUsers) =?= true 
     member(MY.RemoteUser, ExecuteIOHeavyUsers) =?= true, 0, IOHookNew)
 
 # What the node expects of a job that waits: "mixed", "heavy", "light" or "new".
-IOHookUserKey = strcat(substr(splitUserName(TARGET.User)[0], -4), size(TARGET.User))
+IOHookUserKey = strcat(replaceAll("[^A-Za-z0-9._-]", substr(splitUserName(TARGET.User)[0], -4), \\
+    "?"), size(TARGET.User))
 IOHookTagged = (TARGET.UsingLotsOfDiskIOPS == true) =?= true
 IOHookExpects = \\
     member(strcat(IOHookTagged ? "+" : "", TARGET.User), ExecuteIOMixedUsers) =?= true ? \\
@@ -86,7 +87,25 @@ IOHookFull = ((TARGET.JobUniverse == 11 && State == "Claimed") =!= true && ( \\
         ExecuteIOUntriedJobs + (sum(MY.ChildIOHookNew) ?: 0) >= ExecuteIOStartLimit : \\
     ExecuteIOFirstWaveJobs + (sum(MY.ChildIOHookNewFirst) ?: 0) >= ExecuteIOFirstWave)) =?= true
 
-IOHookRefuses_1 = (IOHookApplies && ( \\
+# A new startd is in the collector before the hook's first ad, and a flood would fill it. So for
+# 50 s it takes only exempt jobs. Only the collector's copy of an ad has DaemonStartTime, and that
+# copy grows old: its age is counted by the collector's clock, which may differ from the node's.
+IOHookAwaitsFirstAd = (MY.ExecuteIOUpdateTime =?= undefined && MY.DynamicSlot =!= true && \\
+    MyCurrentTime - MY.DaemonStartTime + time() - (MY.LastHeardFrom ?: MyCurrentTime) < 50) =?= true
+# There is no hook yet to check IO_HOOK_EXEMPT. While it cannot be used, no job is held back.
+IOHookHoldOffTest @=end
+1 - int($(IOHookAdmitOn) == 1 && !regexp("(?i)[^a-z_](GlobalJobId|ClusterId|ProcId|QDate)[^a-z_]",
+    [exempt = max({$(IO_HOOK_EXEMPT)
+    }); text = unparse(exempt)].text))
+@end
+IOHookHoldOffResult = $EVAL(IOHookHoldOffTest)
+IOHookHoldOff = $SUBSTR(IOHookHoldOffResult,0,1)
+IOHookHold_0 @=end
+(IOHookAwaitsFirstAd && (max({$(IO_HOOK_EXEMPT)
+    }) && true) =!= true) ||
+@end
+
+IOHookRefuses_1 = $(IOHookHold_$(IOHookHoldOff)) (IOHookApplies && ( \\
     (member("admit", ExecuteIOEnforcing) && IOHookFull) || \\
     (member("drain", ExecuteIOEnforcing) && ExecuteIOState =?= "Stalled") || \\
     (member("evict", ExecuteIOEnforcing) && member(TARGET.User, ExecuteIOEvictedUsers)))) =?= true
@@ -113,7 +132,8 @@ IOHookEvictsNow = IOHookEvicts && State =!= "Preempting" && Activity =!= "Retiri
 
 IOHookRollup_1 = IOHookNew IOHookNewHeavy IOHookNewFirst
 IOHookAttributes_1 = $(IOHookRollup_1) IOHookUserKey IOHookTagged IOHookExpects IOHookInWaves \\
-    IOHookAtCeiling IOHookFull IOHookJobWaits IOHookEvictsNow IOHookRefusesJobToProtectScratchDisk
+    IOHookAtCeiling IOHookFull IOHookJobWaits IOHookEvictsNow IOHookAwaitsFirstAd \\
+    IOHookRefusesJobToProtectScratchDisk
 STARTD_JOB_ATTRS = $(STARTD_JOB_ATTRS) UsingLotsOfDiskIOPS
 STARTD_ATTRS = $(STARTD_ATTRS) IOHookFresh IOHookApplies IOHookRefuses IOHookEvicts IOHookHolds \\
     $(IOHookAttributes_$(IOHookRefusalOn))

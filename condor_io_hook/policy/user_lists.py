@@ -6,6 +6,7 @@ node, and gets only a small wave, so that falling off a list never lets a flood 
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -29,7 +30,8 @@ class UserLists(NamedTuple):
 
 def key_of(user: str) -> str:
     """As IOHookUserKey in the policy file. Users who share a key are all taken to be heavy."""
-    return f"{user.partition('@')[0][-4:]}{len(user.encode(errors='replace'))}"
+    name = user.encode(errors="replace")
+    return re.sub(rb"[^\w.-]", b"?", name.partition(b"@")[0][-4:]).decode() + str(len(name))
 
 
 def user_lists(kinds: JobKinds, clock: float, admitting: bool, has_cgroups: bool) -> UserLists:
@@ -60,6 +62,7 @@ def user_lists(kinds: JobKinds, clock: float, admitting: bool, has_cgroups: bool
 def _fitting(names: Iterable[str], size: float) -> tuple[str, ...]:
     kept: list[str] = []
     for name in names:
-        if len(kept) < size * MAX_USERS and sum(map(len, (*kept, name))) <= size * MAX_USER_BYTES:
+        fits = not kept or sum(map(len, (*kept, name))) <= size * MAX_USER_BYTES
+        if len(kept) < size * MAX_USERS and fits:
             kept.append(name)
     return tuple(sorted(kept))
