@@ -1,7 +1,8 @@
 """What installing costs a large, busy node: python -m benchmarks.footprint [25|23.9] [--admit]
 
-Two quick nodes run side by side, one stock and one with the hook. Each has 256 dynamic slots in
-which a job ends every second, and HTCondor's default UPDATE_INTERVAL. It needs root.
+Three quick nodes run side by side: stock, release 1.2.0 from the git history, and this checkout.
+Each has 256 dynamic slots in which a job ends every second, eight of them heavy, and HTCondor's
+default UPDATE_INTERVAL. It needs root.
 """
 
 import argparse
@@ -12,7 +13,8 @@ from pathlib import Path
 from benchmarks.common import conclude
 from tests.node.node import QuickNode
 
-SLOTS, FILLING_S, MEASURING_S = 256, 150, 300
+SLOTS, FILLING_S, MEASURING_S = 256, 120, 360
+RELEASE_1_2_0 = "2861ccd"
 CONFIG = f"""
 NUM_CPUS = {SLOTS}
 MEMORY = {SLOTS * 1000}
@@ -34,9 +36,11 @@ def fill(node):
     return first_end
 
 
-def cpu_s(node, pid, with_children):
-    fields = node.run(f"cat /proc/{pid}/stat").rpartition(")")[2].split()
-    return sum(map(int, fields[11 : 15 if with_children else 13])) / 100
+def cpu_s(node):
+    """Return the CPU time of the startd, and of the hook with its children."""
+    startd = int(node.run(f"cat /proc/{node.startd_pid()}/schedstat").split()[0]) / 1e9
+    hook = node.hook_pid() and node.run(f"cat /proc/{node.hook_pid()}/stat").rpartition(")")[2]
+    return startd, sum(map(int, hook.split()[11:15])) / 100 if hook else 0.0
 
 
 def slot_ads(node):
@@ -57,38 +61,47 @@ def added_bytes(stock_ads, ad):
 
 def measure(htcondor, admit):
     with contextlib.ExitStack() as stack:
-        _, ours = nodes = [QuickNode(htcondor, CONFIG) for _ in range(2)]
+        stock, released, ours = nodes = [QuickNode(htcondor, CONFIG) for _ in range(3)]
         for node in nodes:
             stack.callback(node.stop)
-        ours.short_intervals = False
-        ours.install()
+        released.commit = RELEASE_1_2_0
+        for node in released, ours:
+            node.short_intervals = False
+            node.install()
         first_end = max(map(fill, nodes))
         for node in nodes:
             node.await_running(SLOTS, seconds=FILLING_S)
-        if admit:  # only now, so that both nodes fill alike
-            ours.configure("IO_HOOK_ADMIT = true\nIO_HOOK_MIN_HEAVY_JOBS = 999")
+        for node in (released, ours) if admit else ():  # only now, so that all nodes fill alike
+            node.configure("IO_HOOK_ADMIT = true\nIO_HOOK_MIN_HEAVY_JOBS = 999")
         time.sleep(max(0, first_end + 20 - time.time()))
-        processes = [(node, node.startd_pid(), False) for node in nodes]
-        processes.append((ours, ours.hook_pid(), True))
-        before = [cpu_s(*process) for process in processes]
+        hooks, before = [node.hook_pid() for node in nodes], list(map(cpu_s, nodes))
         time.sleep(MEASURING_S)
-        used = [100 * (cpu_s(*p) - then) / MEASURING_S for p, then in zip(processes, before)]
-        stock_ads, our_ads = map(slot_ads, nodes)
+        used = [
+            [100 * (now - then) / MEASURING_S for now, then in zip(cpu_s(node), earlier)]
+            for node, earlier in zip(nodes, before)
+        ]
+        stock_ads, released_ads, our_ads = map(slot_ads, nodes)
+        assert [node.hook_pid() for node in nodes] == hooks
         for node in nodes:
             assert node.running() > SLOTS - 10
             assert len(node.queue("ProcId", tool="condor_history")) > MEASURING_S
-        assert (ours.direct("ExecuteIOSource"), ours.hook_pid()) == ("cgroup", processes[-1][1])
-        assert ours.direct("ExecuteIOJobCeiling") is not None
+            assert node is stock or node.direct("ExecuteIOSource") == "cgroup"
+            assert node is stock or node.direct("ExecuteIOJobCeiling") is not None
 
     sizes = {kind: [] for kind in (False, True)}
     for ad in our_ads:
         sizes["jobiopsusage" in ad].append(added_bytes(stock_ads, ad))
     assert len(sizes[True]) >= 6, "too few jobs stand out"
-    print("percent of a core: stock's startd {:.2f}, ours {:.2f}, the hook {:.2f}".format(*used))
+    for name, (startd, hook) in zip(("stock", "1.2.0", "ours"), used):
+        print(f"{name}: the startd takes {startd:.2f}% of a core, and the hook {hook:.2f}%")
+    added, added_before = (sum(each) - used[0][0] for each in (used[2], used[1]))
+    largest_before = max(added_bytes(stock_ads, ad) for ad in released_ads)
     return [
         ("KiB added to a slot ad", max(sizes[False]) / 1024, "at most", 2.5),
         ("KiB added where a job stands out", max(sizes[True]) / 1024, "at most", 2.5),
-        ("added percent of a core", used[1] + used[2] - used[0], "at most", 1.5),
+        ("the same against 1.2.0", max(sizes[True]) / largest_before, "at most", 1),
+        ("added percent of a core", added, "at most", 1.5),
+        ("the same against 1.2.0", added / added_before, "at most", 2 / 3),
     ]
 
 

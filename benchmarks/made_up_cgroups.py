@@ -30,6 +30,7 @@ def write(cgroup, reads):
     cgroup.mkdir(exist_ok=True)
     line = f"{DEVICE} rbytes={4096 * reads} wbytes=0 rios={reads} wios=0 dbytes=0 dios=0\n"
     files = {"io.stat": line * bool(reads), "cpu.stat": f"usage_usec {97 * reads}\n"}
+    files["cgroup.events"] = "populated 1\nfrozen 0\n"
     pressure = f"avg10=0.00 avg60=0.00 avg300=0.00 total={1013 * reads}\n"
     for resource in "io", "cpu", "memory":
         files[f"{resource}.pressure"] = f"some {pressure}full {pressure}"

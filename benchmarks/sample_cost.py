@@ -1,11 +1,14 @@
 """What a sample costs, as ratios within one run: python -m benchmarks.sample_cost [--node]
 
-A sample is all that the resident hook does in one interval: read, compute, print, and
-its share of saving the state. Either every job's counters change between samples, or a tenth of
-the jobs' do: always the same ones, or all of them in turns.
+A sample is all that the resident hook does in one interval: read the counters, look at the
+starters and the claims, compute, print, and its share of saving the state. Either every job's
+counters change between samples, or a tenth of the jobs' do: always the same ones, or all of them
+in turns. The floor is to open, read and close each job's io.stat, with os.read.
 """
 
 import argparse
+import os
+import signal
 import statistics
 import subprocess
 import sys
@@ -15,17 +18,26 @@ from pathlib import Path
 
 from benchmarks.common import conclude
 from condor_io_hook.cli.run import Hook
+from condor_io_hook.condor.claims import ClaimReader
+from condor_io_hook.condor.slot_work import SlotWork
 from condor_io_hook.kernel.sampler import Sampler
 from condor_io_hook.publish.ads import AdWriter
 from condor_io_hook.publish.log_lines import ChangeLog
-from condor_io_hook.sample import Claim
 from condor_io_hook.settings.knobs import Settings
 from condor_io_hook.settings.site import Site
 from condor_io_hook.store.state import StateFile
+from tests.fake_startd import FakeStartd
 from tests.node.node import Node
 from tests.trees import EXECUTE, PARENT, Tree, io_line, job_name
 
 ROUNDS = 60
+# Real processes with a starter's command line. Each stops itself.
+STARTERS = """
+for n in $(seq 0 $(($1 - 1))); do
+    (exec -a condor_starter sh -c 'kill -STOP $$' -a slot1_$n) &
+done
+sleep 2; echo; wait
+"""
 
 
 class Bench:
@@ -38,6 +50,7 @@ class Bench:
         tree.mount("/scratch", "253:0", "xfs", "/dev/mapper/data-scratch")
         for slot in range(jobs):
             tree.job(slot)
+            tree.write(f"sys/fs/cgroup/{PARENT}/{job_name(slot)}/cgroup.events", "populated 1\n")
         self.files = [
             f"{tree.root}/sys/fs/cgroup/{PARENT}/{job_name(n)}/io.stat" for n in range(jobs)
         ]
@@ -46,7 +59,16 @@ class Bench:
         self.sampler.only_for_ads = True
         self.hook = Hook(self.settings, StateFile(f"{home}/state", "benchmark"))
         self.log = ChangeLog()
-        self.claims = {f"slot1_{n}@node.example.org": Claim("alice", "1.0", 1) for n in range(jobs)}
+        startd = FakeStartd(Path(home, "startd"))
+        startd.run_jobs({f"slot1_{n}@node.example.org": ({}, {}) for n in range(jobs)})
+        self.starters = subprocess.Popen(
+            ["bash", "-c", STARTERS, "startd", str(jobs)],
+            stdout=subprocess.PIPE,
+            start_new_session=True,
+        )
+        self.starters.stdout.readline()
+        config = startd.config()._replace(startd_pid=self.starters.pid)
+        self.claims, self.slot_work = ClaimReader(config, self.settings, True), SlotWork(config)
         self.ours, self.plain = [], []
 
     def round(self, step):
@@ -67,14 +89,18 @@ class Bench:
 
         started = time.process_time()
         for file in self.files:
-            open(file).read()  # noqa: SIM115
+            descriptor = os.open(file, os.O_RDONLY)
+            os.read(descriptor, 4096)
+            os.close(descriptor)
         between = time.process_time()
         sample = self.sampler.tree(str(self.tree.root), self.hook.detailed)
-        report = self.hook.step(sample._replace(claims=self.claims, claims_until=int(sample.time)))
+        sample = self.slot_work.add_to(sample, self.sampler, self.hook.detailed)
+        report = self.hook.step(self.claims.add_to(sample, patience_s=30))
         self.writer.format(report)
         self.log.news(report)
         self.ours.append(time.process_time() - between)
         self.plain.append(between - started)
+        assert (len(report.sample.claims), report.sample.transferring) == (len(reads), ())
         assert step < 2 or report.directories[0].load.iops[0] > 99 * len(reads) / self.one_in
         return report
 
@@ -97,9 +123,13 @@ def here():
     with tempfile.TemporaryDirectory(dir="/dev/shm") as home:
         kinds = (16, 1), (256, 1), (2560, 1), (256, 10), (256, 10, True)
         benches = {kind: Bench(f"{home}/{at}", *kind) for at, kind in enumerate(kinds)}
-        for step in range(1, ROUNDS + 3):
+        try:
+            for step in range(1, ROUNDS + 3):
+                for bench in benches.values():
+                    bench.round(step)
+        finally:
             for bench in benches.values():
-                bench.round(step)
+                os.killpg(bench.starters.pid, signal.SIGKILL)
     cost = {kind: _typical(bench.ours) for kind, bench in benches.items()}
     ratio = {kind: cost[kind] / _typical(bench.plain) for kind, bench in benches.items()}
     for kind, seconds in cost.items():

@@ -13,7 +13,7 @@ from condor_io_hook.errors import Problem
 from condor_io_hook.kernel.accounts import as_condor
 from condor_io_hook.kernel.files import read
 from condor_io_hook.sample import Claim, Sample
-from condor_io_hook.settings.knobs import WATCHING_STALE_S, Settings
+from condor_io_hook.settings.knobs import Settings
 from condor_io_hook.settings.parsers import names_in
 
 ATTRIBUTES = (
@@ -29,7 +29,8 @@ RECHECK_S = 15  # a condition on a job can turn with the time, or with an attrib
 SUSPENSION_S = 55  # admission must learn of a suspended job before that loses its place
 # A question costs the startd a millisecond for each slot. While no defence needs the answer, we
 # leave so long between questions for each job. An overload's reason should name an owner soon.
-GAP_PER_JOB_S, GAP_IN_TROUBLE_S = 0.45, 25
+GAP_PER_JOB_S, LONGEST_GAP_S, GAP_IN_TROUBLE_S = 0.45, 150, 25
+AT_REST = 3  # the gaps are so many times longer while the disk is healthy
 
 Ad = dict[str, Any]
 
@@ -76,7 +77,7 @@ def _cores(ads: list[Ad]) -> dict[str, float]:
 def _claim(slot: Ad, job: Ad, conditions: dict[str, bool]) -> Claim:
     cpus = slot.get("cpus")
     return Claim(
-        user=str(job.get("user", ""))[:200],
+        user=str(job.get("user", ""))[:400],
         job_id=str(slot.get("jobid", "")),
         started=slot["jobstart"],
         cpus=cpus if type(cpus) in (int, float) else None,
@@ -113,7 +114,7 @@ class ClaimReader:
         self._true_at = 0  # the last time at which the answer was known to be complete
         self._failed_at = -math.inf
         self.problem = ""
-        self.in_trouble = False  # the disk, as the caller last saw it
+        self.in_trouble = self.at_rest = False  # the disk, as the caller last saw it
 
     def add_to(self, sample: Sample, patience_s: float = 0) -> Sample:
         """Add what is known of the jobs, and ask again if they have changed."""
@@ -153,9 +154,9 @@ class ClaimReader:
     def _too_soon(self, clock: float) -> bool:
         if not (self._sparing and self._answer):
             return False
-        longest_s = GAP_IN_TROUBLE_S if self.in_trouble else WATCHING_STALE_S - RETRY_S
+        longest_s = GAP_IN_TROUBLE_S if self.in_trouble else LONGEST_GAP_S
         gap_s = min(longest_s, GAP_PER_JOB_S * len(self._answer.claims))
-        return clock - self._answer.clock < gap_s
+        return clock - self._answer.clock < gap_s * (AT_REST if self.at_rest else 1)
 
     def _ask(self, question: _Answer) -> None:
         try:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from condor_io_hook.publish.attributes import (
     HISTORY,
     JOB,
@@ -12,7 +14,7 @@ from condor_io_hook.publish.attributes import (
     names_of,
     values_of,
 )
-from condor_io_hook.publish.collector_updates import CollectorUpdates
+from condor_io_hook.publish.collector_updates import CollectorUpdates, is_at_rest
 from condor_io_hook.report import JobReport, Report, ThrottledJob
 from condor_io_hook.settings.knobs import Settings
 from condor_io_hook.text import printable
@@ -20,6 +22,7 @@ from condor_io_hook.verdict.top_jobs import MAX_STANDING_OUT
 
 MAX_STRING_BYTES = 400  # every dynamic slot carries a copy to the collector
 SLOT_PASSES = 512  # tagged ads times slots, in one sample
+LARGE_NODE = 128  # jobs
 THROTTLED_TAGS, SLOTS_PER_TAG = 4, 1000  # for throttled jobs that do not stand out
 
 
@@ -32,7 +35,7 @@ def literal(value: Value) -> str:
     if isinstance(value, Expression):
         return str(value)
     if isinstance(value, tuple):
-        return "{" + ",".join(map(literal, value)) + "}"
+        return "{" + ",".join(map(_name, value)) + "}"
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, int):
@@ -44,10 +47,19 @@ def literal(value: Value) -> str:
     return '"' + data.decode(errors="ignore").replace('"', '\\"') + '"'
 
 
+def _name(name: str) -> str:
+    """A list's names are compared with the job's, so AD\\bob must stay as it is.
+
+    The startd reads our lines in the old syntax, in which a backslash escapes only a quote.
+    """
+    return '"' + re.sub(r"\\$", "?", printable(name)).replace('"', '\\"') + '"'
+
+
 _JOB_NAMES = names_of(JOB, everything=False)
 _NAME_AND_START = 'strcat(TARGET.Name, " ", TARGET.JobStart)'
 _UPDATE = " update:true"
-_RETIRE = "SlotMergeConstraint = false"  # the startd never forgets a tag: it must match nothing
+# The startd never forgets a tag, and tries it on every slot. A name costs less than a constraint.
+_RETIRE = 'SlotName = "@"'
 
 
 class AdWriter:
@@ -58,9 +70,11 @@ class AdWriter:
     ) -> None:
         """`inherits_tags` says that an earlier hook may have left tags with this startd.
 
-        With `sparing`, the jobs of a large node take turns at having their values renewed.
+        With `sparing`, the jobs of a large node take turns at having their values renewed. While
+        that node is at rest, each sample renews either the node's values or one job's.
         """
         self._sparing = sparing
+        self._jobs_turn = False
         self._printed: dict[int, object] = {}  # which job's ad each tag has, the oldest first
         self._names = names_of(NODE, settings.publish_all)
         self._updates = CollectorUpdates(settings.any_defence)
@@ -75,7 +89,11 @@ class AdWriter:
 
     def format(self, report: Report) -> str:
         for_history = self._updates.due_for_history(report)
-        lines = self._directories(report) + self._jobs(report, for_history)
+        rests = self._sparing and len(report.sample.jobs) > LARGE_NODE and is_at_rest(report)
+        lines = [] if rests and self._jobs_turn else self._directories(report)
+        renewals = int(self._jobs_turn) if rests else self._renewals(report)
+        self._jobs_turn = rests and not self._jobs_turn
+        lines += self._jobs(report, for_history, renewals)
         lines += self._throttled_jobs(report, for_history)
         # An update covers only the slots that its own ad reaches. And an ad that says nothing is
         # left to STARTD_CRON_AUTOPUBLISH, which could update the collector at every sample.
@@ -105,10 +123,10 @@ class AdWriter:
         self._directory_tags = len(report.directories)
         return lines
 
-    def _jobs(self, report: Report, for_history: set[str]) -> list[str]:
+    def _jobs(self, report: Report, for_history: set[str], renewals: int) -> list[str]:
         jobs = {job.slot: job for job in report.jobs if job.stands_out}
         waiting = [slot for slot in jobs if slot not in self._slots]
-        for tag in list(self._printed)[: self._renewals(report)]:
+        for tag in list(self._printed)[:renewals]:
             del self._printed[tag]
         lines = []
         for tag, slot in enumerate(self._slots):

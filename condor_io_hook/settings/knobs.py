@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from condor_io_hook.settings import parsers
 from condor_io_hook.settings.parsers import bandwidth, boolean, condition, count, duration
 
-WATCHING_STALE_S = 180
+WATCHING_STALE_S = 480
 OUR_PREFIX = "IO_?HOOKS?_"  # with its likely misspellings
 SCHEDD_KNOBS = ("IO_HOOK_TAG_USERS", "IO_HOOK_TAG_COMMANDS")
 

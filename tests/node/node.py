@@ -46,11 +46,19 @@ def copy_project(target):
     return target
 
 
+def export_project(commit, target):
+    target.mkdir()
+    files = subprocess.check_output(["git", "-C", PROJECT, "archive", commit])
+    subprocess.run(["tar", "-x", "-C", target], input=files, check=True)
+    return target
+
+
 @functools.cache
-def wheel():
-    """Return the name and the bytes of this checkout's wheel."""
+def wheel(commit=None):
+    """Return the name and the bytes of the wheel of this checkout, or of an earlier commit."""
     with tempfile.TemporaryDirectory() as work:
-        source = copy_project(Path(work) / "source")
+        source = Path(work) / "source"
+        source = export_project(commit, source) if commit else copy_project(source)
         pip = [sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "--no-build-isolation"]
         subprocess.run([*pip, "-w", work, source], check=True, capture_output=True)
         path = next(Path(work).glob("*.whl"))
@@ -72,6 +80,7 @@ class Pool:
     """A one-machine pool, on whatever machine runs its scripts."""
 
     short_intervals = True
+    commit = None  # to install an earlier release
 
     def write(self, path, text, mode="644"):
         data = text if isinstance(text, bytes) else text.encode()
@@ -82,7 +91,7 @@ class Pool:
 
     def unpack(self):
         """Lay the wheel out as pip would; pip itself takes a minute under emulation."""
-        self.write("/tmp/hook.whl", wheel()[1])
+        self.write("/tmp/hook.whl", (wheel(self.commit) if self.commit else wheel())[1])
         self.add_load()
         self.run(f"""
             mkdir -p {VENV}/bin && ln -sf /usr/bin/python3 {VENV}/bin/python

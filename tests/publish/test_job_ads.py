@@ -130,3 +130,15 @@ def test_every_throttled_job_gets_its_time_and_the_slots_next_job_does_not():
         )
         assert own["JobIOThrottledUsage"] == pytest.approx(loads[name].throttled_s, rel=0.05)
         assert (own["JobIOThrottledUsage"] > 60, "JobIOThrottledUsage" in later) == (True, False)
+
+
+def test_a_large_node_at_rest_prints_one_ad_a_sample_and_all_again_under_load():
+    node, printed = Node(), []
+    node.writer = AdWriter(node.settings, sparing=True)
+    load = {**dict.fromkeys(range(256), 0), **dict.fromkeys(range(8), 100)}
+    node.run(40, load, 0.1)
+    node.cron.take = lambda text: printed.append(re.findall(r"^- (job\d|)", text, re.M))
+    node.run(160, load, 0.1)
+    assert sorted(printed) == [[""]] * 8 + [[f"job{tag}"] for tag in range(8)]
+    node.run(60, load, 20)
+    assert [len(tags) for tags in printed[-2:]] == [3, 3]
