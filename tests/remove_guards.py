@@ -13,6 +13,7 @@ from pathlib import Path
 from tests import PROJECT
 
 TESTS = [path.relative_to(PROJECT) for path in PROJECT.glob("tests/*/test_guards.py")]
+TESTS_FAILED = 1  # pytest's exit status
 
 # A part of the test's name, the file, the guard, and what takes its place.
 GUARDS = [
@@ -89,22 +90,36 @@ GUARDS = [
 ]
 
 
-def noticed(test, file, guard, replacement):
+def status_of_tests(selection, change=None):
+    """Run the guards' tests in a copy. `change` is a file, a guard and what takes its place."""
     with tempfile.TemporaryDirectory() as copy:
         for name in "condor_io_hook", "tests", "benchmarks":
             shutil.copytree(PROJECT / name, Path(copy, name))
-        path = Path(copy, "condor_io_hook", file)
-        assert path.read_text().count(guard) == 1, f"{file} does not have {guard!r} once"
-        path.write_text(changed := path.read_text().replace(guard, replacement))
-        compile(changed, file, "exec")
-        command = [sys.executable, "-m", "pytest", "-qx", *TESTS, "-k", test]
-        return subprocess.run(command, cwd=copy, capture_output=True).returncode == 1
+        if change:
+            file, guard, replacement = change
+            path = Path(copy, "condor_io_hook", file)
+            assert path.read_text().count(guard) == 1, f"{file} does not have {guard!r} once"
+            path.write_text(changed := path.read_text().replace(guard, replacement))
+            compile(changed, file, "exec")
+        command = [sys.executable, "-m", "pytest", "-qx", *TESTS, "-k", selection]
+        return subprocess.run(command, cwd=copy, capture_output=True).returncode
 
 
-if __name__ == "__main__":
+def main():
+    """The control comes first: a test that fails with every guard in place proves nothing."""
+    selections = sorted({guard[0] for guard in GUARDS})
     with ThreadPoolExecutor(2) as pool:
-        missed = [g for g, seen in zip(GUARDS, pool.map(lambda g: noticed(*g), GUARDS)) if not seen]
+        broken = [s for s, bad in zip(selections, pool.map(status_of_tests, selections)) if bad]
+        if broken:
+            sys.exit(f"with no guard removed, these tests fail or do not exist: {broken}")
+        print(f"control: all {len(selections)} selections of tests pass with no guard removed")
+        statuses = pool.map(lambda guard: status_of_tests(guard[0], guard[1:]), GUARDS)
+        missed = [guard for guard, status in zip(GUARDS, statuses) if status != TESTS_FAILED]
     for _, file, guard, _ in missed:
         print(f"no test fails without {guard!r} in {file}")
     print(f"{len(GUARDS) - len(missed)} of {len(GUARDS)} removed guards were noticed")
     sys.exit(bool(missed))
+
+
+if __name__ == "__main__":
+    main()
