@@ -52,6 +52,13 @@ def _clauses(expression: str, ad: AdText, depth: int = 0) -> Iterator[str]:
             yield term
 
 
+def _accepts(ad: Any, other: Any) -> bool:
+    try:
+        return bool(other.matches(ad))
+    except Exception:  # some bindings raise, each its own kind, on an attribute that names itself
+        return False
+
+
 class _Clause:
     """One clause of a slot's, or of some jobs', with the answers that it has given."""
 
@@ -73,7 +80,7 @@ class _Clause:
             self._failing[values] = sum(
                 bits
                 for job, bits in self._jobs
-                if not (ad.matches(job) if self._of_job else job.matches(ad))
+                if not (_accepts(job, ad) if self._of_job else _accepts(ad, job))
             )
         return self._failing[values]
 

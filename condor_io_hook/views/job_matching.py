@@ -60,7 +60,10 @@ class Matching(NamedTuple):
 
 def value(ad: Any, name: str, kind: Any) -> Any:
     """Return an attribute, or None if it is of another type. Anyone can put anything in an ad."""
-    found: Any = ad.eval(name) if name in ad else None
+    try:
+        found: Any = ad.eval(name) if name in ad else None
+    except Exception:  # some bindings raise, each its own kind, on an attribute that names itself
+        return None
     if kind is float:
         return found if type(found) in (int, float) and abs(found) < LARGEST else None
     return found if type(found) is kind else None

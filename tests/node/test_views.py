@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.node.vm import wait_for
 
 LAYOUT = 'condor_status -print-format "$(condor-io-hook pool --layout)"'
@@ -47,7 +49,8 @@ def test_pool_and_the_layout_on_ads_of_different_ages(quick_node):
         assert pool["StaleHooks"] == [{"Machine": "far", "AgeSeconds": age_s}]
 
 
-def test_top_and_job_tell_an_absent_hook_from_one_that_runs(quick_node):
+@pytest.mark.slow
+def test_top_and_job_tell_an_absent_a_running_and_a_stopped_hook_apart(quick_node):
     node = quick_node
     node.unpack()
     cluster = node.submit("sleep 1000")
@@ -63,3 +66,9 @@ def test_top_and_job_tell_an_absent_hook_from_one_that_runs(quick_node):
     assert "The hook is absent" in node.run("condor-io-hook top --interval .1")
     node.run("condor-io-hook install && condor_reconfig")
     wait_for(lambda: hooks() == ("Fresh", "Fresh"), 60, "a fresh hook", 3)
+    node.run(f"kill -STOP {node.hook_pid()}")
+    wait_for(lambda: hooks() == ("Stale", "Stale"), 120, "a stale hook", 10)
+    for command in "top --interval .1", f"job {cluster}":
+        assert "is stale (its last sample" in " ".join(
+            node.run(f"condor-io-hook {command}").split()
+        )

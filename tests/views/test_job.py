@@ -219,7 +219,6 @@ def test_the_short_cuts_agree_with_a_match_of_the_whole_ads(flooded):
         'size(") && (") == 6 && {Spare && true}[0]',
         r'size("\" && ") == 5 && Spare',
         "Memory > 700 && Missing",
-        "Spare && Requirements",
     )
     jobs = [
         job(user, Requirements=classad.ExprTree(text), Needed=needed, Unwelcome=needed > 900)
@@ -247,6 +246,13 @@ def test_the_short_cuts_agree_with_a_match_of_the_whole_ads(flooded):
     together = [found.answers for found in match_all(plain, slots)]
     assert together == [match(each, list(map(classad.parseOne, slots))).answers for each in plain]
     assert len(set().union(*together)) == 4
+
+
+def test_an_attribute_that_names_itself_is_unknown_and_matches_nothing(ask):
+    names = "Requirements", "JobIOShareUsage"
+    circular = {name: classad.ExprTree(f"true && {name}") for name in names}
+    found = only_job(ask(circular, flags=["--json"]))
+    assert (found["Slots"]["Requirements"], found["PeakShare"]) == (1, None)
 
 
 def test_only_a_terminal_gets_progress(ask):
