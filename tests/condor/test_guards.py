@@ -26,13 +26,13 @@ class TestDroppingRoot:
         condor = pwd.struct_passwd(("condor", "", os.geteuid() or 77, 78, "", "/", ""))
         monkeypatch.setattr(accounts, "_condor", lambda: condor)
         monkeypatch.setattr(os, "geteuid", lambda: 0)
-        seen, run = [], subprocess.run
+        seen, start = [], subprocess.Popen
 
         def note(command, user=None, group=None, extra_groups=None, **more):
             seen.append((user, group, extra_groups) == (condor.pw_uid, 78, []))
-            return run(command, **more)
+            return start(command, **more)
 
-        monkeypatch.setattr(subprocess, "run", note)
+        monkeypatch.setattr(subprocess, "Popen", note)
         return seen
 
     def test_to_ask_the_startd_and_to_evaluate_what_jobs_say(self, startd, identities):

@@ -17,17 +17,19 @@ touch /run/hang
 """
 
 
-def start_anew(node):
+def start_anew(node, meanwhile=lambda: None):
     """Stop the startd, and start another with nothing remembered, as after a reboot."""
     node.run("condor_off -fast -startd")
     wait_for(lambda: not node.call("pgrep -x condor_startd").stdout, 90, "the startd's end", 0.5)
     wait_for(lambda: not node.running(), 90, "the jobs' end", 0.5)
+    meanwhile()
     node.run("rm -rf /run/condor/io-hook; condor_on -startd")
 
 
 def hurried(node, condition):
     """A busy pool's negotiator is always in a cycle."""
-    return lambda: node.run("condor_reschedule") and condition()
+    node.run("condor_reschedule")
+    return condition()
 
 
 @pytest.mark.parametrize("starts", [2, pytest.param(10, marks=pytest.mark.slow)])
@@ -53,14 +55,15 @@ def test_without_the_hooks_program_exempt_jobs_start_at_once_and_others_soon(qui
     node.install(ADMIT)
     missing = "STARTD_CRON_IOHOOK_EXECUTABLE = /no/such/program"
     node.configure(DEFAULT_INTERVALS + missing, "60-default-intervals.conf", hook=False)
-    node.run("condor_off -fast -negotiator")
-    start_anew(node)
+
+    def submit():
+        node.submit("sleep 9000", 8, extra=TAG)
+        node.submit("sleep 9000", user="bob")
+
+    start_anew(node, submit)
     began = time.monotonic()
-    node.submit("sleep 9000", 8, extra=TAG)
-    node.submit("sleep 9000", user="bob")
-    wait_for(lambda: node.slots(constraint="IOHookAwaitsFirstAd"), 30, "the new startd", 0.5)
-    node.run("condor_on -negotiator")
-    wait_for(hurried(node, lambda: node.running('Owner == "bob"')), 45, "the exempt job", 1)
+    wait_for(lambda: hurried(node, node.running), 45, "the exempt job", 1)
+    assert node.running('Owner == "bob"') == 1
     assert node.running() == 1
     node.await_running(9, seconds=120 - (time.monotonic() - began))
 
@@ -104,7 +107,7 @@ def test_no_flood_enters_a_new_startd_with_default_intervals(node):
     node.submit("read 9000", 40)
     for _ in range(3):
         start_anew(node)
-        wait_for(hurried(node, node.running), 180, "a job", 2)
+        wait_for(lambda: hurried(node, node.running), 180, "a job", 2)
         time.sleep(10)
         assert node.running() <= 4  # stock HTCondor starts 16
 
