@@ -17,4 +17,4 @@ def test_it_is_current(name):
 
 def test_the_ganglia_file_parses():
     ads = classad.parseAds(ganglia_file.text().partition("\n")[2])
-    assert "ExecuteIOPS15" in [ad["Name"] for ad in ads]
+    assert "ExecuteIOPS15" in [str(ad.lookup("Value")) for ad in ads]
