@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from tools import ganglia_file, policy_file, reference_page
+from tools import adstash_mapping, ganglia_file, policy_file, reference_page
 
 PROJECT = Path(__file__).parent.parent
 
@@ -18,6 +18,8 @@ def _dashboard() -> str:
 FILES = {
     "config.d/99-io-hook-policy.conf": policy_file.text,
     "condor_io_hook/share/io-hook.ganglia": ganglia_file.text,
+    "condor_io_hook/share/io-hook-adstash.json": adstash_mapping.field_properties,
+    "condor_io_hook/share/io-hook-elasticsearch.json": adstash_mapping.index_mapping,
     "docs/reference.rst": reference_page.page,
     "condor_io_hook/share/io-hook-dashboard.json": _dashboard,
 }
