@@ -2,10 +2,12 @@
 
 import contextlib
 import json
+import re
 import shutil
 import socket
 import subprocess
 import threading
+import time
 import urllib.parse
 import urllib.request
 
@@ -26,6 +28,15 @@ def _address():
         return f"127.0.0.1:{free.getsockname()[1]}"
 
 
+def _later(metrics, seconds):
+    """Move the figures' time to our clock, by which the dashboard and the alerts judge its age."""
+    return re.sub(
+        r"(?m)^(condor_io_update_time_timestamp_seconds\S*) (\S+)$",
+        lambda found: f"{found[1]} {float(found[2]) + seconds}",
+        metrics,
+    )
+
+
 class Prometheus(contextlib.ExitStack):
     def __init__(self, node, home):
         super().__init__()
@@ -42,9 +53,12 @@ class Prometheus(contextlib.ExitStack):
             f"--config.file={home}/config.yml", f"--storage.tsdb.path={home}/data",
         )  # fmt: skip
 
+        behind_s = time.time() - node.now()  # a node resumes with the clock of its saved state
+
         def renew():
             while not stop.is_set():
-                (home / "draft").write_bytes(node.call("condor-io-hook metrics").stdout)
+                text = node.call("condor-io-hook metrics").stdout.decode()
+                (home / "draft").write_text(_later(text, behind_s))
                 (home / "draft").rename(home / "io.prom")
                 stop.wait(45)
 
