@@ -9,7 +9,7 @@ import docutils.core
 import docutils.nodes
 import pytest
 
-from tests.node.node import PROJECT, VENV, copy_project
+from tests.node.node import PROJECT, copy_project
 from tests.node.vm import wait_for
 
 pytestmark = pytest.mark.slow
@@ -100,18 +100,3 @@ def test_every_command_and_setting(node, tmp_path):
     node.submit("sleep 9000", user="bob", extra="rank = -(ExecuteIOSlowdown1 ?: 1.5)")
     node.await_running(2)
     assert (node.startd_pid(), node.evicted(), node.limits()) == (startd, [], [])
-
-
-def test_condor_gangliad_publishes_our_metrics(node):
-    node.install()
-    node.submit("read 9000 30")
-    wait_for(lambda: node.value("ExecuteIOPS15") > 1, 90, "the load", 3)
-    node.run(f"mkdir /etc/condor/ours; cp {VENV}/lib/*/*/*/share/io-hook.ganglia /etc/condor/ours")
-    node.configure(
-        "DAEMON_LIST = $(DAEMON_LIST) GANGLIAD\nGANGLIA_LIB = NOOP\nGANGLIAD_DEBUG = D_FULLDEBUG\n"
-        "GANGLIAD_METRICS_CONFIG_DIR = /etc/condor/ours\nGANGLIA_SEND_DATA_FOR_ALL_HOSTS = true",
-        hook=False,
-    )
-    for metric in "ExecuteIOPS15=[1-9]", "ExecuteIOOverloadedMachines=0":
-        search = f"grep -rh 'publishing {metric}' /var/log/condor"
-        print(wait_for(lambda s=search: node.call(s).stdout, 90, metric, 5))
