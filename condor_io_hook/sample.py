@@ -37,6 +37,48 @@ class Layer(NamedTuple):
     name: str
     below: tuple[str, ...] = ()  # none for a physical disk
     copies: int = 1  # the most requests that it sends down for one write
+    identity: str = ""  # the same after a reboot, under any name; other after a resize
+    model: str = ""
+    rotational: Optional[bool] = None  # only a hint: an SSD behind a RAID controller says so too
+    tags: Optional[int] = None  # with the scheduler "none": the most requests that it can count
+
+
+class Best(NamedTuple):
+    """What a device has shown of one kind and size of request."""
+
+    size: float
+    ms: float  # the least latency of late
+    queue: float  # the shortest at which that was seen; 1 once it is known to hold no waiting
+    record_ms: float = 0.0  # the least without waiting that it ever had; 0 until one was seen
+    longest_queue: float = 0.0
+    most_per_ms: float = 0.0  # the most requests that it would finish, with these alone
+
+
+class Known(NamedTuple):
+    """What was learned of one device. It outlasts a reboot."""
+
+    bests: dict[str, Best] = {}  # by kind and size step: "reads 12"  # noqa: RUF012
+    at_once: float = 0.0  # the most requests that it serves at the same time; 0 until it was full
+    measured_at: int = 0  # the time of the last Measured that has gone into it
+
+    @property
+    def small_read(self) -> Optional[Best]:
+        """Of the smallest reads, up to 32 KiB, that were seen without waiting."""
+        found = (self.bests.get(f"reads {step}") for step in range(12, 16))
+        return next((best for best in found if best and best.record_ms), None)
+
+
+class Measured(NamedTuple):
+    """What the command measure has found of one device. None is unknown.
+
+    Without `read_ms` it only says that the admin accepts the device as it is at this time.
+    """
+
+    time: int
+    read_ms: Optional[float] = None  # of one random read of 4 KiB alone
+    iops: Optional[float] = None  # the most of these, where more at once brought no more
+    large_read_ms: Optional[float] = None  # of one random read of 1 MiB alone
+    bandwidth: Optional[float] = None  # the most bytes a second, in such reads
 
 
 class Storage(NamedTuple):
@@ -163,6 +205,8 @@ class Sample(NamedTuple):
     lost_containers: tuple[str, ...] = ()  # slots of which Docker does not tell the container
     cpus: dict[str, float] = {}  # that the startd offers, by SlotID  # noqa: RUF012
     paused_until: Optional[int] = None  # Unix time
+    remembered: dict[str, Known] = {}  # by identity, from before this hook  # noqa: RUF012
+    measured: dict[str, Measured] = {}  # by identity  # noqa: RUF012
 
     @property
     def jobs(self) -> dict[str, Cgroup]:

@@ -29,7 +29,7 @@ def own_parts(layers: Sequence[Layer], rates: Mapping[str, DiskRate | None]) -> 
     parts: dict[str, float] = {}
     loads: dict[str, Growth] = {}
     known: dict[tuple[Layer, ...], tuple[float, Growth]] = {}  # the members of an array share one
-    for name, _, _ in layers:
+    for name, *_ in layers:
         rate, uppers = rates.get(name), tuple(above.get(name, ()))
         parts[name], loads[name] = 1.0, rate[:4] if rate else NOTHING
         if uppers:

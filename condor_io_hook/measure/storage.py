@@ -102,7 +102,7 @@ class StorageLoad:
             self.counters, self.permanent = {}, storage.permanent  # other devices, other counters
             self.daemons = JobCounters()
         layers, was = storage.known_layers, before.disks if before else {}
-        rates = {n: disk_rate(was.get(n), after.disks.get(n), elapsed_s) for n, _, _ in layers}
+        rates = {n: disk_rate(was.get(n), after.disks.get(n), elapsed_s) for n, *_ in layers}
         replaced = [
             n for n in rates if not rates[n] and is_replaced(was.get(n), after.disks.get(n))
         ]

@@ -26,10 +26,13 @@ LISTS: dict[type, str] = {  # stored as JSON lists, in this order
     # In recordings, and in the state's last sample.
     sample.Sample: "clock time boot storages disks parents no_job_io cpu_us stalled_us problems "
                    "details claims claims_until governed daemons transferring lost_containers "
-                   "cpus paused_until",
+                   "cpus paused_until remembered measured",
     sample.Storage: "directory slots filesystem stack devices disks counted permanent "
                     "counted_copies disk_copies per_job problem fault layers",
-    sample.Layer: "name below copies",
+    sample.Layer: "name below copies identity model rotational tags",
+    sample.Known: "bests at_once measured_at",  # these three also outlast a reboot
+    sample.Best: "size ms queue record_ms longest_queue most_per_ms",
+    sample.Measured: "time read_ms iops large_read_ms bandwidth",
     sample.Disk: "reads writes read_bytes write_bytes wait_ms busy_ms queue_ms in_flight others "
                  "write_wait_ms discards discard_ms flushes flush_ms suspended",
     sample.Parent: "inode io cpu_us stalled_us jobs others exists shared containers found_late",
