@@ -13,7 +13,6 @@ from rich.live import Live
 
 from condor_io_hook.cli.live import LiveNode, beats, hold_stop_signals
 from condor_io_hook.kernel.processes import Outsider, Outsiders
-from condor_io_hook.kernel.udev import Udev
 from condor_io_hook.publish.json_lines import as_document
 from condor_io_hook.report import Report
 from condor_io_hook.views import terminal, top
@@ -52,10 +51,9 @@ def main(arguments: argparse.Namespace) -> int:
             print(json.dumps(document, allow_nan=False), flush=True)
         return 0
 
-    console, udev = terminal.console(), Udev()
+    console = terminal.console()
 
     def draw(report: Report, outsiders: list[Outsider], most_jobs: int | None) -> RenderableType:
-        models = {disk: udev.model(disk) for disk in report.sample.disks}
         absent = "" if node.config.startd_cgroup or report.jobs else "no startd is running here"
         problem = node.claims.problem or absent
         notes = [f"Owners are unknown: {problem}."] if problem else []
@@ -63,7 +61,6 @@ def main(arguments: argparse.Namespace) -> int:
         return top.view(
             report,
             outsiders,
-            models,
             notes=[warning, *notes] if warning else notes,
             ascii_only=console.options.ascii_only,
             most_jobs=most_jobs,

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import re
 
-from condor_io_hook.kernel.files import names, read_line
+from condor_io_hook.kernel.files import names, read, read_line
+from condor_io_hook.kernel.probe import read_without_waiting
 
 _MD_COPIES = {"raid10": 2, "raid4": 4, "raid5": 4, "raid6": 6}  # operations for a small write
 # Layers that write more than they are given: VDO, LVM's RAID, thin pools, caches, snapshots and
@@ -32,6 +33,34 @@ class Blocks:
 
     def attribute(self, name: str, attribute: str) -> str:
         return read_line(f"{self._path(name)}/{attribute}")
+
+    def has(self, name: str, attribute: str) -> bool:
+        return os.path.lexists(f"{self._path(name)}/{attribute}")
+
+    def queue(self, name: str, *attributes: str) -> list[str]:
+        """Whoever sets one of these holds their lock until the disk has finished its requests."""
+        return read_without_waiting(f"{self._path(name)}/queue", attributes)
+
+    def udev(self, name: str) -> dict[str, str]:
+        """Return the properties that udev found when the device last changed."""
+        text = read(f"{self._root}/run/udev/data/b{self.number(name)}")
+        return dict(re.findall(r"^E:(\w+)=(.*)$", text or "", re.M))
+
+    def scsi_serial(self, name: str) -> str:
+        """The kernel keeps a copy of this page. Its first four bytes are a header."""
+        page = os.fsencode(read(f"{self._path(name)}/device/vpd_pg80") or "")
+        return page[4:].decode(errors="replace")
+
+    def virtio_serial(self, name: str) -> str:
+        """Each read of the kernel's own file is a request to the disk, so only a copy is read."""
+        kept = self.udev(name).get("ID_SERIAL", "") if name.startswith("vd") else ""
+        is_copy = self._root and not self._path(name).startswith("/sys/")
+        return kept or (self.attribute(name, "serial") if is_copy else "")
+
+    def disks(self) -> list[str]:
+        """Return the whole devices that are no volume, array or loop device."""
+        rest = (n for n in self._numbers if not re.match(r"dm-|md|loop|nvme\d+c", n))
+        return [name for name in rest if self.whole(name) == name]
 
     def number(self, name: str) -> str:
         return self._numbers.get(name) or self.attribute(name, "dev")

@@ -1,4 +1,4 @@
-"""Touching an execute directory without ever waiting on a hung mount."""
+"""Touching an execute directory, or a disk's settings, without ever waiting on a hung one."""
 
 from __future__ import annotations
 
@@ -6,9 +6,30 @@ import errno
 import os
 import threading
 import time
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from condor_io_hook.kernel.files import read_line
+
 PATIENCE_S = 0.5
+
+_stuck: dict[str, threading.Thread] = {}  # by directory
+
+
+def read_without_waiting(directory: str, files: Sequence[str]) -> list[str]:
+    """Return one-line files' values, or "" for each. At most one thread is stuck there."""
+    found = [""] * len(files)
+
+    def read_all() -> None:
+        found[:] = [read_line(f"{directory}/{file}") for file in files]
+
+    if directory not in _stuck or not _stuck[directory].is_alive():
+        thread = _stuck[directory] = threading.Thread(target=read_all, daemon=True)
+        thread.start()
+        thread.join(PATIENCE_S)
+        if not thread.is_alive():
+            del _stuck[directory]
+    return list(found)
 
 
 class Answer(NamedTuple):

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable
 
 from condor_io_hook.kernel.blocks import Blocks
+from condor_io_hook.kernel.identity import described
 from condor_io_hook.kernel.mounts import Mount, mount_of
 from condor_io_hook.sample import Layer, Storage
 
@@ -111,7 +112,7 @@ class StorageFinder:
         return storage._replace(
             stack=tuple(map(blocks.label, layers)),
             devices=tuple(devices),
-            layers=tuple(found),
+            layers=described(found, blocks),
             disks=tuple(sorted(layer.name for layer in found if not layer.below)),
             counted=self._numbers(devices),
             permanent=self._numbers(devices),

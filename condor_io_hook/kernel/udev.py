@@ -27,13 +27,8 @@ class Udev:
         except OSError:  # so many events that the socket overflowed
             return True
 
-    def _devices(self, **properties: str) -> list[Any]:
-        found = self._context.list_devices(subsystem="block", **properties) if self._context else ()
-        return list(found)
-
     def zfs_members(self, pool: str) -> list[str]:
-        members = self._devices(ID_FS_TYPE="zfs_member")
+        if not self._context:
+            return []
+        members = self._context.list_devices(subsystem="block", ID_FS_TYPE="zfs_member")
         return sorted(d.sys_name for d in members if d.properties.get("ID_FS_LABEL") == pool)
-
-    def model(self, disk: str) -> str:
-        return "".join(d.properties.get("ID_MODEL", "") for d in self._devices(sys_name=disk))

@@ -38,11 +38,11 @@ def chart(
 def _directory(
     directory: DirectoryReport,
     clock: float,
-    models: dict[str, str],
     ascii_only: bool,
     hook_acts: bool,
 ) -> list[RenderableType]:
     storage, load, state = directory.storage, directory.load, directory.state
+    models = {layer.name: layer.model for layer in storage.layers}
     layers = [
         f"{layer} [{models[layer]}]" if models.get(layer) else layer for layer in storage.stack
     ]
@@ -105,13 +105,13 @@ def _job(job: JobReport) -> list[str]:
 
 
 def view(
-    report: Report, outsiders: list[Outsider], models: dict[str, str], notes: list[str],
+    report: Report, outsiders: list[Outsider], notes: list[str],
     ascii_only: bool, most_jobs: int | None = None, hook_acts: bool = True,
 ) -> RenderableType:  # fmt: skip
     """Without `hook_acts`, the startd refuses no job, whatever the report's decisions are."""
     parts: list[RenderableType] = []
     for directory in report.directories:
-        parts += _directory(directory, report.sample.clock, models, ascii_only, hook_acts)
+        parts += _directory(directory, report.sample.clock, ascii_only, hook_acts)
     governed = report.sample.governed
     parts += [plain(f"Governor: {line}.") for line in describe(governed.limits if governed else ())]
     if report.sample.paused_until:
