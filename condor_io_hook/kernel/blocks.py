@@ -105,6 +105,10 @@ class Blocks:
         level = self.attribute(name, "md/level")
         return len(self.below(name)) if level == "raid1" else _MD_COPIES.get(level, 1)
 
+    def has_parity(self, name: str) -> bool:
+        """Such an array's own thread sends the requests down, so no cgroup has them there."""
+        return self.attribute(name, "md/level") in ("raid4", "raid5", "raid6")
+
     def most_requests(self, name: str) -> int:
         """Return how many requests one write can become, parity and metadata included."""
         below = self.below(name)

@@ -118,8 +118,9 @@ def parse_bytes(text: str | None) -> int | None:
 
 
 def parse_reread_bytes(memory_stat: str | None) -> int | None:
-    """Return how much a cgroup has read in again after it had to drop it, or swap it out."""
-    pages = re.findall(rf"^workingset_refault(?:_file|_anon)? {_NUMBER}$", memory_stat or "", re.M)
+    """Return how much a cgroup has swapped out, or read in again after it had to drop it."""
+    keys = "workingset_refault(?:_file|_anon)?|pswpout"
+    pages = re.findall(rf"^(?:{keys}) {_NUMBER}$", memory_stat or "", re.M)
     return sum(map(int, pages)) * os.sysconf("SC_PAGE_SIZE") if pages else None
 
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from condor_io_hook.kernel.files import read_line
 
 PATIENCE_S = 0.5
+FEWEST_INODES = 16  # about what a starter needs for an empty sandbox
 
 _stuck: dict[str, threading.Thread] = {}  # by directory
 
@@ -36,10 +37,13 @@ class Answer(NamedTuple):
     real_path: str
     problem: str = ""
     fault: str = ""
+    out_of_inodes: bool = False
 
 
 class DirectoryProbe:
     """Follows the directory's links in a thread. At most one thread is ever stuck."""
+
+    has_had_errors = False  # then it is asked for more, which can take a read of the disk
 
     def __init__(self, directory: str) -> None:
         self._directory = directory
@@ -72,11 +76,29 @@ class DirectoryProbe:
         try:
             path = os.path.realpath(self._directory)
             os.stat(path + "/")  # with the slash, a plain file is refused
-            os.statvfs(path)  # NFS can answer a stat from its cache, long after the server has gone
-            self._answer = Answer(path)
+            # NFS can answer a stat from its cache, long after the server has gone.
+            space = os.statvfs(path)
+            if self.has_had_errors:
+                _ask_ext4(path)
+            self._answer = Answer(path, out_of_inodes=_is_out_of_inodes(space))
         except OSError as error:
             broken = error.errno in (errno.EIO, errno.ESTALE, errno.ENOTCONN, errno.EUCLEAN)
             if broken:  # how a shut-down xfs shows itself
                 self._answer = Answer(path, fault=f"has shut down ({error.strerror})")
             else:
                 self._answer = Answer(path, problem=f"{self._directory}: {error.strerror}")
+
+
+def _ask_ext4(path: str) -> None:
+    """One that has shut down still answers a stat, but refuses any extended attribute with EIO."""
+    try:
+        os.getxattr(path, "user.condor-io-hook")
+    except OSError as error:
+        if error.errno == errno.EIO:
+            raise
+
+
+def _is_out_of_inodes(space: os.statvfs_result) -> bool:
+    """btrfs counts none. A full xfs has none either, but HTCondor sees that by itself."""
+    is_full = space.f_bavail < space.f_blocks / 50
+    return 0 <= space.f_ffree < FEWEST_INODES < space.f_files and not is_full

@@ -11,21 +11,24 @@ from condor_io_hook.kernel import counters
 from condor_io_hook.kernel.blocks import Blocks
 from condor_io_hook.kernel.cgroups import JobCgroups, read_pressure
 from condor_io_hook.kernel.daemons import read_daemons
+from condor_io_hook.kernel.ext4 import Ext4Errors
 from condor_io_hook.kernel.files import read, read_line
-from condor_io_hook.kernel.mounts import parse_mountinfo
+from condor_io_hook.kernel.mounts import Mount, parse_mountinfo
 from condor_io_hook.kernel.probe import Answer, DirectoryProbe
-from condor_io_hook.kernel.storage import StorageFinder
+from condor_io_hook.kernel.storage import StorageFinder, fault_in_options
 from condor_io_hook.kernel.udev import Udev
 from condor_io_hook.sample import MAX_DIRECTORIES, Sample, Storage
 from condor_io_hook.settings.site import Site
 
 RESOLVE_EVERY_S = 120  # catches a reloaded device-mapper table where udev tells us nothing
+NO_INODES = "has no inode left, so no job can create a file"
 
 
 class Sampler:
     """Samples one startd's node. The stack is walked again only when something has changed."""
 
     cgroups: JobCgroups
+    _finder: StorageFinder
     only_for_ads = False  # they have no use for a job's CPU limit
 
     def __init__(self, site: Site) -> None:
@@ -35,6 +38,10 @@ class Sampler:
             if directory != site.execute:
                 self._slots.setdefault(directory, []).append(slot)
         self._probes = [DirectoryProbe(directory) for directory in self._slots]
+        self._boot: str | None = None
+        self._ext4: list[Ext4Errors] = []  # these three by directory, like the probes
+        self._faults: list[str] = []
+        self._filesystems: list[tuple[Mount | None, str]] = []
         self._udev: Udev | None = None
         self._seen: object = None
         self._cgroups_of: object = None
@@ -68,10 +75,18 @@ class Sampler:
         mountinfo = read(f"{root}/proc/self/mountinfo")
         proc_stat = read(f"{root}/proc/stat")
         numbers = counters.parse_device_numbers(diskstats)
+        booted = counters.parse_boot_time(proc_stat)
+        boot = read_line(f"{root}/proc/sys/kernel/random/boot_id")
+        if boot != self._boot:
+            self._boot, self._ext4 = boot, [Ext4Errors() for _ in self._slots]
         seen = (root, mountinfo, numbers, answers, clock // RESOLVE_EVERY_S)
         if seen != self._seen:
-            self._seen = seen
-            self._resolve(root, mountinfo, numbers, answers)
+            self._seen, self._faults = seen, []
+            self._look_around(root, mountinfo, numbers, answers)
+        faults = [self._fault(at, root, answer, booted, clock) for at, answer in enumerate(answers)]
+        if faults != self._faults:
+            self._faults = faults
+            self._resolve(answers, faults)
 
         storages = self._storages
         counted = counted_devices(storages)
@@ -82,15 +97,11 @@ class Sampler:
                 disks[name] = disks[name]._replace(suspended=True)
         parents = self.cgroups.read(counted, self._parents)
         self._parents = {path for path, parent in parents.items() if parent.exists}
-        if root:
-            booted = counters.parse_boot_time(proc_stat)
-            now = None if booted is None else booted + clock
-        else:
-            now = time.time()
+        copied_at = None if booted is None else booted + clock
         return Sample(
             clock=clock,
-            time=now,
-            boot=read_line(f"{root}/proc/sys/kernel/random/boot_id"),
+            time=copied_at if root else time.time(),
+            boot=boot,
             storages=storages,
             disks=disks,
             parents=parents,
@@ -106,18 +117,36 @@ class Sampler:
             daemons=read_daemons(self.cgroups.mount, self._site.startd_cgroup, parents, counted),
         )
 
-    def _resolve(
+    def _look_around(
         self, root: str, mountinfo: str | None, numbers: dict[str, str], answers: list[Answer]
     ) -> None:
         site = self._site
         mounts = parse_mountinfo(mountinfo)
         zfs_members = self._udev.zfs_members if self._udev else lambda pool: []
-        finder = StorageFinder(mounts, Blocks(root, numbers), zfs_members)
+        self._finder = StorageFinder(mounts, Blocks(root, numbers), zfs_members)
+        self._filesystems = [self._finder.filesystem(answer.real_path) for answer in answers]
         names = [*self._slots, *site.execute_aliases, *(answer.real_path for answer in answers)]
         if self._cgroups_of != (root, mounts, names):  # it remembers what each job's file said
             self._cgroups_of = root, mounts, names
             self.cgroups = JobCgroups(root, site, mounts, names)
 
+    def _fault(self, at: int, root: str, answer: Answer, booted: int | None, clock: float) -> str:
+        """Return why the filesystem of one directory cannot serve jobs, or ""."""
+        (mount, ext4_device), ext4 = self._filesystems[at], self._ext4[at]
+        stopped = ""
+        if mount and ext4_device and not answer.problem:
+            stopped = ext4.fault(root, ext4_device, mount, booted, clock)
+        else:
+            ext4.forget()
+        self._probes[at].has_had_errors = ext4.count > 0
+        if answer.fault or answer.problem or not mount:
+            return answer.fault
+        # A FUSE program reports whatever numbers it likes.
+        no_inodes = answer.out_of_inodes and not mount.type.startswith("fuse")
+        return fault_in_options(mount) or stopped or NO_INODES * no_inodes
+
+    def _resolve(self, answers: list[Answer], faults: list[str]) -> None:
+        site, finder = self._site, self._finder
         if site.volume_group != "":
             volumes = finder.of_job_volumes(
                 site.execute, site.volume_group, site.volume_file, self._under_volumes
@@ -127,15 +156,19 @@ class Sampler:
                 volumes = Storage(site.execute, per_job=True, problem=problem)
             if volumes:
                 self._under_volumes = volumes.devices
-                self._storages = (volumes,)
+                # The starter still makes each volume's mount point in an execute directory.
+                others = (
+                    f"works, but {d} {fault}" for d, fault in zip(self._slots, faults) if fault
+                )
+                self._storages = (volumes._replace(fault=faults[0] or next(others, "")),)
                 return
 
         storages: list[Storage] = []
-        for (directory, slots), answer in zip(self._slots.items(), answers):
+        for (directory, slots), answer, fault in zip(self._slots.items(), answers, faults):
             storage = finder.of_directory(directory, answer.real_path)
             if answer.problem:  # a missing directory must not pass for the disk of its parent
                 storage = Storage(directory, problem=answer.problem)
-            storage = storage._replace(slots=tuple(slots), fault=answer.fault or storage.fault)
+            storage = storage._replace(slots=tuple(slots), fault=fault)
             _add(storages, storage)
         if len(storages) > MAX_DIRECTORIES:
             rest = storages[MAX_DIRECTORIES - 1 :]
@@ -148,7 +181,7 @@ class Sampler:
 
 
 def counted_devices(storages: tuple[Storage, ...]) -> set[str]:
-    return {number for storage in storages for number in storage.counted + storage.permanent}
+    return {number for s in storages for number in s.counted + s.permanent + s.beneath}
 
 
 def _is_suspended(root: str, name: str) -> bool:

@@ -32,7 +32,7 @@ class StorageFinder:
         mount = self._mount(real_path)
         if mount is None:
             return Storage(directory, problem=f"no mount in mountinfo holds {directory}")
-        storage = Storage(directory, filesystem=mount.type, fault=_fault(mount))
+        storage = Storage(directory, filesystem=mount.type)
         devices, copies = self._devices(mount)
         if not devices:
             why = "whose disks udev does not list" if mount.type == "zfs" else "not on a local disk"
@@ -53,6 +53,7 @@ class StorageFinder:
         """
         blocks = self._blocks
         volumes: dict[str, str] = {}
+        layers, labels = [], []
         beneath = {name for name in known if blocks.number(name)}
         for name, device in sorted(blocks.mapped().items()):
             match = _JOB_VOLUME.fullmatch(name)
@@ -62,7 +63,9 @@ class StorageFinder:
                 ours = match is not None and match[1] == group.replace("-", "--")
             if match and ours:
                 volumes[name.removesuffix("-enc")] = device
-                beneath.update(() if match[4] else blocks.below(device))
+                layers.append(Layer(device, tuple(blocks.below(device))))
+                labels.append(f"{device} ({name})")
+                beneath.update(() if match[4] else layers[-1].below)
             elif group and re.fullmatch(re.escape(group.replace("-", "--")) + "-.*-tpool", name):
                 beneath.add(device)
         if not beneath and loop_file and loop_file in blocks.loops():
@@ -70,7 +73,18 @@ class StorageFinder:
         if not beneath:
             return None
         storage = self._built_on(Storage(directory, filesystem="job volumes"), sorted(beneath), 1)
-        return storage._replace(counted=self._numbers(volumes.values()))
+        return storage._replace(
+            counted=self._numbers(volumes.values()),
+            layers=(*storage.layers, *layers),
+            volumes=tuple(labels),
+            beneath=storage.beneath or storage.permanent,
+        )
+
+    def filesystem(self, real_path: str) -> tuple[Mount | None, str]:
+        """Return the mount that takes writes to a directory, and its device if it is an ext4."""
+        mount = self._mount(real_path)
+        is_ext4 = mount is not None and mount.type in ("ext2", "ext3", "ext4")
+        return mount, (mount and is_ext4 and self._blocks.by_number(mount.number)) or ""
 
     def _mount(self, path: str) -> Mount | None:
         """Return the mount that takes writes to `path`, looking through overlays."""
@@ -109,16 +123,21 @@ class StorageFinder:
             disk_copies = max(disk_copies, copies * blocks.copies(name))
             found.append(Layer(name, tuple(below), blocks.most_requests(name)))
             layers.extend(device for device in below if device not in layers)
+        disks = sorted(layer.name for layer in found if not layer.below)
+        arrays = list(filter(blocks.has_parity, layers))
+        beneath = self._numbers(arrays or disks)
         return storage._replace(
             stack=tuple(map(blocks.label, layers)),
             devices=tuple(devices),
             layers=described(found, blocks),
-            disks=tuple(sorted(layer.name for layer in found if not layer.below)),
+            disks=tuple(disks),
             counted=self._numbers(devices),
             permanent=self._numbers(devices),
             counted_copies=copies,
             disk_copies=disk_copies,
             per_job=True,
+            beneath=() if beneath == self._numbers(devices) else beneath,
+            beneath_copies=copies if arrays else disk_copies,
         )
 
     def _under_loop(self, name: str) -> list[str]:
@@ -127,7 +146,7 @@ class StorageFinder:
         return [d for d in self._devices(mount)[0] if d != name] if mount else []
 
 
-def _fault(mount: Mount) -> str:
+def fault_in_options(mount: Mount) -> str:
     if "shutdown" in mount.options:
         return "has shut down"
     return "is read-only" if {"ro", "emergency_ro"} & set(mount.options) else ""

@@ -34,7 +34,7 @@ def add(growths: Sequence[Growth]) -> Growth:
     return reads, writes, read_bytes, write_bytes
 
 
-def _on(devices: Sequence[str], io: IOStat) -> Counts:
+def counts_on(devices: Sequence[str], io: IOStat) -> Counts:
     found = [io[device] for device in devices if device in io]
     return cast(Counts, add(found)) if found[1:] else found[0] if found else NOTHING
 
@@ -56,7 +56,7 @@ class CgroupCounters:
         old, only = self.marks, devices[0] if len(devices) == 1 else None
         born = NOTHING if self.started else None  # a cgroup that is new to us began at zero
         for name, (inode, io, _) in cgroups.items():
-            now = None if io is None else io.get(only, NOTHING) if only else _on(devices, io)
+            now = None if io is None else io.get(only, NOTHING) if only else counts_on(devices, io)
             mark = old.get(name)
             if mark is None or mark[0] != inode:
                 mark = Mark(inode, born)
@@ -113,7 +113,7 @@ class JobCounters:
         if counted != permanent:
             below, _ = self.jobs_on_permanent.advance(parent.jobs, permanent, elapsed_s)
             # A volume's counts vanish with it, so that job's last I/O is left to the parent.
-            volumes = {n for n, job in parent.jobs.items() if any(_on(counted, job.io or {}))}
+            volumes = {n for n, job in parent.jobs.items() if any(counts_on(counted, job.io or {}))}
             seen = {name: below[name] for name in volumes if jobs[name] is not None}
         left = {name: mark for name, mark in self.others.marks.items() if name not in parent.others}
         if parent.shared:  # whatever ends in it leaves its last I/O there
@@ -147,8 +147,8 @@ class JobCounters:
         if parent.io is None:
             return NOTHING
         children = [*parent.jobs.values(), *parent.others.values()]
-        total = add([_on(devices, child.io or {}) for child in children])
-        return _positive([c - p for c, p in zip(total, _on(devices, parent.io))])
+        total = add([counts_on(devices, child.io or {}) for child in children])
+        return _positive([c - p for c, p in zip(total, counts_on(devices, parent.io))])
 
 
 def _positive(amounts: list[float]) -> Growth:

@@ -40,18 +40,23 @@ class JobLoad:
     bytes: float = 0.0
     peak_iops: float = 0.0
     peak_bandwidth: float = 0.0
-    weighted_iops: float = 0.0  # over a minute
+    weighted_iops: float = 0.0  # over a minute, with what it does beside
     peak_share: float = 0.0  # percent of the disks' load; like the last, only while it stands out
     throttled_s: float = 0.0
     short_of_memory_s: float = 0.0
+    beside: tuple[float, float] = (0.0, 0.0)  # a minute's sums of its Rate on neighbouring volumes
 
-    def add(self, rate: Rate, elapsed_s: float, gain: Three) -> None:
+    def add(self, rate: Rate, elapsed_s: float, gain: Three, beside: Rate = IDLE) -> None:
         self.seen_s += elapsed_s
         self.iops = decayed(self.iops, rate[0], gain)
         self.bandwidth = decayed(self.bandwidth, rate[1], gain)
         weight = -math.expm1(-self.seen_s / 60)
         iops, bandwidth = self.iops[0] / weight, self.bandwidth[0] / weight
         self.weighted_iops = weighted_iops(iops, bandwidth)
+        if beside is not IDLE or self.beside[1]:
+            (a, b), (to_a, to_b) = self.beside, beside
+            self.beside = a + gain[0] * (to_a - a), b + gain[0] * (to_b - b)
+            self.weighted_iops += weighted_iops(*self.beside) / weight
         if rate is not IDLE:
             self.requests += rate[0] * elapsed_s
             self.bytes += rate[1] * elapsed_s
@@ -59,6 +64,13 @@ class JobLoad:
                 self.peak_iops = iops
             if bandwidth > self.peak_bandwidth:
                 self.peak_bandwidth = bandwidth
+
+    @property
+    def bandwidth_on_disks(self) -> float:
+        """Over a minute, on any volume of them."""
+        if not (self.known and self.seen_s):
+            return 0.0
+        return (self.bandwidth[0] + self.beside[1]) / gains(self.seen_s)[0]
 
     def figures(self) -> JobFigures:
         if not self.seen_s:
@@ -88,7 +100,7 @@ class JobLoads:
     def add(self, interval: Interval, now: Optional[int]) -> None:
         elapsed_s, old, new = interval.elapsed_s, self.by_slot, interval.new_jobs
         self.by_slot = by_slot = {}
-        gain = gains(elapsed_s)
+        gain, beside = gains(elapsed_s), interval.beside
         for slot, growth in interval.jobs.items():
             job = old.get(slot)
             if job is None or slot in new:
@@ -96,19 +108,20 @@ class JobLoads:
             by_slot[slot] = job
             job.age_s += elapsed_s
             job.known = growth is not None and elapsed_s > 0
-            if growth is NOTHING and job.seen_s:  # as with most jobs in most intervals
+            if growth is NOTHING and job.seen_s and slot not in beside:  # as with most jobs
                 job.partial = False
-                if job.requests or job.bytes:
+                if job.requests or job.bytes or job.beside[1]:
                     job.add(IDLE, elapsed_s, gain)
                 else:
                     job.seen_s += elapsed_s
             elif job.known:
                 rate = interval.rate_of(slot)
-                if job.partial and job.weighted_iops < rate.weighted:
+                other = beside.get(slot, IDLE)
+                if job.partial and job.weighted_iops < rate.weighted + other.weighted:
                     # It began late in its first interval, so those rates were too low.
                     job = by_slot[slot] = JobLoad(job.first_seen, job.age_s, known=True)
                 job.partial = slot in new
-                job.add(rate, elapsed_s, gain)
+                job.add(rate, elapsed_s, gain, other)
 
     def allow_for_clock(self, claims: dict[str, Claim], now: int) -> None:
         """A job that starts in the future ran before the clock was set back: we saw it later."""

@@ -6,9 +6,10 @@ from typing import NamedTuple, Optional
 
 from condor_io_hook.measure.averages import UNKNOWN, WINDOWS, Averages, Means
 from condor_io_hook.measure.job_counters import NOTHING, Counted, Growth, JobCounters, add
+from condor_io_hook.measure.neighbours import NeighbourCounters
 from condor_io_hook.measure.rates import DiskRate, Rate, disk_rate, is_replaced, uncopied
 from condor_io_hook.measure.stack import load_of, own_parts
-from condor_io_hook.sample import Parent, Sample, Storage
+from condor_io_hook.sample import Disk, Parent, Sample, Storage
 
 HISTORY_S, HISTORY_STEP_S = 600, 5
 
@@ -28,6 +29,7 @@ class Interval(NamedTuple):
     own_parts: dict[str, float]  # of each one's load: what comes down from our filesystem
     replaced: list[str]  # the layers whose name another device has taken
     daemons: Optional[Growth] = None  # HTCondor's own I/O, per second
+    beside: dict[str, Rate] = {}  # jobs' I/O on neighbouring volumes, by slot  # noqa: RUF012
 
     @property
     def disks(self) -> dict[str, Optional[DiskRate]]:
@@ -45,6 +47,23 @@ class Interval(NamedTuple):
         """Turn a job's counters into its load."""
         growth = self.jobs.get(slot) or NOTHING
         return uncopied(growth, self.storage.counted_copies, self.elapsed_s or 1)
+
+    @property
+    def running_iops(self) -> float:
+        """The weighted load of the jobs that are still there."""
+        return sum(self.rate_of(slot).weighted for slot in self.jobs)
+
+    @property
+    def beside_iops(self) -> float:
+        """The weighted load that jobs have on neighbouring volumes, beyond `total`."""
+        beside = sum(rate.weighted for rate in self.beside.values())
+        if beside and self.total and self.storage.counted != self.storage.permanent:
+            # Of a job that has not used its own volume, `total` has all that reached the disks.
+            beside -= max(0.0, uncopied(self.total, 1).weighted - self.running_iops)
+        return max(0.0, beside)
+
+    def has_io_of(self, slot: str) -> bool:
+        return bool(self.rate_of(slot).iops) or slot in self.beside
 
     def elsewhere_iops(self, layers: Iterable[str]) -> float:
         """Return what other users of these layers add, on the scale of our filesystem's load."""
@@ -95,6 +114,7 @@ class StorageLoad:
     averages: Averages = field(default_factory=Averages)
     history: list[Point] = field(default_factory=list)  # so that top has charts at once
     daemons: JobCounters = field(default_factory=JobCounters)
+    neighbours: NeighbourCounters = field(default_factory=NeighbourCounters)
 
     def measure(self, storage: Storage, before: Optional[Sample], after: Sample) -> Interval:
         elapsed_s = after.clock - before.clock if before else 0.0
@@ -102,6 +122,7 @@ class StorageLoad:
             self.counters, self.permanent = {}, storage.permanent  # other devices, other counters
             self.daemons = JobCounters()
         layers, was = storage.known_layers, before.disks if before else {}
+        layers = layers[: len(layers) - len(storage.volumes)]
         rates = {n: disk_rate(was.get(n), after.disks.get(n), elapsed_s) for n, *_ in layers}
         replaced = [
             n for n in rates if not rates[n] and is_replaced(was.get(n), after.disks.get(n))
@@ -123,10 +144,37 @@ class StorageLoad:
         top = storage.devices if counting else storage.disks
         parts = own_parts(layers, rates) if counting else dict.fromkeys(rates, 1.0)
         daemons = self._count_daemons(storage, after.daemons, source, elapsed_s)
-        return Interval(
-            storage, after.clock, elapsed_s, source, total, jobs, new, rates, top, parts, replaced,
-            daemons,
-        )  # fmt: skip
+        held = _held_volumes(storage, was, after.disks, elapsed_s)
+        interval = Interval(
+            storage=storage,
+            clock=after.clock,
+            elapsed_s=elapsed_s,
+            source=source,
+            total=total,
+            jobs=jobs,
+            new_jobs=new,
+            layers={**held, **rates},
+            top=top,
+            own_parts={**dict.fromkeys(held, 1.0), **parts},
+            replaced=replaced,
+            daemons=daemons,
+        )
+        return interval._replace(beside=self._count_beside(interval, after))
+
+    def _count_beside(self, interval: Interval, sample: Sample) -> dict[str, Rate]:
+        """What a stack adds to a job's requests looks the same, so the disks must confirm it."""
+        if interval.source != "cgroup":
+            self.neighbours = NeighbourCounters()
+            return {}
+        storage = interval.storage
+        rates = self.neighbours.advance(sample, storage, interval.jobs, interval.elapsed_s)
+        if not rates:
+            return {}
+        room = interval.elsewhere_iops(storage.disks)
+        if storage.counted != storage.permanent:  # the jobs' volumes can lie right on the disks
+            room = interval.disks_iops - interval.running_iops
+        part = min(1.0, room / sum(rate.weighted for rate in rates.values()))
+        return {s: Rate(r.iops * part, r.bandwidth * part) for s, r in rates.items() if part > 0}
 
     def _count_daemons(
         self, storage: Storage, cgroup: Optional[Parent], source: str, elapsed_s: float
@@ -201,6 +249,24 @@ class StorageLoad:
             queue=_worst(of_disks("queue")),
             busy=_worst(of_disks("busy")),
         )
+
+
+def _held_volumes(
+    storage: Storage, before: dict[str, Disk], after: dict[str, Disk], elapsed_s: float
+) -> dict[str, Optional[DiskRate]]:
+    """Return those of the jobs' own volumes that keep requests which do not end.
+
+    The others only repeat the waiting below them, or show the governor's limit on their job.
+    """
+    held: dict[str, Optional[DiskRate]] = {}
+    for label in storage.volumes:
+        name = label.partition(" ")[0]
+        old, new = before.get(name), after.get(name)
+        if old and new and (new.in_flight or new.suspended):
+            rate = disk_rate(old, new, elapsed_s)
+            if rate and (rate.hung or rate.queue < min(old.in_flight, new.in_flight) / 2):
+                held[name] = rate
+    return held
 
 
 def _sum(series: list[Means]) -> Means:

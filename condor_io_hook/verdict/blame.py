@@ -34,10 +34,12 @@ class Blame:
         whole = uncopied(interval.filesystem_load, 1).weighted
         parts = [uncopied(load or NOTHING, 1).weighted for load in (total, interval.daemons)]
         ours = _with_journal(interval, add([total or NOTHING, interval.daemons or NOTHING]))
+        everything = whole + interval.elsewhere_iops(layers)
+        beside = min(interval.beside_iops, max(0.0, everything - ours))
         latest = {
-            "jobs": ours * parts[0] / (sum(parts) or 1),
+            "jobs": ours * parts[0] / (sum(parts) or 1) + beside,
             "daemons": ours * parts[1] / (sum(parts) or 1),
-            "all": whole + interval.elsewhere_iops(layers),
+            "all": everything,
         }
         elapsed_s = interval.elapsed_s if self.known else math.inf  # which forgets the past
         means = self.averages.smooth(latest, elapsed_s, SHARE_S)
@@ -47,7 +49,8 @@ class Blame:
         others = 0.0
         if jobs.heaviest and device.queue >= OVERLOAD_QUEUE / 2 and jobs.top_part() >= LONE_SHARE:
             rates = (interval.rate_of(slot).iops for slot in interval.jobs if slot != jobs.heaviest)
-            others = sum(rates) * device.latency_ms / 1000
+            swaps = (r.iops for slot, r in interval.beside.items() if slot != jobs.heaviest)
+            others = (sum(rates) + sum(swaps)) * device.latency_ms / 1000
         (self.others_waiting,) = self.recent.smooth({"others": others}, elapsed_s, SMOOTHING_S)
 
     @property

@@ -1,4 +1,4 @@
-"""Whether a job does its I/O because its files do not fit into its memory limit."""
+"""Whether a job does its I/O because it, or its files, do not fit into its memory limit."""
 
 from typing import Optional
 
@@ -12,7 +12,7 @@ WAITING_PERCENT = 10
 
 def is_short_of_memory(detail: Optional[Detail], waits: DetailFigures, load: JobLoad) -> bool:
     """Any job that reads or writes much fills its limit with page cache. That alone is no sign."""
-    bandwidth = load.figures().bandwidth[0] if detail and detail.at_memory_limit else None
+    bandwidth = load.bandwidth_on_disks if detail and detail.at_memory_limit else None
     if detail is None or not bandwidth:
         return False
     if detail.reread_bytes is None:  # a recording of 1.1.0

@@ -31,7 +31,7 @@ def test_top_fits_80_columns_and_keeps_text_as_text(ascii_only):
     machine.run(300, {**readers(3, 900_000)[0], 256: 123_456}, 2, size=10**4)
     console = Console(file=io.StringIO(), width=80)
     outsiders = [Outsider(4_000_000, "root", NASTY, 12.5, 10**9)]
-    console.print(view(machine.report, outsiders, {"sda": "Model"}, [], ascii_only))
+    console.print(view(machine.report, outsiders, [], ascii_only))
     text = console.file.getvalue()
     assert "[red]?[2J?:cat:" in text
     assert "\x1b" not in text
@@ -77,7 +77,7 @@ def test_top_claims_no_refusal_for_a_dead_hook(hook_acts):
     machine = Machine(Settings(admit=True))
     machine.run(300, *readers(12, 300))
     console = Console(file=io.StringIO(), width=80)
-    console.print(view(machine.report, [], {}, [], False, hook_acts=hook_acts))
+    console.print(view(machine.report, [], [], False, hook_acts=hook_acts))
     assert ("Refusing:" in console.file.getvalue()) == hook_acts
 
 
