@@ -42,6 +42,7 @@ class Node:
         knobs = {
             "EXECUTE": str(home), "BIN": str(home), "STARTD_ADDRESS_FILE": f"{home}/address",
             "BASE_CGROUP": "htcondor", "IO_HOOK_ADMIT": "true", "IO_HOOK_EVICT": "true",
+            "SPOOL": str(home),
         }  # fmt: skip
         self.config = Config(knobs, True, "", f"{PARENT}/../leaf", os.getppid(), [])
 

@@ -58,6 +58,7 @@ fi
 /usr/bin/condor-io-hook
 %{sitelib}/condor_io_hook
 /usr/lib/systemd/system/condor-io-governor*.service
+/usr/lib/systemd/system/condor-io-measure.service
 /usr/share/bash-completion/completions/condor-io-hook
 /usr/share/condor/config.d/05-io-hook.conf
 /usr/share/condor-io-hook

@@ -51,9 +51,10 @@ def stage(root: Path, python_directory: str) -> None:
         (root / link).symlink_to(os.path.relpath(f"{package}/{target}", f"/{Path(link).parent}"))
     for name, text in units.texts("/usr/bin/condor-io-hook").items():
         put(f"usr/lib/systemd/system/{name}", text)
-    twin = root / package.lstrip("/") / "share" / units.NAMES[0]
-    twin.unlink()
-    twin.symlink_to(os.path.relpath(root / "usr/lib/systemd/system" / twin.name, twin.parent))
+    for name in units.GOVERNOR, units.MEASURE:
+        twin = root / package.lstrip("/") / "share" / name
+        twin.unlink()
+        twin.symlink_to(os.path.relpath(root / "usr/lib/systemd/system" / name, twin.parent))
 
     parser = build_parser()
     put("usr/share/bash-completion/completions/condor-io-hook", shtab.complete(parser, "bash"))

@@ -13,6 +13,7 @@ from pathlib import Path
 from tests import PROJECT
 
 TESTS = [path.relative_to(PROJECT) for path in PROJECT.glob("tests/*/test_guards.py")]
+TESTS.append("tests/store/test_device_files.py")
 TESTS_FAILED = 1  # pytest's exit status
 
 # A part of the test's name, the file, the guard, and what takes its place.
@@ -87,6 +88,25 @@ GUARDS = [
     ("Recorder", "store/flight_recorder.py", "**as_condor(),", ""),
     ("Recorder", "store/segments.py", " | os.O_NOFOLLOW", ""),
     ("last_word", "store/governor_files.py", "abs(clock - status.clock) <= STALE_S", "True"),
+    ("Opening", "trial/device.py", "os.O_RDONLY | ", "os.O_RDWR | "),
+    ("Opening", "trial/device.py", " | os.O_DIRECT", ""),
+    ("Opening", "trial/device.py", "not stat.S_ISBLK(status.st_mode) or ", ""),
+    ("Opening", "trial/device.py", " or found != number", ""),
+    ("TestBusy", "trial/device.py", "queue <= QUIET_QUEUE and ", ""),
+    ("TestBusy", "trial/device.py", " and not held", ""),
+    ("TestBusy", "trial/device.py", "if self._others_came(", "if False and self._others_came("),
+    ("hung_reader", "trial/stack.py", "timeout=timeout_s", ""),
+    ("hung_reader", "trial/stack.py", "child.kill()", "pass"),
+    ("TestMeasure", "trial/stack.py", "< QUICKER_THAN_ITS_DISKS *", "< 0 *"),
+    ("TestMeasure", "cli/measure.py", "os.geteuid() != 0", "False"),
+    ("TestMeasure", "cli/measure.py", "not stored.may_be_replaced", "False"),
+    ("TestMeasure", "store/measured.py", "fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)", "0"),
+    ("DeviceFiles", "store/learned.py", "daemon_uids(), **as_condor()", "daemon_uids()"),
+    ("DeviceFiles", "store/learned.py", "(self._latest), **as_condor()", "(self._latest)"),
+    ("DeviceFiles", "store/carrier.py", "os.lstat(directory).st_uid != os.geteuid()", "False"),
+    ("trusts", "store/measured.py", "read(PATH, OWNERS)", "read(PATH, {os.geteuid()})"),
+    ("trusts", "store/measured.py", "(COPY, OWNERS,", "(COPY, {os.geteuid()},"),
+    ("trusts", "cli/govern.py", ", trusts_condor=False", ""),
 ]
 
 

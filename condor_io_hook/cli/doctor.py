@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from condor_io_hook.cli.live import LiveNode, beats, hold_stop_signals
 from condor_io_hook.cli.streams import say
 from condor_io_hook.condor.startd import ask_startd
-from condor_io_hook.doctor import cpu, docker, governor, hook, kernel, policy, roles
+from condor_io_hook.doctor import cpu, disks, docker, governor, hook, kernel, policy, roles
 from condor_io_hook.doctor.finding import PROBLEM, Finding
 from condor_io_hook.errors import Problem
 from condor_io_hook.install.config_files import from_package, role_files
@@ -48,8 +48,11 @@ def _execution_point(node: LiveNode) -> Iterator[Finding]:
     hooks_sample = hooks.last
     for directory in (hooks.step(sample, node.settings) if has_state else report).directories:
         yield from kernel.device(directory)
-    if hooks_sample:  # what it says of Docker has a finding of its own
-        yield from hook.own_readings([p for p in hooks_sample.problems if "Docker jobs" not in p])
+        yield from disks.knowledge(directory, (hooks if has_state else now).known_devices())
+    # What the hook says of Docker has a finding of its own.
+    readings = [p for p in hooks_sample.problems if "Docker jobs" not in p] if hooks_sample else []
+    readings += (file.problem for file in node.device_files if file.problem)
+    yield from hook.own_readings(dict.fromkeys(readings))
     yield from docker.containers(node.config, [hooks_sample or sample, sample])
 
     slots, snapshot, absent = [], [], None

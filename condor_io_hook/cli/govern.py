@@ -31,7 +31,7 @@ OWN_KNOBS = [
 
 
 def _load(arguments: argparse.Namespace) -> LiveNode:
-    node = LiveNode(arguments)
+    node = LiveNode(arguments, trusts_condor=False)
     found = complaints(node.knobs, node.config.unparsable)
     if bad := [c.text for c in found if c.unusable and c.knob in OWN_KNOBS]:
         raise BadInput("; ".join(bad))

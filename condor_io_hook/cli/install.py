@@ -49,7 +49,7 @@ def main(arguments: argparse.Namespace) -> int:
         replace_file(str(path), text.encode())
     if with_units:  # an upgrade restarts a governor that runs, and starts none
         units.systemctl("daemon-reload")
-        units.systemctl("try-restart", *units.PATTERNS)
+        units.systemctl("try-restart", *units.GOVERNORS)
     if arguments.json:
         print(json.dumps({"Installed": list(map(str, paths))}))
     else:

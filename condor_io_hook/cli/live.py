@@ -21,18 +21,27 @@ from condor_io_hook.monitor import Monitor
 from condor_io_hook.sample import Sample
 from condor_io_hook.settings.knobs import parse_settings
 from condor_io_hook.store.governor_files import read_status, status_file
+from condor_io_hook.store.learned import LearnedFile, learned_path
+from condor_io_hook.store.measured import MeasuredFile
 from condor_io_hook.store.pause import PauseFile
 from condor_io_hook.store.state import SAVE_EVERY_S, StateFile, state_directory
 
 FIRST_INTERVAL_S = 1.0  # nobody should wait a whole interval for the first figures
+FILES_PATIENCE_S = 2.0  # of the first sample, for what is known of the disks
 STOP_SIGNALS = {signal.SIGHUP, signal.SIGTERM, signal.SIGINT}
 
 
 class LiveNode:
     """This machine, as its startd is configured and as the flags amend that."""
 
-    def __init__(self, arguments: argparse.Namespace, hooks_config: Config | None = None) -> None:
+    def __init__(
+        self,
+        arguments: argparse.Namespace,
+        hooks_config: Config | None = None,
+        trusts_condor: bool = True,
+    ) -> None:
         """The hook brings its own configuration. It runs for weeks, and so spares the startd."""
+        self._trusts_condor = trusts_condor
         self.config = hooks_config or read_config(arguments.local_name)
         self.site = site_of(self.config, arguments.execute)
         self.knobs = dict(self.config.knobs)
@@ -55,6 +64,16 @@ class LiveNode:
     def own_knobs(self) -> dict[str, str]:
         return {name: value for name, value in self.knobs.items() if name.startswith("IO_HOOK_")}
 
+    @functools.cached_property
+    def device_files(self) -> tuple[LearnedFile, MeasuredFile]:
+        """What is not read in time comes with a later sample."""
+        deadline = time.monotonic() + FILES_PATIENCE_S
+        path = learned_path(self.config) if self._trusts_condor else ""
+        files = LearnedFile(path), MeasuredFile()
+        for file in files:
+            file.collect(deadline - time.monotonic())
+        return files
+
     def _misread_policy(self) -> str:
         names = " and ".join(self.config.changed_by_wrapping)
         if not (names and self.settings.enforcing):
@@ -63,15 +82,22 @@ class LiveNode:
 
     def sample(self, detailed: Container[str] | None = None, patience_s: float = 1) -> Sample:
         """Wait at most `patience_s` for the startd to say whose the jobs are."""
+        learned, measured = self.device_files
+        learned.collect()
+        measured.collect()
+        measured.follow_the_copy()
         sample = self._slot_work.add_to(self.sampler.live(detailed), self.sampler, detailed)
         sample = self.claims.add_to(sample, patience_s)
         self._slot_work.learn_names(sample)
-        governed = read_status(self.status_path, sample.clock)
-        problems, paused_until = (
-            (*self._problems, *sample.problems),
-            self._pause.until(sample.clock),
+        here = {layer.identity for storage in sample.storages for layer in storage.layers}
+        problems = *self._problems, *sample.problems, learned.problem, measured.problem
+        return sample._replace(
+            governed=read_status(self.status_path, sample.clock),
+            problems=tuple(filter(None, problems)),
+            paused_until=self._pause.until(sample.clock),
+            remembered={key: known for key, known in learned.devices.items() if key in here},
+            measured={key: found for key, found in measured.devices.items() if key in here},
         )
-        return sample._replace(governed=governed, problems=problems, paused_until=paused_until)
 
     def cgroups_of_jobs(self, sample: Sample) -> list[str]:
         own = [path for path, parent in sample.parents.items() if not parent.shared]

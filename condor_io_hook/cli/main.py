@@ -143,6 +143,16 @@ def build_parser() -> argparse.ArgumentParser:
 
     command("doctor", "say what is wrong on this node, and how to mend it", "execute", "startd")
 
+    measure = command(
+        "measure", "as root, find how fast the disks are, by reading only", "execute", "startd"
+    ).add_mutually_exclusive_group()
+    measure.add_argument(
+        "--if-unknown", action="store_true", help="only the disks that are not yet known"
+    )
+    measure.add_argument(
+        "--accept", action="store_true", help="read nothing: take their present speed as normal"
+    )
+
     top = command("top", "watch the disk and its jobs", "execute", "interval", "startd")
     top.add_argument("--count", type=_checked(_count), help="stop after so many views")
     top.add_argument(
@@ -152,7 +162,13 @@ def build_parser() -> argparse.ArgumentParser:
     pool = command("pool", "show the pool's worst nodes and heaviest users")
     pool.add_argument("--pool", metavar="HOST[:PORT]", help="in place of COLLECTOR_HOST")
     pool.add_argument("--limit", type=_checked(_count), default=10, help="rows in each table (10)")
-    pool.add_argument(
+    instead = pool.add_mutually_exclusive_group()
+    instead.add_argument(
+        "--disks",
+        action="store_true",
+        help="show the disks by model, and name those that are slower than their peers",
+    )
+    instead.add_argument(
         "--layout",
         action="store_true",
         help="print the path of our layout for condor_status -print-format",

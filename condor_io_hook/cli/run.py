@@ -26,7 +26,7 @@ from condor_io_hook.publish.collector_updates import is_at_rest
 from condor_io_hook.publish.json_lines import format_json
 from condor_io_hook.publish.log_lines import ChangeLog
 from condor_io_hook.report import Report
-from condor_io_hook.sample import Sample
+from condor_io_hook.sample import Known, Sample
 from condor_io_hook.settings.knobs import Settings
 from condor_io_hook.store.state import SAVE_EVERY_S, StateFile
 from condor_io_hook.verdict.states import OVERLOADED
@@ -66,9 +66,12 @@ class Hook:
     def detailed(self) -> list[str]:
         return self._monitor.top_jobs.slots
 
+    def known_devices(self) -> dict[str, Known]:
+        return self._monitor.known_devices()
+
     def step(self, sample: Sample, problem: str = "") -> Report:
         if not self._monitor.continues_with(sample):
-            self._monitor = Monitor()
+            self._monitor = self._monitor.after_reboot()
         problems = problem, self._state.problem, self._recorder.problem if self._recorder else ""
         if any(problems):
             sample = sample._replace(problems=(*sample.problems, *filter(None, problems)))
@@ -110,6 +113,8 @@ def _publish(arguments: argparse.Namespace, config: HookConfig, changes: ChangeL
     format_report = formatter(arguments.json, node.settings)
     recorder = _flight_recorder(node)
     hook = Hook(node.settings, node.state_file(os.geteuid()), recorder)
+    learned = node.device_files[0]
+    keeps = under_startd() or not node.config.startd_pid  # a startd's file has one writer
     outdated = False
     for count, _ in enumerate(beats(node.settings.interval), 1):
         if outdated := config.current() is not node.config:
@@ -121,9 +126,13 @@ def _publish(arguments: argparse.Namespace, config: HookConfig, changes: ChangeL
             emit(format_report(report))
             for line in changes.news(report):
                 log(line)
+            if keeps:
+                learned.keep(hook.known_devices, report.sample.clock)
         if count % COLLECT_EVERY == 0:
             gc.collect()
     hook.save()
+    if keeps:
+        learned.close(hook.known_devices)
     if recorder:
         recorder.close()
     return outdated

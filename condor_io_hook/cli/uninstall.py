@@ -19,8 +19,10 @@ def main(arguments: argparse.Namespace) -> int:
     paths = list(filter(is_ours, places))
     ours = [units.DIRECTORY / name for name in units.NAMES if is_ours(units.DIRECTORY / name)]
     if ours and arguments.role in (None, "execute") and units.belong_with(directories[-1]):
-        units.systemctl("stop", *units.PATTERNS)
-        units.systemctl("disable", *units.NAMES)
+        units.systemctl("stop", *units.GOVERNORS)
+        if units.DIRECTORY / units.MEASURE in ours:  # releases before it had none
+            units.systemctl("stop", units.MEASURE)
+        units.systemctl("disable", *(path.name for path in ours))
         release_abandoned()
         paths += ours
     for path in paths:

@@ -22,6 +22,22 @@ _ASK_THE_STARTD = (
 
 # The first pattern that is found in the problem's text gives the fix.
 _OF_THE_HOOK = {
+    r"(is not kept in|are not used).* newer release": (
+        "upgrade to the release that wrote that file, or delete it to start afresh"
+    ),
+    r"(is not kept in|are not used).* does not answer": (
+        "see with iostat -x and dmesg what holds up the disk under that file"
+    ),
+    r"is not kept in .* damaged": (
+        "delete that file and run condor_reconfig, or wait: the hook replaces it as it learns"
+    ),
+    r"is not kept in": (
+        "make sure that SPOOL exists, and that user condor owns its directory io-hook and can "
+        "write the files there; free space there, and run condor_reconfig"
+    ),
+    r"measurements in .* are not used": (
+        "as root, delete that file, and run condor-io-hook measure while the disk is idle"
+    ),
     r"cannot read HTCondor's configuration": (
         "as user condor, run condor_config_val -summary. Correct the file and line that it names; "
         "if it hangs, look for an 'include command' or a network mount among the configuration "

@@ -1,4 +1,4 @@
-"""The governor's systemd units, as a pip install puts them in place."""
+"""Our systemd units, as a pip install puts them in place."""
 
 from __future__ import annotations
 
@@ -10,8 +10,9 @@ from pathlib import Path
 from condor_io_hook.install.config_files import HOOK_COMMAND, MARK, SHARE
 
 DIRECTORY = Path("/etc/systemd/system")
-NAMES = ("condor-io-governor.service", "condor-io-governor@.service")
-PATTERNS = ("condor-io-governor.service", "condor-io-governor@*.service")
+GOVERNOR, MEASURE = "condor-io-governor.service", "condor-io-measure.service"
+NAMES = (GOVERNOR, "condor-io-governor@.service", MEASURE)
+GOVERNORS = (GOVERNOR, "condor-io-governor@*.service")
 
 
 def belong_with(config_directory: Path) -> bool:
@@ -20,10 +21,13 @@ def belong_with(config_directory: Path) -> bool:
 
 
 def texts(command: str) -> dict[str, str]:
-    """Return the unit, and its template for a startd with a local name."""
-    unit = (SHARE / NAMES[0]).read_text()
-    unit = unit.replace("/usr/bin/condor-io-hook", command)
-    return dict(zip(NAMES, (unit, unit.replace(" govern\n", " govern --local-name %i\n"))))
+    """Return the units. The governor's also has a template for a startd with a local name."""
+    governor, measure = (
+        (SHARE / name).read_text().replace("/usr/bin/condor-io-hook", command)
+        for name in (GOVERNOR, MEASURE)
+    )
+    template = governor.replace(" govern\n", " govern --local-name %i\n")
+    return dict(zip(NAMES, (governor, template, measure)))
 
 
 def rendered() -> dict[str, str]:

@@ -19,7 +19,7 @@ PAGES = [PROJECT / "README.rst"] + [
     PROJECT / f"docs/{name}.rst"
     for name in (
         "example", "glossary", "users", "rollout", "reference", "measuring", "diagnosing", "policy",
-        "governor", "monitoring", "figures", "python", "development", "install",
+        "governor", "monitoring", "figures", "python", "development", "disks", "install",
     )
 ]  # fmt: skip
 FOR_DEVELOPERS = ("tests/", "packaging/")  # .ci/run has these
@@ -77,7 +77,9 @@ def test_every_command_and_setting(node, tmp_path):
         if kind == "ini":
             node.configure(text, f"70-example-{number}.conf")
             assert node.value("ExecuteIOProblem") == ""
-            assert [line for line in node.doctor()[1] if not line.startswith("governor")] == []
+            assert [n for n in node.doctor()[1] if not n.startswith(("governor", "disk:"))] == []
+        elif text == "condor-io-hook measure":  # test_measure.py has it on an idle disk
+            assert node.call(text).stdout == b"vdb was not measured: it is busy\n"
         else:
             printed[text] = node.run(f"cd /root/work/clone; {text}", timeout=900)
             if "condor_reconfig" in text and "05-io-hook" in node.run("ls /etc/condor/config.d"):

@@ -1,0 +1,216 @@
+"""measure runs as root, and opens whole disks. See tests/remove_guards.py."""
+
+import fcntl
+import json
+import os
+import stat
+import subprocess
+import sys
+import time
+from types import SimpleNamespace
+
+import pytest
+
+from condor_io_hook.cli import measure
+from condor_io_hook.kernel.blocks import MORE_REQUESTS
+from condor_io_hook.sample import Best, Disk, Known, Layer, Measured, Storage
+from condor_io_hook.store import carrier, device_file, learned, measured
+from condor_io_hook.store.device_file import LEARNED, MEASURED
+from condor_io_hook.trial import device, stack
+from condor_io_hook.trial.course import Result
+from condor_io_hook.trial.device import CannotKnow, Device, open_device
+from tests.cli.test_guards import Root
+from tests.trees import cli
+from tests.waiting import without_hanging
+
+IDLE = Disk(0, 0, 0, 0, 0, 0, 0, 0)
+
+
+class TestOpening:
+    @pytest.fixture
+    def opened(self, tmp_path, monkeypatch):
+        """A file of ours that passes for the device 8:16. Not every filesystem has O_DIRECT."""
+        (path := tmp_path / "sdb").touch()
+        self.flags, self.mode = [], stat.S_IFBLK
+        fake = SimpleNamespace(**vars(os))
+        fake.open = lambda name, flags: self.flags.append(flags) or os.open(name, os.O_RDONLY)
+        fake.fstat = lambda _: SimpleNamespace(st_mode=self.mode, st_rdev=os.makedev(8, 16))
+        monkeypatch.setattr(device, "os", fake)
+        return lambda number: os.close(open_device(str(path), number))
+
+    def test_only_for_reading_and_past_the_page_cache(self, opened):
+        opened("8:16")
+        assert self.flags == [os.O_RDONLY | os.O_DIRECT]
+
+    @pytest.mark.parametrize(("mode", "number"), [(stat.S_IFCHR, "8:16"), (stat.S_IFBLK, "8:32")])
+    def test_no_other_device(self, opened, mode, number):
+        self.mode = mode
+        with pytest.raises(CannotKnow, match="is not the block device"):
+            opened(number)
+
+
+class TestBusy:
+    @pytest.fixture
+    def disk(self, tmp_path, monkeypatch):
+        """Call it with the rows that diskstats will show, one after another."""
+        (tmp_path / "sdb").write_bytes(bytes(4096) + b"\xff" * 4096 + b"some data".ljust(4096))
+        monkeypatch.setattr(device, "QUIET_S", 0.001)
+        with open(tmp_path / "sdb", "rb") as file:
+
+            def disk(*rows):
+                rows = iter(rows)
+                monkeypatch.setattr(Device, "_counters", lambda _: {"sdb": next(rows)})
+                return Device(file.fileno(), "sdb", [])
+
+            yield disk
+
+    @staticmethod
+    def three_reads(disk):
+        return disk.run(iter([0, 4096, 8192, None]).__next__, 4096, 1, 60).reads
+
+    def test_an_idle_disk_is_read(self, disk):
+        disk(IDLE, IDLE).refuse_if_busy(1, "busy")
+        reads = self.three_reads(disk(IDLE, IDLE._replace(reads=3, read_bytes=3 * 4096, writes=2)))
+        assert [read.holds_data for read in reads] == [False, False, True]
+
+    @pytest.mark.parametrize(
+        "rows", [(IDLE, IDLE._replace(queue_ms=1)), [IDLE._replace(in_flight=1)] * 2]
+    )
+    def test_a_busy_one_is_refused(self, disk, rows):
+        with pytest.raises(CannotKnow, match="busy"):
+            disk(*rows).refuse_if_busy(1, "busy")
+
+    @pytest.mark.parametrize(
+        "others", [{"reads": 30}, {"writes": 30}, {"read_bytes": 9e6}, {"write_bytes": 9e6}]
+    )
+    def test_so_is_one_that_becomes_busy(self, disk, others):
+        with pytest.raises(CannotKnow, match="became busy"):
+            self.three_reads(disk(IDLE, IDLE._replace(**others)))
+
+
+def test_a_hung_reader_is_left_behind(monkeypatch):
+    child = subprocess.Popen([sys.executable, "-c", "input()"], stdin=-1, stdout=-1)
+    child.stdin, keeps_it_waiting = None, child.stdin
+    monkeypatch.setattr(stack, "_start", lambda _: child)
+    monkeypatch.setattr(stack, "LEAST_S", 0)
+    order = stack.Order("sdb", "8:16", [], False, False)
+    with keeps_it_waiting:
+        results = without_hanging(lambda: stack._at_once({"sdb": order}, time.monotonic() + 0.1))
+        assert (results, child.wait(10)) == ({"sdb": Result.nothing("it does not answer")}, -9)
+
+
+class TestMeasure:
+    """The command, on a thin volume over two disks whose results are given."""
+
+    @pytest.fixture(autouse=True)
+    def node(self, tmp_path, monkeypatch, condor_config):
+        layers = (
+            Layer("dm-0", ("sdb", "sdc"), MORE_REQUESTS, "thin"),
+            Layer("sdb", identity="b"),
+            Layer("sdc", identity="c", model="a\x1b[2J"),
+        )
+        self.storage = Storage("/scratch", devices=("dm-0",), disks=("sdb", "sdc"), layers=layers)
+        self.results = {layer.name: Result({"read_ms": 8.0}, {}) for layer in layers}
+        for result in self.results.values():
+            result.unknown.update(dict.fromkeys(("iops", "large_read_ms", "bandwidth"), "no"))
+        self.read, self.uuid = [], "LVM-1"
+        blocks = SimpleNamespace(attribute=lambda *_: self.uuid, number=lambda _: "")
+
+        def at_once(orders, _deadline):
+            self.read += orders
+            return {name: self.results[name] for name in orders}
+
+        condor_config(f"SPOOL = {tmp_path}")
+        self.file = tmp_path / "lib/measured"
+        monkeypatch.setattr(measured, "PATH", str(self.file))
+        monkeypatch.setattr(measured, "COPY", str(tmp_path / "run/measured"))
+        monkeypatch.setattr(measured, "OWNERS", {os.geteuid()})
+        monkeypatch.setattr("condor_io_hook.kernel.accounts._condor", lambda: None)
+        monkeypatch.setattr(measure, "os", Root())
+        monkeypatch.setattr(measure, "Blocks", lambda *_: blocks)
+        monkeypatch.setattr(measure, "_storages", lambda *_: (self.storage,))
+        monkeypatch.setattr(stack, "_at_once", at_once)
+
+    def stored(self):
+        return {key: m.read_ms for key, m in MEASURED.decode(self.file.read_bytes()).items()}
+
+    def test_everyone_can_read_what_it_finds(self):
+        mask = os.umask(0o077)
+        status, out, _ = cli("measure")
+        os.umask(mask)
+        assert (status, self.stored()) == (0, {"thin": 8.0, "b": 8.0, "c": 8.0})
+        assert "sdc (a?[2J):\n  one read of 4 KiB    8 ms\n" in out
+        modes = [path.stat().st_mode & 0o777 for path in (self.file, self.file.parent)]
+        assert modes == [0o644, 0o755]
+
+    def test_only_root_may(self, monkeypatch):
+        monkeypatch.setattr(measure.os, "geteuid", lambda: 4242, raising=False)
+        status, _, errors = cli("measure")
+        assert (status, "only root" in errors, self.read) == (1, True, [])
+
+    def test_only_one_at_a_time(self, tmp_path):
+        (tmp_path / "run").mkdir()
+        with open(f"{measured.COPY}.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            assert ("another measure" in cli("measure")[2], self.read) == (True, [])
+
+    def test_a_newer_file_is_not_overwritten(self):
+        carrier.write(str(self.file), newer := b"condor-io-hook measured 2 0\n")
+        status, _, errors = cli("measure")
+        assert (status, "newer release" in errors, self.file.read_bytes()) == (1, True, newer)
+
+    def test_a_damaged_file_is(self):
+        carrier.write(str(self.file), b"\0" * 99)
+        assert (cli("measure")[0], len(self.stored())) == (0, 3)
+
+    def test_a_disk_that_cannot_be_known_keeps_its_last_measurement(self):
+        carrier.write(str(self.file), MEASURED.encode({"b": Measured(1, 5.0)}))
+        self.results["sdb"] = Result.nothing("it is busy")
+        status, out, _ = cli("measure", "--json")
+        assert (status, self.stored()) == (1, {"b": 5.0, "c": 8.0})
+        assert json.loads(out)["Devices"][1] == {
+            **dict.fromkeys(("Model", "ReadLatency", "IOPS", "LargeReadLatency", "Bandwidth")),
+            "Device": "sdb",
+            "Status": "unknown",
+            "WhyUnknown": {"ReadLatency": "it is busy"},
+        }
+
+    def test_a_volume_that_is_quicker_than_its_disks_is_not_believed(self):
+        self.results["dm-0"].figures["read_ms"] = 1.0
+        assert ("a cache answers" in cli("measure")[1], "thin" in self.stored()) == (True, False)
+
+    def test_nor_is_an_encrypted_one_on_disks_that_are_partly_empty(self):
+        self.uuid = "CRYPT-LUKS2-1"
+        assert ("it is encrypted" in cli("measure")[1], self.read) == (True, ["sdb", "sdc"])
+
+    def test_if_unknown_reads_only_what_neither_file_knows(self, tmp_path):
+        carrier.write(str(self.file), MEASURED.encode({"b": Measured(1, 5.0), "c": Measured(1)}))
+        assert (cli("measure", "--if-unknown")[0], self.read) == (0, ["sdc"])
+        for path in self.file, measured.COPY:
+            os.unlink(path)
+        devices = {"c": Known({"reads 12": Best(4096, 5, 1, 5)}), "b": Known()}
+        carrier.write(f"{tmp_path}/io-hook/learned", LEARNED.encode(devices))
+        assert (cli("measure", "--if-unknown")[0], self.read) == (0, ["sdc", "sdb"])
+
+    def test_accept_reads_nothing(self):
+        assert (cli("measure", "--accept")[0], self.read) == (0, [])
+        assert self.stored() == {"thin": None, "b": None, "c": None}
+
+
+class TestDeviceFiles:
+    def test_root_reads_and_writes_the_hooks_file_as_condor(self, monkeypatch):
+        users = []
+
+        def run(_command, user=None, **_):
+            users.append(user)
+            return SimpleNamespace(stdout=b"absent\n")
+
+        monkeypatch.setattr(learned, "as_condor", lambda: {"user": 4242})
+        monkeypatch.setattr(device_file.subprocess, "run", run)
+        learned.LearnedFile("/none").close(lambda: {"a": Known(at_once=2)})
+        assert users == [4242, 4242]
+
+    def test_nothing_is_written_into_another_users_directory(self, tmp_path, give_away):
+        give_away(tmp_path)
+        with pytest.raises(OSError, match="someone else"):
+            carrier.write(f"{tmp_path}/measured", b"")
