@@ -1,4 +1,4 @@
-"""The Grafana dashboard, built with Grafana's own SDK: the pool at a glance, then one node."""
+"""The Grafana dashboard, built with Grafana's own SDK: the pool, its models, then one node."""
 
 from __future__ import annotations
 
@@ -88,7 +88,27 @@ NODES_BY_STATE = {
 }
 _SLOWDOWNS = _unless('condor_io_slowdown{window="1m"}', _SILENT)
 SLOWEST_DISKS = {"{{instance}}" + _WHICH_DISK: f"topk(10, {_SLOWDOWNS})"}
-# These charts also have a unit.
+# These read the series that the alert rules record. With too few peers they have no data.
+_TIMES_USUAL = "disk:condor_io_times_usual:ratio"
+_IS_SLOW = f"{_TIMES_USUAL} > bool on (model, stack) group_left () model:condor_io_slow_above:ratio"
+PEER_NUMBERS = {
+    "Slower than their peers": f"sum({_IS_SLOW})",
+    "Slower than they once were": "sum(disk:condor_io_device_decline:max >= bool 1.5)",
+}
+_OF_MODEL = "condor_io_device_info * ignoring (device, model, stack) group_left ()"
+_OVERLOADED = f"{_OF_MODEL} condor_io_overloaded_ratio or 0 * condor_io_device_info"
+# These charts, and those of a node, also have a unit.
+PEER_CHARTS = {
+    ("The ten slowest disks, against their peers", "none"): {
+        "{{instance}} {{device}} {{model}}": f"topk(10, {_TIMES_USUAL})"
+    },
+    ("Usual time for a small read", "s"): {
+        "{{model}} ({{stack}})": "model:condor_io_read_latency_seconds:median"
+    },
+    ("Time overloaded in about the last day", "percentunit"): {
+        "{{model}} ({{stack}})": f"avg by (model, stack) ({_unless(f'({_OVERLOADED})', _SILENT)})"
+    },
+}
 NODE_CHARTS = {
     ("Requests", "iops"): {
         "disks": f"condor_io_device_iops{{{NODE_NOW}}}",
@@ -164,6 +184,11 @@ def text() -> str:
     board.with_panel(_panel(timeseries, title, SLOWEST_DISKS, 12).unit("none"))
     for title, queries in POOL_COSTS.items():
         board.with_panel(_number(title, queries, 6).decimals(1))
+    board.with_row(dashboard.Row("Disks by model"))
+    for title, query in PEER_NUMBERS.items():
+        board.with_panel(_number(title, {"disks": query}, 12, "orange"))
+    for (title, unit), queries in PEER_CHARTS.items():
+        board.with_panel(_panel(timeseries, title, queries, 8).unit(unit))
     board.with_row(dashboard.Row("Node $node"))
     for (title, unit), queries in NODE_CHARTS.items():
         fresh = {legend + _WHICH_DISK: _unless(query, _STALE) for legend, query in queries.items()}

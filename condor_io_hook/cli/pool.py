@@ -1,4 +1,7 @@
-"""The pool at a glance. It exits 1 if a node is in trouble or a hook is stale."""
+"""The pool at a glance. It exits 1 if a node is in trouble or a hook is stale.
+
+With --disks, it exits 1 if it names a slow disk.
+"""
 
 from __future__ import annotations
 
@@ -12,6 +15,21 @@ from condor_io_hook.verdict.states import OVERLOADED, STALLED
 from condor_io_hook.views.pool_summary import ATTRIBUTES, CONSTRAINT, summarize
 
 
+def _disks(arguments: argparse.Namespace) -> int:
+    from condor_io_hook.views import pool_disks
+
+    query = SlotQuery(arguments.pool, pool_disks.CONSTRAINT, pool_disks.ATTRIBUTES)
+    from condor_io_hook.views.pool_disks_text import show  # loads while the collector answers
+
+    summary = pool_disks.summarize(query.slots(), arguments.limit)
+    if arguments.json:
+        say(json.dumps(summary, allow_nan=False))
+    else:
+        with reader_may_leave():
+            show(summary, arguments.limit)
+    return int(bool(summary["SlowDisks"]))
+
+
 def main(arguments: argparse.Namespace) -> int:
     if arguments.layout:
         from condor_io_hook.install.config_files import SHARE
@@ -20,6 +38,8 @@ def main(arguments: argparse.Namespace) -> int:
         print(json.dumps({"Layout": layout}) if arguments.json else layout)
         return 0
     gc.disable()  # thousands of rows, no cycles, and the process ends with them
+    if arguments.disks:
+        return _disks(arguments)
     query = SlotQuery(arguments.pool, CONSTRAINT, ATTRIBUTES)
     from condor_io_hook.views.pool_tables import show  # loads while the collector answers
 

@@ -12,9 +12,12 @@ from condor_io_hook.measure.averages import WINDOWS
 from condor_io_hook.policy.costs import Cost
 from condor_io_hook.publish.attributes import (
     DEVICES,
+    MODEL,
     NODE,
     PROBLEM,
+    SLOWEST,
     SOURCE,
+    STACK,
     STATE,
     VERSION,
     Attribute,
@@ -49,9 +52,8 @@ _COUNTERS = (
 
 def metric_name(row: Attribute) -> str:
     """The row LATENCY gives condor_io_device_latency_seconds."""
-    words = re.findall(
-        r"IOPS|IO|[A-Z][a-z]+", re.sub(r"^Execute(IO(?!PS|Pressure))?", "", row.name)
-    )
+    name = re.sub(r"^Execute(IO(?!PS|Pressure))?|Percent$", "", row.name)
+    words = re.findall(r"IOPS|IO|[A-Z][a-z]+", name)
     return "_".join(["condor_io", *map(str.lower, words)]) + _UNITS.get(row.unit, ("", 1))[0]
 
 
@@ -97,6 +99,14 @@ def _described(directories: dict[str, DirectoryReport]) -> _Series:
         yield {"directory": directory, **texts}, 1
 
 
+def _slowest_disks(directories: dict[str, DirectoryReport]) -> _Series:
+    for directory, found in directories.items():
+        if device := SLOWEST.get(found) or DEVICES.get(found):
+            labels = {"device": device, "model": MODEL.get(found), "stack": STACK.get(found)}
+            texts = {label: printable(text or "") for label, text in labels.items()}
+            yield {"directory": directory, **texts}, 1
+
+
 def format_metrics(
     report: Report, hook_runs: bool, costs: dict[str, Cost] | None = None, startd: str = ""
 ) -> bytes:
@@ -139,6 +149,11 @@ def format_metrics(
         "condor_io_paused",
         "Whether every defence only watches for a time.",
         [({}, bool(report.sample.paused_until))],
+    )
+    families.add(
+        "condor_io_device_info",
+        "The storage's slowest disk, its model, and the kind of stack.",
+        _slowest_disks(directories),
     )
     families.add(
         "condor_io_info", "The disks, and where the figures come from.", _described(directories)

@@ -1,6 +1,6 @@
 # Prometheus alert rules. Name this file in rule_files.
 # node_exporter serves a file's last values for ever. So a disk's alerts end once its figures are
-# five minutes old, and the last alert takes over.
+# five minutes old, and CondorIOHookSilent takes over.
 groups:
   - name: condor-io-hook
     rules:
@@ -48,3 +48,68 @@ groups:
           summary: >-
             condor-io-hook on {{ $labels.instance }}{{ with $labels.startd }} (startd {{ . }}){{ end }}
             is silent, so no defence acts there.
+
+  # The rule of "condor-io-hook pool --disks". Peers have the same model and the same stack.
+  - name: condor-io-hook-peers
+    rules:
+      # One series for each disk with fresh figures, however many startds and directories it serves.
+      - record: disk:condor_io_device_decline:max
+        expr: >-
+          max without (directory, startd) (
+            condor_io_device_info * ignoring (device, model, stack) group_left ()
+            (condor_io_device_decline >= 1 or 1 + 0 * condor_io_device_best_latency_seconds)
+            unless ignoring (device, model, stack)
+            time() - condor_io_update_time_timestamp_seconds > 300
+          )
+
+      # What a small read alone takes today.
+      - record: disk:condor_io_read_latency_seconds:max
+        expr: >-
+          max without (directory, startd) (
+            condor_io_device_info * ignoring (device, model, stack) group_left ()
+            (condor_io_device_best_latency_seconds > 0)
+            * ignoring (device, model, stack) group_left ()
+            (condor_io_device_decline >= 1 or 1 + 0 * condor_io_device_best_latency_seconds)
+            unless ignoring (device, model, stack)
+            time() - condor_io_update_time_timestamp_seconds > 300
+          )
+
+      - record: model:condor_io_read_latency_seconds:median
+        expr: >-
+          quantile by (model, stack) (0.5, disk:condor_io_read_latency_seconds:max{model!=""})
+          and count by (model, stack) (disk:condor_io_read_latency_seconds:max) >= 5
+
+      - record: disk:condor_io_times_usual:ratio
+        expr: >-
+          disk:condor_io_read_latency_seconds:max
+          / on (model, stack) group_left () model:condor_io_read_latency_seconds:median
+
+      # Half of the disks are within a factor of the usual. This is its fourth power, or 1.5.
+      - record: model:condor_io_slow_above:ratio
+        expr: >-
+          clamp_min(
+            quantile by (model, stack) (0.5, exp(abs(ln(disk:condor_io_times_usual:ratio)))) ^ 4,
+            1.5
+          )
+
+      - alert: CondorScratchDiskSlowerThanPeers
+        expr: >-
+          disk:condor_io_times_usual:ratio
+          > on (model, stack) group_left () model:condor_io_slow_above:ratio
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.device }} on {{ $labels.instance }} takes {{ printf "%.1f" $value }} times
+            as long as is usual for {{ $labels.model }}.
+
+      - alert: CondorScratchDiskDeclined
+        expr: disk:condor_io_device_decline:max >= 1.5
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.device }} on {{ $labels.instance }} takes {{ printf "%.1f" $value }} times
+            as long as it once did.

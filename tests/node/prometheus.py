@@ -20,6 +20,12 @@ global: {{scrape_interval: 5s, evaluation_interval: 5s}}
 rule_files: [{rules}]
 scrape_configs: [{{job_name: node, static_configs: [{{targets: ["{exporter}"]}}]}}]
 """
+# One node has no peers, so the panels that compare disks get five made-up ones.
+PEERS = "".join(
+    f'condor_io_device_info{{directory="/{n}",device="sd{n}",model="M",stack="1 disk"}} 1\n'
+    f'condor_io_device_best_latency_seconds{{directory="/{n}"}} 0.004\n'
+    for n in "vwxyz"
+)
 
 
 def _address():
@@ -58,7 +64,7 @@ class Prometheus(contextlib.ExitStack):
         def renew():
             while not stop.is_set():
                 text = node.call("condor-io-hook metrics").stdout.decode()
-                (home / "draft").write_text(_later(text, behind_s))
+                (home / "draft").write_text(_later(text, behind_s) + PEERS)
                 (home / "draft").rename(home / "io.prom")
                 stop.wait(45)
 

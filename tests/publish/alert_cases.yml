@@ -155,3 +155,110 @@ tests:
           - exp_labels: {instance: n1, directory: /e, state: Overloaded, severity: warning}
             exp_annotations:
               summary: The disk behind /e on n1 stays overloaded.
+  - name: a disk that was always slow, and one that has declined, among sound ones
+    interval: 1m
+    input_series:
+      - {series: 'condor_io_device_info{instance="n1", directory="/e", device="sda", model="M", stack="1 disk"}', values: 1x70}
+      - {series: 'condor_io_device_best_latency_seconds{instance="n1", directory="/e"}', values: 0.004x70}
+      - {series: 'condor_io_device_info{instance="n2", directory="/e", device="sda", model="M", stack="1 disk"}', values: 1x70}
+      - {series: 'condor_io_device_best_latency_seconds{instance="n2", directory="/e"}', values: 0.004x70}
+      - {series: 'condor_io_device_info{instance="n3", directory="/e", device="sda", model="M", stack="1 disk"}', values: 1x70}
+      - {series: 'condor_io_device_best_latency_seconds{instance="n3", directory="/e"}', values: 0.004x70}
+      - {series: 'condor_io_device_info{instance="n4", directory="/e", device="sda", model="M", stack="1 disk"}', values: 1x70}
+      - {series: 'condor_io_device_best_latency_seconds{instance="n4", directory="/e"}', values: 0.0059x70}
+      - {series: 'condor_io_device_info{instance="n5", directory="/e", device="sda", model="M", stack="1 disk"}', values: 1x70}
+      - {series: 'condor_io_device_best_latency_seconds{instance="n5", directory="/e"}', values: 0.004x70}
+      - {series: 'condor_io_device_decline{instance="n5", directory="/e"}', values: 2.5x70}
+      - {series: 'condor_io_device_info{instance="n6", directory="/e", device="sda", model="M", stack="1 disk"}', values: 1x70}
+      - {series: 'condor_io_device_best_latency_seconds{instance="n6", directory="/e"}', values: 0.008x70}
+      - {series: 'condor_io_device_info{instance="n6", directory="/e", startd="SPARE", device="sda", model="M", stack="1 disk"}', values: 1x70}
+      - {series: 'condor_io_device_best_latency_seconds{instance="n6", directory="/e", startd="SPARE"}', values: 0.008x70}
+      - {series: 'condor_io_device_info{instance="n7", directory="/e", device="sda", model="M", stack="1 disk"}', values: 1x70}
+      - {series: 'condor_io_device_best_latency_seconds{instance="n7", directory="/e"}', values: 0.0039x70}
+      - {series: 'condor_io_device_info{instance="n8", directory="/e", device="sda", model="M", stack="lvm on 1 disk"}', values: 1x70}
+      - {series: 'condor_io_device_best_latency_seconds{instance="n8", directory="/e"}', values: 0.009x70}
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: CondorScratchDiskSlowerThanPeers
+      - eval_time: 65m
+        alertname: CondorScratchDiskSlowerThanPeers
+        exp_alerts:
+          - exp_labels: {instance: n5, device: sda, model: M, stack: 1 disk, severity: warning}
+            exp_annotations:
+              summary: sda on n5 takes 2.5 times as long as is usual for M.
+          - exp_labels: {instance: n6, device: sda, model: M, stack: 1 disk, severity: warning}
+            exp_annotations:
+              summary: sda on n6 takes 2.0 times as long as is usual for M.
+      - eval_time: 65m
+        alertname: CondorScratchDiskDeclined
+        exp_alerts:
+          - exp_labels: {instance: n5, device: sda, model: M, stack: 1 disk, severity: warning}
+            exp_annotations:
+              summary: sda on n5 takes 2.5 times as long as it once did.
+  - name: a second directory, an unknown disk and a stale one do not make four peers five
+    interval: 1m
+    input_series:
+      - {series: 'condor_io_device_info{instance="n1", directory="/e", device="sda", model="M", stack="1 disk"}', values: 1x70}
+      - {series: 'condor_io_device_best_latency_seconds{instance="n1", directory="/e"}', values: 0.004x70}
+      - {series: 'condor_io_device_info{instance="n2", directory="/e", device="sda", model="M", stack="1 disk"}', values: 1x70}
+      - {series: 'condor_io_device_best_latency_seconds{instance="n2", directory="/e"}', values: 0.004x70}
+      - {series: 'condor_io_device_info{instance="n3", directory="/e", device="sda", model="M", stack="1 disk"}', values: 1x70}
+      - {series: 'condor_io_device_best_latency_seconds{instance="n3", directory="/e"}', values: 0.004x70}
+      - {series: 'condor_io_device_info{instance="n4", directory="/e", device="sda", model="M", stack="1 disk"}', values: 1x70}
+      - {series: 'condor_io_device_best_latency_seconds{instance="n4", directory="/e"}', values: 0.009x70}
+      - {series: 'condor_io_device_info{instance="n1", directory="/f", device="sda", model="M", stack="1 disk"}', values: 1x70}
+      - {series: 'condor_io_device_best_latency_seconds{instance="n1", directory="/f"}', values: 0.004x70}
+      - {series: 'condor_io_device_info{instance="n5", directory="/e", device="sda", model="M", stack="1 disk"}', values: 1x70}
+      - {series: 'condor_io_device_info{instance="n6", directory="/e", device="sda", model="M", stack="1 disk"}', values: 1x70}
+      - {series: 'condor_io_device_best_latency_seconds{instance="n6", directory="/e"}', values: 0.004x70}
+      - {series: 'condor_io_device_decline{instance="n6", directory="/e"}', values: 3x70}
+      - {series: 'condor_io_update_time_timestamp_seconds{instance="n6", directory="/e"}', values: 0x70}
+    alert_rule_test:
+      - eval_time: 65m
+        alertname: CondorScratchDiskSlowerThanPeers
+      - eval_time: 65m
+        alertname: CondorScratchDiskDeclined
+  - name: a model whose disks spread widely
+    interval: 1m
+    input_series:
+      - {series: 'condor_io_device_info{instance="n1", directory="/e", device="sda", model="M", stack="1 disk"}', values: 1x70}
+      - {series: 'condor_io_device_best_latency_seconds{instance="n1", directory="/e"}', values: 0.002x70}
+      - {series: 'condor_io_device_info{instance="n2", directory="/e", device="sda", model="M", stack="1 disk"}', values: 1x70}
+      - {series: 'condor_io_device_best_latency_seconds{instance="n2", directory="/e"}', values: 0.003x70}
+      - {series: 'condor_io_device_info{instance="n3", directory="/e", device="sda", model="M", stack="1 disk"}', values: 1x70}
+      - {series: 'condor_io_device_best_latency_seconds{instance="n3", directory="/e"}', values: 0.004x70}
+      - {series: 'condor_io_device_info{instance="n4", directory="/e", device="sda", model="M", stack="1 disk"}', values: 1x70}
+      - {series: 'condor_io_device_best_latency_seconds{instance="n4", directory="/e"}', values: 0.006x70}
+      - {series: 'condor_io_device_info{instance="n5", directory="/e", device="sda", model="M", stack="1 disk"}', values: 1x70}
+      - {series: 'condor_io_device_best_latency_seconds{instance="n5", directory="/e"}', values: 0.009x70}
+    alert_rule_test:
+      - eval_time: 65m
+        alertname: CondorScratchDiskSlowerThanPeers
+  - name: disks without a model are no peers, and a decline needs none, but must last
+    interval: 1m
+    input_series:
+      - {series: 'condor_io_device_info{instance="n1", directory="/e", device="sda", stack="1 disk"}', values: 1x70}
+      - {series: 'condor_io_device_best_latency_seconds{instance="n1", directory="/e"}', values: 0.004x70}
+      - {series: 'condor_io_device_info{instance="n2", directory="/e", device="sda", stack="1 disk"}', values: 1x70}
+      - {series: 'condor_io_device_best_latency_seconds{instance="n2", directory="/e"}', values: 0.004x70}
+      - {series: 'condor_io_device_info{instance="n3", directory="/e", device="sda", stack="1 disk"}', values: 1x70}
+      - {series: 'condor_io_device_best_latency_seconds{instance="n3", directory="/e"}', values: 0.004x70}
+      - {series: 'condor_io_device_info{instance="n4", directory="/e", device="sda", stack="1 disk"}', values: 1x70}
+      - {series: 'condor_io_device_best_latency_seconds{instance="n4", directory="/e"}', values: 0.004x70}
+      - {series: 'condor_io_device_info{instance="n5", directory="/e", device="sda", stack="1 disk"}', values: 1x70}
+      - {series: 'condor_io_device_best_latency_seconds{instance="n5", directory="/e"}', values: 0.009x70}
+      - {series: 'condor_io_device_info{instance="n6", directory="/e", device="sda", model="M", stack="1 disk"}', values: 1x70}
+      - {series: 'condor_io_device_best_latency_seconds{instance="n6", directory="/e"}', values: 0.004x70}
+      - {series: 'condor_io_device_decline{instance="n6", directory="/e"}', values: 1.5x70}
+      - {series: 'condor_io_device_info{instance="n7", directory="/e", device="sda", model="M", stack="1 disk"}', values: 1x70}
+      - {series: 'condor_io_device_best_latency_seconds{instance="n7", directory="/e"}', values: 0.004x70}
+      - {series: 'condor_io_device_decline{instance="n7", directory="/e"}', values: 2x20 stale}
+    alert_rule_test:
+      - eval_time: 65m
+        alertname: CondorScratchDiskSlowerThanPeers
+      - eval_time: 65m
+        alertname: CondorScratchDiskDeclined
+        exp_alerts:
+          - exp_labels: {instance: n6, device: sda, model: M, stack: 1 disk, severity: warning}
+            exp_annotations:
+              summary: sda on n6 takes 1.5 times as long as it once did.

@@ -19,9 +19,11 @@ from condor_io_hook.monitor import Monitor
 from condor_io_hook.policy.costs import Cost
 from condor_io_hook.publish.metrics import format_metrics
 from condor_io_hook.report import Lack, Shortcoming
+from condor_io_hook.sample import Layer
 from condor_io_hook.store.state import StateFile
 from tests import PROJECT
 from tests.loads import Machine, readers
+from tests.stack_node import IO, StackNode
 from tests.trees import cli
 
 
@@ -58,6 +60,22 @@ def test_a_named_startd_adds_its_label_to_every_series_and_changes_nothing_else(
     assert series(flood, True, {"/e": Cost()}, 'a"b') == [
         (name, {**labels, "startd": 'a"b'}, value) for name, labels, value in plain
     ]
+
+
+def test_the_slowest_disk_has_the_series_that_the_rules_for_peers_read():
+    disks = Layer("sda", model="Quick"), Layer("sdb", model='Slow "8TB"')
+    node = StackNode(Layer("md0", ("sda", "sdb")), *disks)
+    assert "condor_io_device_best_latency_seconds" not in str(series(node.report, True))
+    node.run(100, sda=[IO(50, 4)], sdb=[IO(50, 5)])
+    node.run(1800, sda=[IO(50, 4)], sdb=[IO(50, 10)])
+    node.run(1800, sda=[IO(50, 4)], sdb=[IO(100, 200)], md0=[IO(150, 135)])
+    found = {name: (labels, value) for name, labels, value in series(node.report, True)}
+    here, stack = {"directory": "/e"}, node.values["ExecuteDeviceStack"]
+    labels = {**here, "device": "sdb", "model": 'Slow "8TB"', "stack": stack}
+    assert found["condor_io_device_info"] == (labels, 1)
+    assert found["condor_io_device_best_latency_seconds"] == (here, approx(0.005, rel=0.02))
+    assert found["condor_io_device_decline"] == (here, approx(2, rel=0.02))
+    assert 0.01 < found["condor_io_overloaded_ratio"][1] < 1
 
 
 @pytest.mark.parametrize("lack", Lack)
