@@ -54,14 +54,16 @@ def _settled(run: Run) -> list[Read]:
 
 
 def _rate(run: Run) -> float:
-    """Return the reads of data a second."""
+    """Return the reads of data a second. A longer burst shows as a slower second half."""
     reads = [read for read in _settled(run) if read.ended <= run.ended]
     count = sum(read.holds_data for read in reads)
     if count < MOSTLY_DATA * len(reads):
         raise CannotKnow(TOO_LITTLE_DATA)
-    if count < 10:
+    seconds = (1 - BURST) * (run.ended - run.began)
+    late = sum(read.holds_data and read.ended > run.ended - seconds / 2 for read in reads)
+    if late < 5:
         raise CannotKnow("too few reads ended in the time")
-    return count / ((1 - BURST) * (run.ended - run.began))
+    return min(count, 2 * late) / seconds
 
 
 def _latency_ms(reads: list[Read], least: int) -> float:

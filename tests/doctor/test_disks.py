@@ -1,0 +1,27 @@
+"""What doctor says of the disks themselves."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from condor_io_hook.doctor import disks
+from condor_io_hook.sample import Best, Known, Layer, Storage
+from condor_io_hook.verdict.device import Device
+
+KNOWN = {"b": Known({"reads 12": Best(4096, 8, 1, 8)})}
+
+
+@pytest.mark.parametrize(
+    ("identity", "device", "level", "text", "fix"),
+    [
+        ("b", Device("sdb", "", 8.0, 1.1), "ok", "sdb reads a small block in 8 ms", ""),
+        ("b", Device("sdb", "", 8.0, 3.0), "note", "takes 3.0 times", "measure --accept"),
+        ("new", Device("sdb"), "note", "sdb is not yet known", "condor-io-hook measure"),
+        ("", Device("sdb"), "note", "no WWID", "serial number"),
+    ],
+)
+def test_each_kind_of_knowledge_has_its_finding(identity, device, level, text, fix):
+    layers = Layer("dm-0", ("sdb",)), Layer("sdb", identity=identity)
+    directory = SimpleNamespace(storage=Storage("/scratch", layers=layers), device=device)
+    (finding,) = disks.knowledge(directory, KNOWN)
+    assert (finding.level, text in finding.text, fix in finding.fix) == (level, True, True)
