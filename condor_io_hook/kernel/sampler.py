@@ -12,12 +12,12 @@ from condor_io_hook.kernel.blocks import Blocks
 from condor_io_hook.kernel.cgroups import JobCgroups, read_pressure
 from condor_io_hook.kernel.daemons import read_daemons
 from condor_io_hook.kernel.ext4 import Ext4Errors
-from condor_io_hook.kernel.files import read, read_line
+from condor_io_hook.kernel.files import read, read_each, read_line
 from condor_io_hook.kernel.mounts import Mount, parse_mountinfo
 from condor_io_hook.kernel.probe import Answer, DirectoryProbe
 from condor_io_hook.kernel.storage import StorageFinder, fault_in_options
 from condor_io_hook.kernel.udev import Udev
-from condor_io_hook.sample import MAX_DIRECTORIES, Sample, Storage
+from condor_io_hook.sample import MAX_DIRECTORIES, Disk, Sample, Storage
 from condor_io_hook.settings.site import Site
 
 RESOLVE_EVERY_S = 120  # catches a reloaded device-mapper table where udev tells us nothing
@@ -90,11 +90,6 @@ class Sampler:
 
         storages = self._storages
         counted = counted_devices(storages)
-        rows = {layer.name for storage in storages for layer in storage.layers}
-        disks = counters.parse_diskstats(diskstats, rows)
-        for name in disks:
-            if name.startswith("dm-") and _is_suspended(root, name):
-                disks[name] = disks[name]._replace(suspended=True)
         parents = self.cgroups.read(counted, self._parents)
         self._parents = {path for path, parent in parents.items() if parent.exists}
         copied_at = None if booted is None else booted + clock
@@ -103,7 +98,7 @@ class Sampler:
             time=copied_at if root else time.time(),
             boot=boot,
             storages=storages,
-            disks=disks,
+            disks=_read_disks(root, diskstats, storages),
             parents=parents,
             no_job_io=self.cgroups.why_no_job_io(parents),
             cpu_us=counters.parse_host_cpu_us(proc_stat),
@@ -184,8 +179,16 @@ def counted_devices(storages: tuple[Storage, ...]) -> set[str]:
     return {number for s in storages for number in s.counted + s.permanent + s.beneath}
 
 
-def _is_suspended(root: str, name: str) -> bool:
-    return read(f"{root}/sys/class/block/{name}/dm/suspended", True) == "1\n"
+def _read_disks(root: str, diskstats: str | None, storages: tuple[Storage, ...]) -> dict[str, Disk]:
+    """A job's own volume has a row only while it has requests."""
+    rows = {layer.name for storage in storages for layer in storage.layers}
+    mapped = [name for name in rows if name.startswith("dm-")]
+    flags = read_each(f"{root}/sys/class/block", [os.fsencode(f"{n}/dm/suspended") for n in mapped])
+    suspended = {name for name, flag in zip(mapped, flags) if flag == b"1\n"}
+    if volumes := {label.partition(" ")[0] for storage in storages for label in storage.volumes}:
+        rows -= volumes - suspended - counters.parse_names_in_flight(diskstats)
+    disks = counters.parse_diskstats(diskstats, rows)
+    return {n: row._replace(suspended=True) if n in suspended else row for n, row in disks.items()}
 
 
 def _add(storages: list[Storage], new: Storage) -> None:

@@ -9,7 +9,7 @@ from condor_io_hook.measure.job_counters import NOTHING, Counted, Growth, JobCou
 from condor_io_hook.measure.neighbours import NeighbourCounters
 from condor_io_hook.measure.rates import DiskRate, Rate, disk_rate, is_replaced, uncopied
 from condor_io_hook.measure.stack import load_of, own_parts
-from condor_io_hook.sample import Disk, Parent, Sample, Storage
+from condor_io_hook.sample import Disk, Layer, Parent, Sample, Storage
 
 HISTORY_S, HISTORY_STEP_S = 600, 5
 
@@ -34,6 +34,12 @@ class Interval(NamedTuple):
     @property
     def disks(self) -> dict[str, Optional[DiskRate]]:
         return {name: self.layers.get(name) for name in self.storage.disks}
+
+    @property
+    def stack(self) -> list[Layer]:
+        """Those that `layers` names. A job's own volume is one only while it holds requests."""
+        by_name = {layer.name: layer for layer in self.storage.known_layers}
+        return [by_name[name] for name in self.layers]
 
     @property
     def filesystem_load(self) -> Growth:

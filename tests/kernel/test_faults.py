@@ -39,6 +39,13 @@ class TestJobVolumes:
         assert ads[3]["ExecuteIOReason"].startswith("dm-11 (jobs-slot1_11+77_1) holds requests")
         assert ads[3]["ExecuteIODevices"] == "sdg"
 
+    def test_a_suspended_one_is_a_stall(self, tree):
+        thin_pool(tree, 2)
+        tree.write(f"{tree.paths['dm-10']}/dm/suspended", "1\n")
+        for _ in range(4):
+            tree.snap()
+        assert "slot1_10+77_1) is suspended" in tree.last()["ExecuteIOReason"]
+
     def test_those_that_work_are_not_judged_and_none_is_remembered(self, tree):
         thin_pool(tree, 256)
         sampler, monitor = Sampler(Site(EXECUTE, volume_group="jobs")), Monitor()
@@ -51,6 +58,7 @@ class TestJobVolumes:
             (report,) = monitor.step(sampler.tree(str(tree.root)), Settings()).directories
         assert (report.state, list(report.interval.layers)) == ("Healthy", ["dm-2", "dm-1", "sdg"])
         assert len(report.storage.layers) == 259
+        assert len(monitor.directories[EXECUTE].verdict.disks) == 3
         assert [layer.name for layer in report.storage.layers if layer.identity] == ["sdg"]
 
     @pytest.mark.parametrize(("option", "said"), [("ro", "read-only"), ("shutdown", "shut down")])
