@@ -99,9 +99,9 @@ def measure(htcondor, admit):
     return [
         ("KiB added to a slot ad", max(sizes[False]) / 1024, "at most", 2.5),
         ("KiB added where a job stands out", max(sizes[True]) / 1024, "at most", 2.5),
-        ("the same against 1.2.0", max(sizes[True]) / largest_before, "at most", 1),
+        ("that against 1.2.0", max(sizes[True]) / largest_before, "at most", 1),
         ("added percent of a core", added, "at most", 1.5),
-        ("the same against 1.2.0", added / added_before, "at most", 2 / 3),
+        ("that against 1.2.0", added / added_before, "at most", 2 / 3),
     ]
 
 

@@ -1,19 +1,30 @@
 """The verdict on modelled devices, which know their true slowdown.
 
-python -m benchmarks.verdict_sweep [--devices N] [--seed N]
+python -m benchmarks.verdict_sweep [--devices N] [--seed N] [PAST...]
+
+The node is rebooted before each load. PAST says what it has had before that:
+
+    light     a minute of light load with each kind and size of request
+    ordinary  three hours of random loads, drawn like those of the test
+    measured  only the command measure, which reads
+    none      nothing: the disk was never seen
 """
 
 import argparse
+import copy
 import math
 import random
 from collections import Counter
 from typing import NamedTuple
 
 from benchmarks.common import conclude
+from condor_io_hook.sample import Layer, Measured
 from tests.stack_node import IO, StackNode
 
 STEPS = 120  # twenty minutes
 SHAPES = ("ramp", "jump", "waves", "mix")
+SIZES = (4, 4, 16, 128, 1024)  # KiB
+PASTS = ("light", "ordinary", "measured", "none")
 VARIED = 2  # the load has varied once its longest queue is twice its shortest
 
 
@@ -68,7 +79,7 @@ def load(shape, device, rng):
         return max(0.3, device.at_once * between(rng, 0.05, 16))
 
     def mix():
-        return Mix(rng.choice([1, 1, 0.9, 0.5, 0.1, 0]), rng.choice([4, 4, 16, 128, 1024]) << 10)
+        return Mix(rng.choice([1, 1, 0.9, 0.5, 0.1, 0]), rng.choice(SIZES) << 10)
 
     first, second, period, now = level(), level(), rng.randint(9, 40), mix()
     for step in range(STEPS):
@@ -87,11 +98,42 @@ def load(shape, device, rng):
         yield queue, now
 
 
-def run(device, shape, rng, counts):
+def state_after_a_sample(node, requests):
+    each = [io._replace(per_s=io.per_s / 4) for io in requests]
+    node.advance(10, dict.fromkeys(range(1, 5), each), {"sda": list(requests)})
+    node.observe()
+    return node.report.directories[0].state
+
+
+def node_with(past, device, rng):
+    node = StackNode(Layer("sda", identity="serial 1"))
+    if past == "light":
+        for mix in (Mix(reads, size << 10) for size in set(SIZES) for reads in (1, 0)):
+            node.share(60, 4, *device.requests(rng.uniform(0.3, 1), mix, rng))
+    for _ in range(9 if past == "ordinary" else 0):
+        for queue, mix in load(rng.choice(SHAPES), device, rng):
+            state_after_a_sample(node, device.requests(queue, mix, rng))
+    if past == "measured":
+        small, large = (device.requests(1, Mix(1, size), rng)[0] for size in (4096, 1 << 20))
+        depths = [2**n for n in range(9)]  # as far as measure can fill a device
+        most, at_half = (
+            max(small.per_s * depth / device.slowdown(depth) for depth in some)
+            for some in (depths, depths[:-1])
+        )
+        node.extra["measured"] = {
+            "serial 1": Measured(1, small.ms, most if most < 1.15 * at_half else None, large.ms)
+        }
+    return node
+
+
+def run(node, device, shape, rng, counts):
     """Count the samples at which the truth has been clear for two minutes, and the verdicts."""
-    node, truths, queues = StackNode(timed_apart=rng.random() < 0.75), [], []
+    # A quarter of the disks that were never seen have the counters of a recording of 1.1.0.
+    node.timed_apart = rng.random() < 0.75 or bool(node.monitor.known or node.extra)
+    node.reboot()
+    truths, queues = [], []
     for queue, mix in load(shape, device, rng):
-        state = node.share(10, 4, *device.requests(queue, mix, rng))["ExecuteIOState"]
+        state = state_after_a_sample(node, device.requests(queue, mix, rng))
         truths.append(device.slowdown(queue))
         queues.append(max(1, queue))
         if len(truths) < 12:
@@ -104,13 +146,15 @@ def run(device, shape, rng, counts):
             counts["under 2", varied, "seen", state == "Overloaded"] += 1
 
 
-def sweep(devices, seed, shapes=SHAPES):
+def sweep(devices, seed, shapes=SHAPES, past="none"):
     counts = Counter()
     for number in range(devices):
+        rng = random.Random(f"{seed} {number}")
+        device = Device.draw(rng)
+        node = node_with(past, device, rng)
         for shape in shapes:
-            rng = random.Random(f"{seed} {number}")
-            device = Device.draw(rng)
-            run(device, shape, random.Random(f"{seed} {number} {shape}"), counts)
+            rng = random.Random(f"{seed} {number} {shape}")
+            run(copy.deepcopy(node), device, shape, rng, counts)
     return counts
 
 
@@ -123,20 +167,14 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--devices", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
-    arguments = parser.parse_args()
-    counts = sweep(arguments.devices, arguments.seed)
-    steady = sweep(arguments.devices, arguments.seed, ["constant"])
-    for what, found, words in (
-        ("over 4, once the load had been under 2", counts, ("over 4", "varied", "seen")),
-        ("over 4, varied but never under 2", counts, ("over 4", "varied", "unseen")),
-        ("under 2, varied", counts, ("under 2", "varied")),
-        ("over 4, constant load", steady, ("over 4",)),
-        ("under 2, constant load", steady, ("under 2",)),
-    ):
-        print(f"{what}: {overloaded_part(found, *words):.1%} read Overloaded")
-    conclude(
-        [
-            ("over 4, varied", overloaded_part(counts, "over 4", "varied"), "at least", 0.95),
-            ("under 2", overloaded_part(counts, "under 2"), "at most", 0.01),
-        ]
-    )
+    parser.add_argument("pasts", metavar="PAST", nargs="*", default=PASTS)
+    arguments, results = parser.parse_args(), []
+    for past in arguments.pasts:
+        counts = sweep(arguments.devices, arguments.seed, [*SHAPES, "constant"], past)
+        for kind in "varied", "steady":
+            found, false = (overloaded_part(counts, truth, kind) for truth in ("over 4", "under 2"))
+            print(f"{past}, {kind} load: {found:.1%} of overloads found, {false:.2%} false alarms")
+            if past != "none":
+                results.append((f"{past}, {kind}: found", found, "at least", 0.98))
+                results.append((f"{past}, {kind}: false alarms", false, "at most", 0.005))
+    conclude(results)

@@ -18,7 +18,7 @@ from condor_io_hook.report import (
     Shortcoming,
     ThrottledJob,
 )
-from condor_io_hook.sample import Sample, Storage
+from condor_io_hook.sample import Known, Sample, Storage
 from condor_io_hook.settings.knobs import Settings
 from condor_io_hook.verdict.heavy_jobs import JobKinds, Scene
 from condor_io_hook.verdict.load_bar import heavy_from_now
@@ -26,6 +26,8 @@ from condor_io_hook.verdict.memory import is_short_of_memory
 from condor_io_hook.verdict.states import Condition
 from condor_io_hook.verdict.storage import Verdict
 from condor_io_hook.verdict.top_jobs import TopJobs, home_of
+
+MOST_ABSENT_DEVICES = 64  # that are remembered in case they come back
 
 
 @dataclass
@@ -50,6 +52,16 @@ class Monitor:
     directories: dict[str, Directory] = field(default_factory=dict)
     top_jobs: TopJobs = field(default_factory=TopJobs)
     details: dict[str, Averages] = field(default_factory=dict)  # of the jobs read in detail
+    known: dict[str, Known] = field(default_factory=dict)  # by identity; the latest come last
+
+    def known_devices(self) -> dict[str, Known]:
+        """Return by identity what has been learned of this node's devices."""
+        disks = (disk for each in self.directories.values() for disk in each.verdict.disks.values())
+        return {d.identity: d.learner.known for d in disks if d.identity and d.learner.known.bests}
+
+    def after_reboot(self) -> "Monitor":
+        """Return a monitor that has forgotten all but the devices."""
+        return Monitor(known=self.known)
 
     def continues_with(self, sample: Sample) -> bool:
         """Return whether the sample is a later one of the same boot."""
@@ -65,12 +77,13 @@ class Monitor:
         host = measure_host(self.averages, self.last, sample)
         self.directories = {s.directory: self._directory(s) for s in sample.storages}
         reports = [self._report_on(s, sample, host, settings) for s in sample.storages]
+        now_known = self.known_devices()
+        others = [item for item in self.known.items() if item[0] not in now_known]
+        self.known = dict(others[-MOST_ABSENT_DEVICES:], **now_known)
         jobs = self._jobs(sample, settings)
         if short := [job for job in jobs if job.short_of_memory]:
             reports = [
-                r._replace(
-                    short_of_memory=tuple(j for j in short if r.interval.rate_of(j.slot).iops)
-                )
+                r._replace(short_of_memory=tuple(j for j in short if r.interval.has_io_of(j.slot)))
                 for r in reports
             ]
         report = Report(sample, reports, jobs, self.last is not None, self._throttled_jobs(sample))
@@ -105,6 +118,7 @@ class Monitor:
             jobs.allow_for_clock(claims, time)
         jobs.compare_with(load)
 
+        verdict.recognise(interval, sample, self.known)
         slowdown = verdict.judge(storage, interval, jobs)
         throttled = sample.governed is not None and storage.directory in sample.governed.throttled
         limits = sample.governed.limits if sample.governed else ()
@@ -142,6 +156,7 @@ class Monitor:
             storage, time, settings, interval, known.load.history, load, host, verdict.state,
             slowdown=slowdown,
             cause=verdict.cause(jobs, sample),
+            device=verdict.device(storage),
             throttled=throttled,
             would_throttle=would_throttle,
             decisions=decisions,

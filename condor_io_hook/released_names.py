@@ -26,7 +26,7 @@ MOVED = {
                     "USER_MEMORY_S=LATELY_S",
     "model.defences": "policy.defences",
     "model.directory": "monitor measure.storage",
-    "model.disk_load": "verdict.disk verdict.best_latency OVERLOAD_STRETCH=OVERLOAD_SLOWDOWN",
+    "model.disk_load": "verdict.disk verdict.learning OVERLOAD_STRETCH=OVERLOAD_SLOWDOWN",
     "model.eviction": "policy.eviction",
     "model.jobs": "measure.jobs",
     "model.ledger": "measure.job_counters Ledger=JobCounters Meter=CgroupCounters",
@@ -61,6 +61,9 @@ MOVED = {
     "condor.units": "install.units",
     "governor.cleanup": "store.governor_files",
     "store.governor_status": "store.governor_files",
+    "verdict.best_latency": "verdict.learning sample",
+    "verdict.curve": "views.curve verdict.learning",
+    "verdict.response": "verdict.learning verdict.disk Response=Learner",
     # These modules are still there, and have lost a name or renamed a field.
     "cli.run": "",
     "condor.collector": "views.pool_summary",

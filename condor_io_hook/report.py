@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from condor_io_hook.policy.eviction import Choice
     from condor_io_hook.sample import Claim, Detail, Sample, Storage
     from condor_io_hook.settings.knobs import Settings
+    from condor_io_hook.verdict.device import Device
     from condor_io_hook.verdict.storage import Cause
 
 
@@ -54,6 +55,7 @@ class DirectoryReport(NamedTuple):
     state: str
     slowdown: Means
     cause: Cause
+    device: Device
     throttled: bool
     would_throttle: bool  # whether a governor would act now, where none is told to
     decisions: Decisions

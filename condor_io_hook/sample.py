@@ -50,15 +50,15 @@ class Best(NamedTuple):
     ms: float  # the least latency of late
     queue: float  # the shortest at which that was seen; 1 once it is known to hold no waiting
     record_ms: float = 0.0  # the least without waiting that it ever had; 0 until one was seen
-    longest_queue: float = 0.0
-    most_per_ms: float = 0.0  # the most requests that it would finish, with these alone
+    measured: bool = False  # the record is that of the command measure
 
 
 class Known(NamedTuple):
     """What was learned of one device. It outlasts a reboot."""
 
     bests: dict[str, Best] = {}  # by kind and size step: "reads 12"  # noqa: RUF012
-    at_once: float = 0.0  # the most requests that it serves at the same time; 0 until it was full
+    at_once: float = 1.0  # the most requests that it was seen to serve at the same time
+    was_full: bool = False  # whether that is also the most that it can
     measured_at: int = 0  # the time of the last Measured that has gone into it
 
     @property
@@ -98,6 +98,9 @@ class Storage(NamedTuple):
     problem: str = ""
     fault: str = ""  # why the filesystem cannot serve jobs at all
     layers: tuple[Layer, ...] = ()  # in the order of `stack`; not in recordings of 1.1.0
+    volumes: tuple[str, ...] = ()  # as `stack`, of the jobs' own volumes, which `layers` has last
+    beneath: tuple[str, ...] = ()  # io.stat devices that also show I/O on neighbouring volumes
+    beneath_copies: int = 1  # how often `beneath` shows one write
 
     @property
     def known_layers(self) -> tuple[Layer, ...]:
@@ -107,7 +110,8 @@ class Storage(NamedTuple):
 
     def label(self, name: str) -> str:
         """Return "dm-0 (data-scratch)" for dm-0."""
-        return next((label for label in self.stack if label.partition(" ")[0] == name), name)
+        labels = (*self.stack, *self.volumes)
+        return next((label for label in labels if label.partition(" ")[0] == name), name)
 
 
 class Cgroup(NamedTuple):

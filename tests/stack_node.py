@@ -38,6 +38,15 @@ class StackNode:
         self.counters = {layer.name: dict.fromkeys(Disk._fields, 0.0) for layer in layers}
         self.jobs, self.timed_apart = {}, timed_apart
         self.monitor, self.clock, self.states = Monitor(), 100.0, []
+        self.boot, self.extra = "boot", {}
+        self.observe()
+
+    def reboot(self):
+        """As the hook does, take up what was known of the devices."""
+        self.extra["remembered"] = self.monitor.known_devices()
+        self.counters = {name: dict.fromkeys(Disk._fields, 0.0) for name in self.counters}
+        self.monitor, self.clock, self.states, self.jobs = Monitor(), 100.0, [], {}
+        self.boot += "+"
         self.observe()
 
     def run(self, seconds, jobs=(), **devices):
@@ -92,10 +101,11 @@ class StackNode:
         jobs = {slot(n): Cgroup(n + 1, io(counts)) for n, counts in self.jobs.items()}
         claims = {slot(n): Claim(f"user{n}@node", f"{n}.0", EPOCH, 1, "load") for n in self.jobs}
         sample = Sample(
-            self.clock, EPOCH + self.clock, "boot", (self.storage,),
+            self.clock, EPOCH + self.clock, self.boot, (self.storage,),
             {name: self._disk(counters) for name, counters in self.counters.items()},
             {"htcondor": Parent(1, io(*self.jobs.values()), 0, {"io some": 0}, jobs, {})},
             "", 0, {"io some": 0}, claims=claims, claims_until=int(EPOCH + self.clock) - 1,
+            **self.extra,
         )  # fmt: skip
         self.report = self.monitor.step(sample, Settings())
         state = self.report.directories[0].state

@@ -19,6 +19,8 @@ RELEASED = [
     for release in ("1.1.0", "1.2.0")
     for line in (DATA / f"names-{release}.txt").read_text().splitlines()
 ]
+# The insides of mechanisms of 1.2.0 that were replaced. No release promised these.
+GONE = set((DATA / "names-1.2.0-gone.txt").read_text().split())
 SIGNATURES = {
     "Sampler": "site",
     "parse_settings": "config unparsable",
@@ -33,7 +35,8 @@ SIGNATURES = {
 @pytest.mark.parametrize("words", RELEASED)
 def test_every_module_and_name_still_imports(words):
     module = importlib.import_module(words[0])
-    assert [name for name in words[1:] if not hasattr(module, name)] == []
+    missing = {f"{words[0]}.{name}" for name in words[1:] if not hasattr(module, name)}
+    assert missing == {f"{words[0]}.{name}" for name in words[1:]} & GONE
 
 
 @pytest.mark.parametrize("name", SIGNATURES)

@@ -126,7 +126,7 @@ class Replay:
                 if not _rebooted(last, sample):
                     name = source if isinstance(source, str) else source.path
                     raise BadInput(f"{name} is older than what came before it: keep the order")
-                monitor = Monitor()
+                monitor = monitor.after_reboot()
             if not monitor.last or sample.clock - monitor.last.clock > self.settings.stale_after_s:
                 known = None if isinstance(source, str) else _known_before(source)
                 monitor = known if known and known.continues_with(sample) else monitor

@@ -92,12 +92,6 @@ def parse_diskstats(text: str | None, wanted: Container[str]) -> dict[str, Disk]
     return rows
 
 
-def parse_names_in_flight(diskstats: str | None) -> set[str]:
-    """Return the devices that have requests at this moment."""
-    rows = (line.split(maxsplit=12) for line in (diskstats or "").splitlines())
-    return {row[2] for row in rows if len(row) == 13 and row[11] != "0"}
-
-
 def parse_device_numbers(diskstats: str | None) -> dict[str, str]:
     """Return "major:minor" for each device name."""
     rows = (line.split(maxsplit=3) for line in (diskstats or "").splitlines())

@@ -180,13 +180,10 @@ def counted_devices(storages: tuple[Storage, ...]) -> set[str]:
 
 
 def _read_disks(root: str, diskstats: str | None, storages: tuple[Storage, ...]) -> dict[str, Disk]:
-    """A job's own volume has a row only while it has requests."""
     rows = {layer.name for storage in storages for layer in storage.layers}
     mapped = [name for name in rows if name.startswith("dm-")]
     flags = read_each(f"{root}/sys/class/block", [os.fsencode(f"{n}/dm/suspended") for n in mapped])
     suspended = {name for name, flag in zip(mapped, flags) if flag == b"1\n"}
-    if volumes := {label.partition(" ")[0] for storage in storages for label in storage.volumes}:
-        rows -= volumes - suspended - counters.parse_names_in_flight(diskstats)
     disks = counters.parse_diskstats(diskstats, rows)
     return {n: row._replace(suspended=True) if n in suspended else row for n, row in disks.items()}
 

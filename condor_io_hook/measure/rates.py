@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ _WRAP_MS = 1 << 32  # diskstats keeps its times in 32 bits; a long queue wraps t
 
 REQUEST_BYTES = 128 << 10
 LARGEST_REQUEST = 1 << 30
+TRICKLE = 10  # a device that holds so many times its mean queue is finishing only a trickle
 READS, WRITES, DISCARDS, FLUSHES, BOTH = "reads", "writes", "discards", "flushes", "both"
 LARGE_REQUEST_BYTES = 64 << 10  # as streams and buffered writers make them
 
@@ -41,7 +43,7 @@ def uncopied(counts: Sequence[float], copies: int, elapsed_s: float = 1) -> Rate
 class Requests(NamedTuple):
     """The finished requests of one kind, per second."""
 
-    kind: str  # READS, WRITES, DISCARDS, FLUSHES, or BOTH where reads and writes are timed as one
+    kind: str  # READS, WRITES, DISCARDS, FLUSHES, or a mix of BOTH that is timed as one
     rate: float
     bandwidth: float
     wait_ms: float
@@ -66,7 +68,7 @@ class DiskRate(NamedTuple):
     busy: float  # percent
     queue: float
     in_flight: int
-    hung: bool  # it held requests all the while, and finished none
+    hung: bool  # it held requests all the while, and finished none or only a trickle of others
     requests: tuple[Requests, ...] = ()  # all that occupied it
     consistent: bool = True  # whether its counters agree with each other
 
@@ -110,7 +112,8 @@ def disk_rate(before: Disk | None, after: Disk | None, elapsed_s: float) -> Disk
     ]
     from_1_1_0 = after.write_wait_ms is None or before.write_wait_ms is None
     if from_1_1_0 or (writes and wait_ms and not write_ms and (counts[1] > 1000 or not reads)):
-        kinds[:2] = [Requests(BOTH, reads + writes, read_bytes + write_bytes, wait_ms)]
+        kind = _timed_as_one(reads, writes)
+        kinds[:2] = [Requests(kind, reads + writes, read_bytes + write_bytes, wait_ms)]
     if from_1_1_0:
         others = (after.others - before.others) / elapsed_s
         kinds[1:] = [
@@ -119,16 +122,37 @@ def disk_rate(before: Disk | None, after: Disk | None, elapsed_s: float) -> Disk
     finished = tuple(kind for kind in kinds if kind.rate > 0)
     waited_ms = sum(kind.wait_ms for kind in finished)
     holds = (before.in_flight and after.in_flight) or (before.suspended and after.suspended)
+    # A request adds to the queue's time only when it ends, so those that are held are missing.
+    held = min(before.in_flight, after.in_flight)
+    done = counts[0] + counts[1] + after.others - before.others
+    behind_a_trickle = held > max(1, TRICKLE * queue_ms / 1000, done / elapsed_s / TRICKLE) and (
+        done < held or busy_ms >= 900  # else we may have met two bursts
+    )
     return DiskRate(
         reads, writes, read_bytes, write_bytes, wait_ms,
         busy=min(1000, busy_ms, queue_ms) / 10,  # the kernel's own figure counts whole clock ticks
         queue=queue_ms / 1000,
         in_flight=after.in_flight,
-        hung=bool(holds) and not any(counts) and before.others == after.others,
+        hung=(bool(holds) and not done) or behind_a_trickle,
         requests=finished,
         consistent=busy_ms < 2000 and waited_ms / 2 - 1 <= queue_ms <= 2 * waited_ms + 1
         and all(kind.wait_ms >= 0 and kind.size <= LARGEST_REQUEST for kind in finished),
     )  # fmt: skip
+
+
+def _timed_as_one(reads: float, writes: float) -> str:
+    """A few reads can take most of the time beside cached writes, but seldom the reverse."""
+    if reads >= 3 * writes or writes >= 50 * reads:
+        return READS if reads > writes else WRITES
+    return f"{BOTH} {round(math.log2(reads / writes))}"
+
+
+def by_requests_in_flight(rate: DiskRate) -> DiskRate:
+    """Where its times are not true, take the requests in flight at the end for its mean queue."""
+    scale = 1000 * rate.in_flight / (sum(seen.wait_ms for seen in rate.requests) or math.inf)
+    requests = tuple(seen._replace(wait_ms=scale * seen.wait_ms) for seen in rate.requests)
+    busy = 100.0 * bool(rate.in_flight)
+    return rate._replace(queue=rate.in_flight, busy=busy, requests=requests, consistent=True)
 
 
 def _times(disk: Disk) -> tuple[int, ...]:

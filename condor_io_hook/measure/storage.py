@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Optional
 
 from condor_io_hook.measure.averages import UNKNOWN, WINDOWS, Averages, Means
+from condor_io_hook.measure.held import HeldRequests
 from condor_io_hook.measure.job_counters import NOTHING, Counted, Growth, JobCounters, add
 from condor_io_hook.measure.neighbours import NeighbourCounters
 from condor_io_hook.measure.rates import DiskRate, Rate, disk_rate, is_replaced, uncopied
 from condor_io_hook.measure.stack import load_of, own_parts
-from condor_io_hook.sample import Disk, Layer, Parent, Sample, Storage
+from condor_io_hook.sample import Layer, Parent, Sample, Storage
 
 HISTORY_S, HISTORY_STEP_S = 600, 5
 
@@ -121,6 +122,7 @@ class StorageLoad:
     history: list[Point] = field(default_factory=list)  # so that top has charts at once
     daemons: JobCounters = field(default_factory=JobCounters)
     neighbours: NeighbourCounters = field(default_factory=NeighbourCounters)
+    held: HeldRequests = field(default_factory=HeldRequests)
 
     def measure(self, storage: Storage, before: Optional[Sample], after: Sample) -> Interval:
         elapsed_s = after.clock - before.clock if before else 0.0
@@ -150,7 +152,7 @@ class StorageLoad:
         top = storage.devices if counting else storage.disks
         parts = own_parts(layers, rates) if counting else dict.fromkeys(rates, 1.0)
         daemons = self._count_daemons(storage, after.daemons, source, elapsed_s)
-        held = _held_volumes(storage, was, after.disks, elapsed_s)
+        held = self.held.advance(storage, was, after, jobs, elapsed_s)
         interval = Interval(
             storage=storage,
             clock=after.clock,
@@ -159,7 +161,7 @@ class StorageLoad:
             total=total,
             jobs=jobs,
             new_jobs=new,
-            layers={**held, **rates},
+            layers={**held, **rates, **held},
             top=top,
             own_parts={**dict.fromkeys(held, 1.0), **parts},
             replaced=replaced,
@@ -255,24 +257,6 @@ class StorageLoad:
             queue=_worst(of_disks("queue")),
             busy=_worst(of_disks("busy")),
         )
-
-
-def _held_volumes(
-    storage: Storage, before: dict[str, Disk], after: dict[str, Disk], elapsed_s: float
-) -> dict[str, Optional[DiskRate]]:
-    """Return those of the jobs' own volumes that keep requests which do not end.
-
-    The others only repeat the waiting below them, or show the governor's limit on their job.
-    """
-    held: dict[str, Optional[DiskRate]] = {}
-    for label in storage.volumes:
-        name = label.partition(" ")[0]
-        old, new = before.get(name), after.get(name)
-        if old and new and (new.in_flight or new.suspended):
-            rate = disk_rate(old, new, elapsed_s)
-            if rate and (rate.hung or rate.queue < min(old.in_flight, new.in_flight) / 2):
-                held[name] = rate
-    return held
 
 
 def _sum(series: list[Means]) -> Means:

@@ -138,14 +138,14 @@ class Admission:
     def _served(self, now: Situation) -> float:
         """Return how many requests the storage is seen to serve at once."""
         disk, recent = now.disk, now.disk.recent
-        if recent.slowdown is None and not disk.learned.still_grows:
+        if recent.slowdown is None:
             # Flash can be trusted with a step more, which then shows its curve.
             return max(1.0, now.width * recent.queue / 2 if recent.latency_ms < 1 else 1.0)
         served = recent.queue / (recent.slowdown or 1.0)
         large = recent.weighted_iops >= weighted_iops(1, LARGE_REQUEST_BYTES) * recent.iops
         if large and recent.queue >= 1.5 and recent.busy >= OVERLOAD_BUSY:
-            self.slow_mix, self.slow_served = disk.learned.mix, min(1.0, served)
-        least = self.slow_served if disk.learned.mix == self.slow_mix else 1.0
+            self.slow_mix, self.slow_served = disk.main_key, min(1.0, served)
+        least = self.slow_served if disk.main_key == self.slow_mix else 1.0
         return max(least, now.width * served if served >= 1 or recent.queue >= 1.5 else 0.0)
 
     def _ceiling(self, count: int, room: int, now: Situation, settings: Settings) -> int:
@@ -181,6 +181,7 @@ class Admission:
         each += max(
             (min(1, b.burst_s / max(1, b.light) / BURST_FILLS_S) for b in beliefs), default=0
         )
-        budget = LIGHT_BUDGET * max(budget, TARGET_SLOWDOWN * now.width * now.disk.learned.at_once)
+        at_once = now.width * now.disk.learner.known.at_once
+        budget = LIGHT_BUDGET * max(budget, TARGET_SLOWDOWN * at_once)
         by_load = (budget - used) / each if each else math.inf
         return int(max(LEAST_START_LIMIT, min(by_evidence, by_load)))

@@ -137,7 +137,8 @@ def _counted_until(
     until, now = sample.claims_until, int(sample.time or 0)
     # On a node that has just booted, no job has made the parent cgroup yet.
     live = sample.transferring is not None or any(p.inode for p in sample.parents.values())
-    if live and evidence.interval.source == "cgroup" and now and (until is None or now - until > CLAIMS_LAG_S):
+    live = live and evidence.interval.source == "cgroup"
+    if live and now and (until is None or now - until > CLAIMS_LAG_S):
         return now - 1, set()
     if evidence.claims is None or until is None:
         return None, set()

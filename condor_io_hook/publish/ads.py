@@ -86,6 +86,8 @@ class AdWriter:
         self._directory_tags = 0
         self._slots: list[str | None] = [None] * MAX_STANDING_OUT  # by tag
         self._in_use = [inherits_tags] * MAX_STANDING_OUT
+        self._by_name: dict[int, JobReport] = {}  # the tags that reach any job in their slot
+        self._guard = [] if inherits_tags and sparing else [_RETIRE]
 
     def format(self, report: Report) -> str:
         for_history = self._updates.due_for_history(report)
@@ -93,7 +95,8 @@ class AdWriter:
         lines = [] if rests and self._jobs_turn else self._directories(report)
         renewals = int(self._jobs_turn) if rests else self._renewals(report)
         self._jobs_turn = rests and not self._jobs_turn
-        lines += self._jobs(report, for_history, renewals)
+        lines += self._jobs(report, for_history, renewals, by_name=rests)
+        lines += self._guard_of_named_ads()
         lines += self._throttled_jobs(report, for_history)
         # An update covers only the slots that its own ad reaches. And an ad that says nothing is
         # left to STARTD_CRON_AUTOPUBLISH, which could update the collector at every sample.
@@ -123,7 +126,10 @@ class AdWriter:
         self._directory_tags = len(report.directories)
         return lines
 
-    def _jobs(self, report: Report, for_history: set[str], renewals: int) -> list[str]:
+    def _jobs(
+        self, report: Report, for_history: set[str], renewals: int, by_name: bool
+    ) -> list[str]:
+        """The startd tries each tag on each slot every 5 s. A name costs it less than a test."""
         jobs = {job.slot: job for job in report.jobs if job.stands_out}
         waiting = [slot for slot in jobs if slot not in self._slots]
         for tag in list(self._printed)[:renewals]:
@@ -138,11 +144,15 @@ class AdWriter:
                 if self._printed.get(tag) == news and slot not in for_history:
                     continue
                 self._printed[tag] = news
-                lines += _job_ad(job)
+                self._by_name.pop(tag, None)
+                if by_name and job.first_seen and not job.eviction:
+                    self._by_name[tag] = job
+                lines += _job_ad(job, tag in self._by_name)
             elif slot is not None:  # the ad that policy sees keeps values until they are unset
                 lines += [_slot_name(slot), *(f"{name} = undefined" for name in _JOB_NAMES)]
                 self._slots[tag] = None
                 self._printed.pop(tag, None)
+                self._by_name.pop(tag, None)
             elif self._in_use[tag]:
                 lines.append(_RETIRE)
             else:
@@ -150,6 +160,20 @@ class AdWriter:
             lines.append(f"- job{tag}{_UPDATE * (slot in for_history)}")
             self._in_use[tag] = slot is not None
         return lines
+
+    def _guard_of_named_ads(self) -> list[str]:
+        """One ad, which is merged after them, takes their history back from a slot's next job."""
+        jobs, guard = [self._by_name[tag] for tag in sorted(self._by_name)], [_RETIRE]
+        if jobs:
+            others = (
+                f"TARGET.Name == {literal(job.slot)} ? (TARGET.JobStart {_same_job(job)}) =!= true"
+                for job in jobs
+            )
+            names = sorted({a.name for a in HISTORY for job in jobs if a.get(job) is not None})
+            guard = [f"SlotMergeConstraint = {' : '.join(others)} : false"]
+            guard += [f"{name} = undefined" for name in names]
+        is_news, self._guard = guard != self._guard, guard
+        return [*guard, "- guard"] * is_news
 
     def _throttled_jobs(self, report: Report, for_history: set[str]) -> list[str]:
         """Jobs with about the same time share an ad, which gives them the least of their times."""
@@ -187,17 +211,22 @@ def _slot_name(slot: str) -> str:
     return f"SlotName = {literal(slot.partition('@')[0] + '@')}"
 
 
-def _job_ad(job: JobReport) -> list[str]:
+def _same_job(job: JobReport) -> str:
+    """Without the startd's word: a later job in the slot started after we first saw this one."""
+    return f"== {job.claim.started}" if job.claim.started else f"<= {job.first_seen}"
+
+
+def _job_ad(job: JobReport, by_name: bool) -> list[str]:
     """Tie the values to the job by JobStart, so that the slot's next job never has them."""
     values = {name: literal(value) for name, value in values_of(job, JOB).items()}
     # An undefined one would erase what an earlier run of the job has left in its ad.
     history = [f"{a.name} = {literal(v)}" for a in HISTORY if (v := a.get(job)) is not None]
     if job.first_seen is None:
         return [_slot_name(job.slot), *(f"{n} = {values[n]}" for n in _JOB_NAMES), *history]
-    # Without the startd's word: a later job in the slot started after we first saw this one.
-    same_job = f"== {job.claim.started}" if job.claim.started else f"<= {job.first_seen}"
+    same_job = _same_job(job)
+    only_it = f"TARGET.Name == {literal(job.slot)} && TARGET.JobStart {same_job}"
     return [
-        f"SlotMergeConstraint = TARGET.Name == {literal(job.slot)} && TARGET.JobStart {same_job}",
+        _slot_name(job.slot) if by_name else f"SlotMergeConstraint = {only_it}",
         f"IOHookOne = MY.JobStart {same_job} ? 1 : undefined",  # shorter than a test in each value
         *(f"{name} = {values[name]} * IOHookOne" for name in _JOB_NAMES),
         *history,  # plain numbers: the starter copies them unevaluated

@@ -75,6 +75,10 @@ def _series(
     return Attribute(name, "real", unit, meaning, windows, get)
 
 
+def _from(least: float, value: float | None) -> float | None:
+    return round(value, 1) if value is not None and value >= least else None
+
+
 def _host_pressure(name: str, key: str) -> Attribute:
     meaning = f"As Execute{name}, for the whole machine."
     return _series(f"Host{name}", "%", lambda r: r.host.host_pressure[key], meaning, ())
@@ -109,6 +113,19 @@ NODE = (
             "The same in bytes."),
     _node("ExecuteIODevices", "string", lambda r: ",".join(r.storage.disks) or None,
           'The physical disks, sorted: "sda,sdb".'),
+    _node("ExecuteDeviceModel", "string", lambda r: r.device.model or None,
+          "What the disk is. Of several, this and the next three are of the slowest."),
+    _node("ExecuteDeviceBestLatency", "real ms", lambda r: r.device.best_ms, "Its time for one "
+          "small read alone, as measured or as it was at its best. Undefined until known."),
+    _rare("ExecuteDeviceDecline", "real times", lambda r: _from(1.5, r.device.decline),
+          "How many times longer such a read takes by now, from 1.5 on."),
+    _rare("ExecuteDeviceSlowest", "string",
+          lambda r: r.device.name if r.storage.disks[1:] else None,
+          "The name of that disk, where there are several."),
+    _node("ExecuteDeviceStack", "string", lambda r: sentences.kind_of_stack(r.storage),
+          'The kind of stack, to compare nodes by: "dm on raid1 on 2 disks".'),
+    _rare("ExecuteIOOverloadedPercent", "real %", lambda r: _from(1, r.device.overloaded_percent),
+          "Time in the state Overloaded over about the last day, from 1% on."),
     _series("ExecuteDeviceIOPS", "1/s", lambda r: r.load.device_iops,
             "All reads and writes on those disks, summed, as iostat counts them."),
     _series("ExecuteDeviceBandwidth", "bytes/s", lambda r: r.load.device_bandwidth,
@@ -239,6 +256,12 @@ SOURCE = _ROWS["ExecuteIOSource"]
 DEVICES = _ROWS["ExecuteIODevices"]
 LATENCY = _ROWS["ExecuteDeviceLatency"]
 QUEUE = _ROWS["ExecuteDeviceQueue"]
+MODEL = _ROWS["ExecuteDeviceModel"]
+BEST_LATENCY = _ROWS["ExecuteDeviceBestLatency"]
+DECLINE = _ROWS["ExecuteDeviceDecline"]
+SLOWEST = _ROWS["ExecuteDeviceSlowest"]
+STACK = _ROWS["ExecuteDeviceStack"]
+OVERLOADED_PERCENT = _ROWS["ExecuteIOOverloadedPercent"]
 SLOWDOWN = _ROWS["ExecuteIOSlowdown"]
 UPDATE_TIME = _ROWS["ExecuteIOUpdateTime"]
 VERSION = _ROWS["ExecuteIOHookVersion"]

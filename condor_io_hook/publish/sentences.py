@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from condor_io_hook.report import DirectoryReport, JobReport, Lack
-from condor_io_hook.sample import Claim
+from condor_io_hook.sample import Claim, Storage
 from condor_io_hook.settings.span import local
+from condor_io_hook.verdict.knowledge import OVERLOAD_SLOWDOWN
 from condor_io_hook.verdict.states import BUSY, HEALTHY, STALLED, UNKNOWN
+from condor_io_hook.verdict.storage import LEAVING_MARGIN
 
 if TYPE_CHECKING:
     from condor_io_hook.verdict.disk import Recent
 
 NOTABLE_PERCENT = 10
-_HOLDS = "holds requests and has finished none"
+NOTABLE_DECLINE = 2
+_HOLDS = "holds requests and has finished none of them"
 _LACKS = {
     Lack.GOVERNOR: "governor: {detail}",
     Lack.FAULT: "{directory} {detail}",
@@ -35,7 +39,7 @@ def problems(report: DirectoryReport) -> str:
 
 def reason(report: DirectoryReport) -> str:
     throttled = "; the governor is limiting jobs" if report.throttled else ""
-    return f"{_state(report)}{_memory(report)}{throttled}."
+    return f"{_state(report)}{_decline(report)}{_memory(report)}{throttled}."
 
 
 def eviction(job: JobReport) -> str | None:
@@ -74,14 +78,52 @@ def _state(report: DirectoryReport) -> str:
     figures += f", {_ms(load.latency_ms)} each{_other_requests(load)}"
     best = f", against {_ms(load.latency_ms / load.slowdown)} at its best" if load.slowdown else ""
     if cause.has_become_slow:
-        return f"{device} itself has become slow: it has {figures}{best}; check its health"
+        return f"{device} itself has become slow: it has {figures}{best}"
     if state == HEALTHY:
         transfers = cause.daemons_cause_it and load.busy >= NOTABLE_PERCENT
         whose = f"; {_daemons(report)}" if transfers else ""
         return f"{device} is {load.busy:.0f}% busy, with no lasting queue{whose}"
     if state == BUSY:
-        return f"{device} is fully used and keeps up ({figures}); {_blame(report)}"
+        return f"{device} is fully used{_how_it_copes(report)} ({figures}); {_blame(report)}"
+    best = best or ", which is too long for any likely disk, though its own best is not known"
     return f"{device} has {figures}{best}; {_blame(report)}"
+
+
+def _how_it_copes(report: DirectoryReport) -> str:
+    cause, slowdown = report.cause, report.cause.load.slowdown
+    tags = next((each.tags for each in report.storage.layers if each.name == cause.device), None)
+    if tags and cause.load.queue >= LEAVING_MARGIN * tags:
+        return f", and with the scheduler none it does not count what waits for its {tags} tags"
+    if slowdown is None:
+        return ", and its best for such requests is not known, so this may be an overload"
+    if slowdown >= OVERLOAD_SLOWDOWN:
+        return f", and takes {slowdown:.0f} times its best"
+    return "" if cause.decline >= NOTABLE_DECLINE else " and keeps up"
+
+
+def _decline(report: DirectoryReport) -> str:
+    """A disk that stays slower is judged by what it can do today, but never without a word."""
+    cause, device = report.cause, report.device
+    advice = "check its health, or accept that with: condor-io-hook measure --accept"
+    if report.state in (STALLED, UNKNOWN):
+        return ""
+    if device.decline and device.decline >= NOTABLE_DECLINE:
+        what = (
+            f"a small read on {device.name} takes {device.decline:.0f} times as long as it once did"
+        )
+        return f"; it has become slower, and {what}: {advice}"
+    if cause.decline >= NOTABLE_DECLINE and report.state != HEALTHY:
+        what = f"such requests take {cause.decline:.0f} times as long as they once did"
+        return f"; it has become slower, and {what}" + f": {advice}" * cause.has_become_slow
+    return f"; {advice}" * cause.has_become_slow
+
+
+def kind_of_stack(storage: Storage) -> str | None:
+    """Return "dm on raid1 on 2 disks". It has no names, so that nodes can be compared by it."""
+    kinds = (re.match(r"md\S* \((\w+)|(dm|loop|bcache)", label) for label in storage.stack)
+    above = dict.fromkeys(kind[1] or kind[2] for kind in kinds if kind)
+    count = len(storage.disks)
+    return " on ".join((*above, f"{count} disk{'s' * (count > 1)}")) if count else None
 
 
 def _other_requests(load: Recent) -> str:

@@ -7,18 +7,9 @@ step to migrations.py.
 
 from condor_io_hook import monitor, sample
 from condor_io_hook.governor import writer
-from condor_io_hook.measure import averages, job_counters, jobs, storage
+from condor_io_hook.measure import averages, held, job_counters, jobs, neighbours, storage
 from condor_io_hook.policy import admission, costs, defences, eviction
-from condor_io_hook.verdict import (
-    best_latency,
-    blame,
-    curve,
-    disk,
-    heavy_jobs,
-    response,
-    top_jobs,
-    users,
-)
+from condor_io_hook.verdict import blame, disk, heavy_jobs, learning, top_jobs, users
 from condor_io_hook.verdict.storage import Verdict
 
 # fmt: off
@@ -28,10 +19,11 @@ LISTS: dict[type, str] = {  # stored as JSON lists, in this order
                    "details claims claims_until governed daemons transferring lost_containers "
                    "cpus paused_until remembered measured",
     sample.Storage: "directory slots filesystem stack devices disks counted permanent "
-                    "counted_copies disk_copies per_job problem fault layers",
+                    "counted_copies disk_copies per_job problem fault layers volumes beneath "
+                    "beneath_copies",
     sample.Layer: "name below copies identity model rotational tags",
-    sample.Known: "bests at_once measured_at",  # these three also outlast a reboot
-    sample.Best: "size ms queue record_ms longest_queue most_per_ms",
+    sample.Known: "bests at_once was_full measured_at",  # these three also outlast a reboot
+    sample.Best: "size ms queue record_ms measured",
     sample.Measured: "time read_ms iops large_read_ms bandwidth",
     sample.Disk: "reads writes read_bytes write_bytes wait_ms busy_ms queue_ms in_flight others "
                  "write_wait_ms discards discard_ms flushes flush_ms suspended",
@@ -48,10 +40,10 @@ LISTS: dict[type, str] = {  # stored as JSON lists, in this order
     # In the state.
     job_counters.Mark: "inode counts missed_s",
     jobs.JobLoad: "first_seen age_s partial known seen_s iops bandwidth requests bytes peak_iops "
-                  "peak_bandwidth weighted_iops peak_share throttled_s short_of_memory_s",
+                  "peak_bandwidth weighted_iops peak_share throttled_s short_of_memory_s "
+                  "beside",
     storage.Point: "clock iops bandwidth latency_ms queue",
-    curve.CurvePoint: "queue latency_ms clock busy",
-    best_latency.Best: "size ms queue requests wait_ms queue_ms",
+    learning.Point: "queue ms busy clock",
     disk.Recent: "iops weighted_iops wait_ms queue busy judged_ms best_ms guessed_ms discards "
                  "discard_ms flushes flush_ms",
     heavy_jobs.Judged: "started kind since group measured in_flight heavy_s alone_s quiet_s "
@@ -64,18 +56,19 @@ LISTS: dict[type, str] = {  # stored as JSON lists, in this order
 }
 
 OBJECTS: dict[type, str] = {  # stored as JSON objects, in the state
-    monitor.Monitor: "last averages directories top_jobs details",
+    monitor.Monitor: "last averages directories top_jobs details known",
     monitor.Directory: "disks load jobs verdict kinds defences costs",
     averages.Averages: "series",
-    storage.StorageLoad: "counters permanent averages history daemons",
+    storage.StorageLoad: "counters permanent averages history daemons neighbours held",
+    held.HeldRequests: "unwritten",
+    neighbours.NeighbourCounters: "marks beneath",
     job_counters.JobCounters: "jobs jobs_on_permanent others parent lead",
     job_counters.CgroupCounters: "marks started",
     jobs.JobLoads: "by_slot",
-    Verdict: "state since watched_s contrary_s disks blame slowdown",
+    Verdict: "state since watched_s contrary_s disks blame slowdown overloaded",
     blame.Blame: "jobs_iops all_iops others_waiting averages recent known lone_at daemons_iops",
-    disk.DiskLoad: "recent averages hung_s recovering slow_s learned",
-    response.Response: "bests curves mix at_once was_full",
-    curve.Curve: "points",
+    disk.DiskLoad: "recent averages hung_s recovering slow_s learner identity recalled main_key",
+    learning.Learner: "known earlier gathered",
     heavy_jobs.JobKinds: "jobs users",
     users.Users: "beliefs new_light new_heavy",
     top_jobs.TopJobs: "slots",

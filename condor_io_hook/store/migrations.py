@@ -104,5 +104,22 @@ def _state_2(old: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-STATE: list[Step] = [_state_2]
+def _learner_3(old: dict[str, Any]) -> dict[str, Any]:
+    """Format 2 kept each device's curve, and took a best with a queue up to 1.5 for sure."""
+    bests = {
+        key: [size, ms, 1, ms] if queue <= 1.5 else [size, ms, queue]
+        for key, (size, ms, queue, *_) in old["bests"].items()
+        if ms
+    }
+    return {"known": [bests, max(1, old.get("at_once", 1)), old.get("was_full", False)]}
+
+
+def _state_3(state: dict[str, Any]) -> dict[str, Any]:
+    for directory in state["directories"].values():
+        for disk in directory["verdict"]["disks"].values():
+            disk["learner"] = _learner_3(disk["learned"])
+    return state
+
+
+STATE: list[Step] = [_state_2, _state_3]
 RECORDING: list[Step] = []  # each takes one line after the header

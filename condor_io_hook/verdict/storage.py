@@ -6,19 +6,20 @@ from typing import NamedTuple, Optional
 from condor_io_hook.measure.averages import Averages, Means
 from condor_io_hook.measure.jobs import JobLoads
 from condor_io_hook.measure.storage import Interval
-from condor_io_hook.sample import Claim, Sample, Storage
+from condor_io_hook.sample import Claim, Known, Layer, Sample, Storage
 from condor_io_hook.verdict.blame import Blame
-from condor_io_hook.verdict.curve import CurvePoint
+from condor_io_hook.verdict.device import Device, slowest_disk
 from condor_io_hook.verdict.disk import OVERLOAD_BUSY, OVERLOAD_QUEUE, DiskLoad, Recent, while_busy
+from condor_io_hook.verdict.knowledge import as_measured, merged
+from condor_io_hook.verdict.learning import Point
 from condor_io_hook.verdict.states import BUSY, HEALTHY, OVERLOADED, STALLED, STATES, UNKNOWN
 
 STALL_S = 30  # a disk that spins up or resets is quiet for less
 RISE_S, FALL_S = 15, 30  # how long the evidence must last before the state follows it
 BUSY_PERCENT = 65
 LEAVING_MARGIN = 0.85  # thresholds are this much lower for staying in a state
-OWN_WAITING = (
-    2  # a layer has a queue of its own if its requests take so much longer than the disks'
-)
+OWN_WAITING = 2  # a layer whose requests take so much longer than the disks' has its own queue
+DAY_S = 86400
 IDLE_PERCENT, FEW_REQUESTS = 5, 20
 DAEMONS_SHARE = 1 / 3  # the least that the largest of the three parts can have
 
@@ -31,13 +32,15 @@ class Cause(NamedTuple):
     suspended: bool
     load: Recent
     has_become_slow: bool
-    curve: list[CurvePoint]  # as that layer has shown it under the present mix of requests
     jobs_share: Optional[float]  # None where jobs cannot be told from other load
     jobs_cause_it: bool
     slot: Optional[str]  # of the heaviest job, if any has a part worth naming
     claim: Claim
     daemons_share: float = 0.0
     daemons_cause_it: bool = False
+    latest: Recent = Recent()
+    main_key: str = ""  # the kind and size of the requests that take most of that layer's time
+    decline: float = 1.0  # how many times longer those take at best than they once did
 
 
 @dataclass
@@ -51,19 +54,37 @@ class Verdict:
     slowdown: Averages = field(default_factory=Averages)
     judged: list[str] = field(default_factory=list)  # the layers whose figures count now
     deciding: str = ""
+    overloaded: Averages = field(default_factory=Averages)  # the part of about the last day
+
+    def recognise(self, interval: Interval, sample: Sample, earlier: dict[str, Known]) -> None:
+        """Give each layer what is known of its device. `earlier` is by identity."""
+        old, self.disks = self.disks, {}
+        for layer in interval.stack:
+            disk = old.get(layer.name)
+            is_another = disk and "" != layer.identity != disk.identity != ""
+            if disk is None or is_another or layer.name in interval.replaced:
+                disk = DiskLoad()
+                disk.learner.known = earlier.get(layer.identity, Known())
+            self.disks[layer.name], disk.identity = disk, layer.identity or disk.identity
+            learner = disk.learner
+            if not disk.recalled and (remembered := sample.remembered.get(layer.identity)):
+                learner.known, disk.recalled = merged(learner.known, remembered), True
+            measured = sample.measured.get(layer.identity)
+            if measured and measured.time != learner.known.measured_at:
+                learner.known, disk.slow_s = as_measured(measured), 0.0
 
     def judge(self, storage: Storage, interval: Interval, jobs: JobLoads) -> Means:
         """Return the averages of the slowdown."""
         clock = interval.clock
         rates = {name: rate for name, rate in interval.layers.items() if rate}
-        known = {name: disk for name, disk in self.disks.items() if name not in interval.replaced}
-        self.disks = {name: known.get(name) or DiskLoad() for name in interval.layers}
         disks = [name for name in storage.disks if name in rates]
         queue_below = max((while_busy(rates[n]) for n in disks if rates[n].queue >= 1), default=1)
-        for name, rate in rates.items():
-            self.disks[name].add(
-                rate, 1 if name in disks else queue_below, interval.elapsed_s, clock
-            )
+        for layer in interval.stack:
+            if rate := rates.get(layer.name):
+                queue = max(while_busy(rate), queue_below if layer.below else 1)
+                now = Point(queue, 0.0, rate.busy or 100.0, clock)
+                alone = _is_one_drive(layer, storage)
+                self.disks[layer.name].add(rate, layer, now, interval.elapsed_s, alone)
         self._choose_layers(storage)
         hung_s = max((self.disks[name].hung_s for name in rates), default=0)
 
@@ -75,6 +96,8 @@ class Verdict:
             layers = disks if self.deciding in storage.disks else [self.deciding]
             self.blame.add(interval, layers, jobs, self.worst[1].latest)
             self._follow(self._evidence(jobs, clock), interval.elapsed_s, clock)
+        if disks:
+            self.overloaded.smooth({"part": self.state == OVERLOADED}, interval.elapsed_s, DAY_S)
         latest = {"slowdown": self._latest_slowdown(interval) if disks and not hung_s else None}
         return self.slowdown.add(latest, interval.elapsed_s)["slowdown"]
 
@@ -113,7 +136,9 @@ class Verdict:
         for disk in (self.disks[name] for name in self.judged):
             latest = disk.latest
             if latest.busy < IDLE_PERCENT and latest.iops * interval.elapsed_s < FEW_REQUESTS:
-                found.append((0.0, 1.0 if known_before or disk.learned.knows_a_best else None))
+                bests = disk.learner.known.bests.values()
+                known = known_before or any(best.record_ms for best in bests)
+                found.append((0.0, 1.0 if known else None))
             else:
                 found.append((latest.queue, latest.slowdown or disk.recent.slowdown))
         if not found or max(found, key=lambda each: each[0])[1] is None:
@@ -143,6 +168,7 @@ class Verdict:
 
     def _follow(self, evidence: str, elapsed_s: float, clock: float) -> None:
         starting = self.watched_s < RISE_S or self.state in (UNKNOWN, STALLED)
+        starting |= any(disk.recovering for disk in self.disks.values())
         self.watched_s += elapsed_s
         self.contrary_s += elapsed_s
         hold_s = RISE_S if STATES.index(evidence) > STATES.index(self.state) else FALL_S
@@ -175,6 +201,12 @@ class Verdict:
         overloaded = self.state == OVERLOADED or self.worst[1].recent.overloaded()
         return overloaded and self.daemons_cause_it
 
+    def device(self, storage: Storage) -> Device:
+        known = {name: disk.learner.known for name, disk in self.disks.items()}
+        (part, *_), (weight, *_) = self.overloaded.series.get("part", ((0,), (0,)))
+        percent = 100 * part / weight if weight else None
+        return slowest_disk(storage, known)._replace(overloaded_percent=percent)
+
     def cause(self, jobs: JobLoads, sample: Sample) -> Cause:
         suspended = [name for name, counters in sample.disks.items() if counters.suspended]
         device, disk = self.worst
@@ -183,10 +215,25 @@ class Verdict:
             hung = [name for name, layer in self.disks.items() if layer.hung_s >= hung_s / 2]
             device = ([name for name in hung if name in suspended] or hung)[-1]
         slot = jobs.heaviest if jobs.top_part() >= 0.001 else None
-        curve = disk.learned.curves.get(disk.learned.mix)
+        best = disk.learner.known.bests.get(disk.main_key)
         return Cause(
-            device, hung_s, device in suspended, disk.recent, disk.has_become_slow,
-            sorted(curve.points.values()) if curve else [],
-            self.blame.jobs_share, self.jobs_cause_it, slot, jobs.claim(slot or "", sample.claims),
-            self.blame.daemons_share, self.daemons_cause_it,
-        )  # fmt: skip
+            device=device,
+            hung_s=hung_s,
+            suspended=device in suspended,
+            load=disk.recent,
+            has_become_slow=disk.has_become_slow,
+            jobs_share=self.blame.jobs_share,
+            jobs_cause_it=self.jobs_cause_it,
+            slot=slot,
+            claim=jobs.claim(slot or "", sample.claims),
+            daemons_share=self.blame.daemons_share,
+            daemons_cause_it=self.daemons_cause_it,
+            latest=disk.latest,
+            main_key=disk.main_key,
+            decline=best.ms / best.record_ms if best and best.record_ms else 1.0,
+        )
+
+
+def _is_one_drive(layer: Layer, storage: Storage) -> bool:
+    """Any other disk could be a large array behind a controller."""
+    return not layer.below and (layer.rotational is False or len(storage.disks) > 1)

@@ -13,8 +13,8 @@ import matplotlib
 from matplotlib import dates, ticker
 from matplotlib.figure import Figure
 
-from condor_io_hook.verdict.curve import CurvePoint
 from condor_io_hook.verdict.disk import Recent
+from condor_io_hook.views.curve import CurvePoint
 from condor_io_hook.views.timeline import Bucket, Hole
 
 Line = tuple[Sequence["float | None"], str]  # values, colour

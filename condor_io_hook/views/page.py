@@ -106,16 +106,15 @@ def _causes(timeline: Timeline) -> list[str]:
 
 
 def _curve(timeline: Timeline) -> list[str]:
-    if timeline.best_known is None or timeline.last is None:
+    device, curve = timeline.curves.fullest()
+    if not curve or timeline.last is None:
         return []
-    cause, now = timeline.best_known.cause, timeline.last.cause
-    device = timeline.best_known.storage.label(cause.device)
-    keys = [("learned", COLOURS[0]), ("the load at the end", COLOURS[1])]
+    keys = [("seen", COLOURS[0]), ("the load at the end", COLOURS[1])]
     return [
         _heading(f"Response curve of {_text(device)}", keys),
-        curve_chart(cause.curve, now.load, COLOURS[:2]),
-        "<p>Where the requests a second stop rising, a longer queue adds only waiting. Each mix of",
-        "sizes and directions has its own curve. This is the one of which most is known.</p>",
+        curve_chart(curve, timeline.last.cause.load, COLOURS[:2]),
+        "<p>Where the requests a second stop rising, a longer queue adds only waiting. Each kind",
+        "and size of request has its own curve. This is the one of which most is known.</p>",
     ]
 
 

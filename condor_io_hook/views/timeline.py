@@ -14,6 +14,7 @@ from condor_io_hook.policy.costs import Cost
 from condor_io_hook.report import DirectoryReport, Report
 from condor_io_hook.sample import Claim, Sample
 from condor_io_hook.verdict.states import UNKNOWN
+from condor_io_hook.views.curve import Curves
 
 MOST_BUCKETS = 720  # when they are full, neighbours merge
 MOST_USERS = 500  # the lightest beyond these are summed as OTHER_USERS
@@ -109,7 +110,7 @@ class Timeline:
         self.cost = Cost()
         self.defences: dict[str, None] = {}  # that were on at some time
         self.last: DirectoryReport | None = None
-        self.best_known: DirectoryReport | None = None  # whose curve has the most points
+        self.curves = Curves()
         self._bucket_s = 0.0
         self._sample: Sample | None = None
         self._running: dict[str, Total] = {}
@@ -120,10 +121,7 @@ class Timeline:
         self.last = directory
         throttle = ["throttle"] * directory.settings.throttle
         self.defences.update(dict.fromkeys((*directory.settings.enforcing, *throttle)))
-        if len(directory.cause.curve) >= len(
-            self.best_known.cause.curve if self.best_known else [0]
-        ):
-            self.best_known = directory
+        self.curves.add(directory)
         self.events.extend((now, line) for line in news)
         self.event_count += len(news)
         if not elapsed_s:

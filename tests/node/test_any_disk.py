@@ -98,3 +98,31 @@ def test_a_job_with_a_deep_queue_is_named_and_its_victims_are_not(node):
     assert (node.states()[-1][1], "of alice@" in reason) == ("Overloaded", True)
     assert node.value("ExecuteIOHeavyJobs") == node.value("size(ExecuteIOHeavyUsers)") == 1
     assert node.value('member("bob@localhost", ExecuteIOLightUsers)') is True
+
+
+@pytest.mark.parametrize(("disk", "depth"), [("array", 28), ("fast", 40)])
+def test_a_node_that_reboots_into_a_flood_knows_its_disk(boot, disk, depth):
+    """Neither flood is slow enough for a guess: the first boot's knowledge has to find it."""
+    node = boot(disk=None if disk == "fast" else disk)
+    # null_blk lives in memory. A real disk would keep its filesystem, and with it this UUID.
+    same = "-m uuid=6f1c2a52-7c1e-4b7e-9d55-0a1b2c3d4e5f"
+    fast = FAST + USE.format("/dev/fast").replace("-qfK", f"-qfK {same}") + "udevadm settle\n"
+    node.run(fast if disk == "fast" else "true")
+    node.install()
+    node.run(f"{FIO} --iodepth=1 --runtime=50")
+    best_ms = node.value("ExecuteDeviceBestLatency")
+    node.reboot()
+    node.run("mount /dev/data/scratch /scratch\n" + fast * (disk == "fast"))
+    node.background("flood", f"{FIO} --iodepth={depth} --runtime=900")
+    time.sleep(5)
+    started = node.now()
+    node.run("systemctl start condor")
+
+    def states():
+        return [(when - started, state) for when, state in node.states() if when >= started]
+
+    (after_s, state), *_ = wait_for(states, 120, "the first ad", 3)
+    print(f"{state} after {after_s:.0f} s; best {best_ms} ms", *node.syslog()[-4:], sep="\n")
+    assert state == "Overloaded"
+    known = wait_for(lambda: node.value("ExecuteDeviceBestLatency"), 60, "the collector", 3)
+    assert known == pytest.approx(best_ms, rel=0.2)

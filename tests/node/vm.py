@@ -151,6 +151,16 @@ class VM(Shell):
         wait_for((self.work / "nbd").exists, 30, "the modelled disk", 0.1)
         return f"nbd+unix:///?socket={self.work}/nbd"
 
+    def reboot(self):
+        """A real one. It leaves /scratch unmounted, and HTCondor stopped."""
+        boot_id = "cat /proc/sys/kernel/random/boot_id"
+        before = self.run(boot_id).encode()
+        self.run("systemd-run -q --on-active=2 systemctl reboot")
+        self._hang_up()
+        time.sleep(20)
+        wait_for(lambda: self.call(boot_id).stdout not in (b"", before), 600, "the next boot", 5)
+        self.run(ON_RESUME)
+
     def monitor(self, command, **arguments):
         """Run one QMP command and return its result."""
         with socket.socket(socket.AF_UNIX) as link:

@@ -136,9 +136,28 @@ def test_a_large_node_at_rest_prints_one_ad_a_sample_and_all_again_under_load():
     node, printed = Node(), []
     node.writer = AdWriter(node.settings, sparing=True)
     load = {**dict.fromkeys(range(256), 0), **dict.fromkeys(range(8), 100)}
-    node.run(40, load, 0.1)
-    node.cron.take = lambda text: printed.append(re.findall(r"^- (job\d|)", text, re.M))
+    node.run(200, load, 0.1)
+    node.cron.take = lambda text: printed.append(re.findall(r"^- (\w*) ?update", text, re.M))
     node.run(160, load, 0.1)
     assert sorted(printed) == [[""]] * 8 + [[f"job{tag}"] for tag in range(8)]
-    node.run(60, load, 20)
+    node.run(100, load, 20)
     assert [len(tags) for tags in printed[-2:]] == [3, 3]
+
+
+def resting_node():
+    node = Node()
+    node.writer, node.printed = AdWriter(node.settings, inherits_tags=True, sparing=True), []
+    take = node.cron.take
+    node.cron.take = lambda text: (take(text), node.printed.append(text))
+    node.run(200, {**dict.fromkeys(range(1, 257), 0), **dict.fromkeys(range(1, 9), 100)}, 0.1)
+    return node
+
+
+def test_at_rest_one_constraint_keeps_every_jobs_history_from_the_next():
+    node = resting_node()
+    assert sum("SlotMergeConstraint" in ad for ad in node.cron.by_tag.values()) == 1
+    for number in range(1, 9):
+        assert evaluate("JobIOPSUsage", node.slot_ad(number)) == approx(100)
+        for next_job in {"JobStart": node.now}, {}:
+            ad = node.cron.merge_into(classad.ClassAd({"Name": slot(number), **next_job}))
+            assert (evaluate("JobIOPSUsage", ad), evaluate("JobIOPS1", ad)) == (None, None)

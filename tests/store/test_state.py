@@ -107,6 +107,9 @@ def test_state_of_each_format_opens_whole(tmp_path, version):
         elif sample.clock > restarted.last.clock:
             report, compared = restarted.step(sample, Settings()), compared + 1
             assert figures(report, version) == figures(expected, version)
+            for name in "ExecuteIOSlowdown1", "ExecuteDeviceBestLatency":
+                ours, steadys = (each.directories[0].values[name] for each in (report, expected))
+                assert version < 2 or (ours or -1) == pytest.approx(steadys or -1, rel=0.1)
     assert (state.problem, compared > 10) == ("", True)
 
 
@@ -123,16 +126,21 @@ def lend_newer_series(steady, restarted):
 
 
 def figures(report, version):
-    """Format 1 had no curve, no load of other volumes, no budget, and too much busy time."""
+    """Format 1 had no load of other volumes, no budget, and too much busy time.
+
+    Formats 1 and 2 had no record of the disk's best, and no part of the day that was overloaded.
+    """
+    learned = "ExecuteIO(Slowdown|OverloadedPercent)|ExecuteDeviceBestLatency"
+    newer = {
+        1: f"{learned}|ExecuteIOReason|JobIOShare|.*Busy|.*(Jobs|Ceiling|Limit|Wave|Room)$",
+        2: learned,
+    }
     parts = [report.directories[0], *report.jobs]
     return {
         (at, name): literal(value)
         for at, part in enumerate(parts)
         for name, value in part.values.items()
-        if version > 1
-        or not re.match(
-            "ExecuteIO(Slowdown|Reason)|JobIOShare|.*Busy|.*(Jobs|Ceiling|Limit|Wave|Room)$", name
-        )
+        if version not in newer or not re.match(newer[version], name)
     }
 
 
