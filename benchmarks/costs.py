@@ -5,11 +5,9 @@ import random
 
 from benchmarks.common import conclude
 from benchmarks.queues import endless, mixed
-from benchmarks.simulation import DISKS, TICK_S, Pool, Work
+from benchmarks.simulation import DISKS, Hardware, Pool
 from condor_io_hook.settings.knobs import Settings
 from tests.governed_node import STEP_S, GovernedNode, greedy
-from tests.loads import slot
-from tests.startd import evaluate
 
 
 class AuditedPool(Pool):
@@ -19,25 +17,23 @@ class AuditedPool(Pool):
         super().__init__(*arguments)
         self.truth = collections.Counter()
 
-    def _tick(self):
+    def tick(self):
         node = self.node
-        if any(queue.waiting for queue in self.queues):  # stock would have used every core
-            self.truth["idle_cores"] += TICK_S * (node.cores - len(self.running))
-        slowdown = self.disk.latency_ms(self.heavy()) / self.disk.latency_ms(1)
-        self.truth["overloaded"] += TICK_S * (slowdown > 3)
-        for number in list(self.running) if node.values["ExecuteIOVictim"] else ():
-            if evaluate("PREEMPT", node.child(slot(number)), self.running[number].queue.ad) is True:
-                self.truth["evicted_cores"] += node.now - node.claims[slot(number)].started
-                self.running.pop(number).queue.waiting.append(Work(7200))
-                node.end(number)
-        return super()._tick()
+        if self.waiting:  # stock would have used every core
+            self.truth["idle_cores"] += node.free_cores
+        self.truth["overloaded"] += node.load.slowdown > 3
+        for slot in node.running if node.hook.values["ExecuteIOVictim"] else ():
+            if node.holds("PREEMPT", slot):
+                self.truth["evicted_cores"] += self.seconds - slot.started_s
+                node.evict(slot)
+        super().tick()
 
 
 def run(settings, works, disk="spinning", cores=48, seconds=3600):
-    pool = AuditedPool(DISKS[disk], cores, settings, 1)
+    pool = AuditedPool([Hardware(DISKS[disk], cores)], settings, 1)
     pool.submit("pilot", works)
     pool.run(seconds)
-    return pool.node.monitor.directories["/e"].costs.total, pool.truth
+    return pool.node.hook.monitor.directories["/e"].costs.total, pool.truth
 
 
 def throttled(jobs, seconds=1200):

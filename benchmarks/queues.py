@@ -1,27 +1,36 @@
-"""Work finished under admission against stock, in the simulation.
+"""Work finished under admission against stock, on the pool of benchmarks/model.
 
-python -m benchmarks.queues [--hours N] [--seed N] [--cores N] [NAME...]
+python -m benchmarks.queues [--hours N] [--seed N] [--cores N] [--unknown] [--trace] [NAME...]
 
-Work is counted in the seconds that it would have taken alone. The queues never run dry.
+Work is counted in the seconds that it would have taken alone. The queues never run dry, except
+for "mixed queue", which is benchmarks/mixed_queue.py on a model of its node.
 """
 
 import argparse
 import random
+import statistics
 
 from benchmarks.common import conclude
-from benchmarks.simulation import DISKS, Pool, Work
+from benchmarks.model.disks import DISKS, TEST_NODE
+from benchmarks.model.jobs import Work
+from benchmarks.model.node import Books, Hardware, Phase, phases_of
+from benchmarks.model.pool import Pool
+from benchmarks.model.trace import Trace
 from condor_io_hook.settings.knobs import Settings
 
 
 def endless(rng, io_s=0, cpu_s=0, setup_s=0):
+    """The jobs are the same, however those of other queues are taken in between."""
+    own = random.Random(rng.random())
     while True:
-        yield Work(*(seconds * rng.uniform(0.5, 1.5) for seconds in (io_s, cpu_s, setup_s)))
+        yield Work(*(seconds * own.uniform(0.5, 1.5) for seconds in (io_s, cpu_s, setup_s)))
 
 
 def mixed(rng, part, io_s, cpu_s):
-    kinds = endless(rng, cpu_s=cpu_s), endless(rng, io_s)
+    own = random.Random(rng.random())
+    kinds = endless(own, cpu_s=cpu_s), endless(own, io_s)
     while True:
-        yield next(kinds[rng.random() < part])
+        yield next(kinds[own.random() < part])
 
 
 def heavy_beside_light(users, before=None, **work):
@@ -30,7 +39,7 @@ def heavy_beside_light(users, before=None, **work):
             earlier = pool.submit("earlier", endless(rng, 3600))
             pool.run(900)
             before(pool, earlier)
-            pool.work_s = pool.requests = pool.waited_ms = 0.0
+            pool.node.books = Books()
         for number in range(users):
             pool.submit(f"a.user.with.a.long.name.{number}", endless(rng, **work or {"io_s": 120}))
         pool.submit("light", endless(rng, cpu_s=1200))
@@ -44,9 +53,7 @@ def removed(pool, queue):
 
 def paused(pool, queue):
     """They resume after ten minutes, with a little work left."""
-    queue.waiting.clear()
-    for running in pool.jobs_of(queue):
-        running.left = [600, 120, 0]
+    pool.rewrite(queue, Phase(600), *phases_of(Work(120), pool.node.disk))
 
 
 def one(works):
@@ -79,30 +86,83 @@ QUEUES = {
 }
 
 
-def run(name, disk, hours, cores, seed, admit=True):
-    pool = Pool(DISKS[disk], cores, Settings(admit=admit), seed)
+MIXED_QUEUE = "mixed queue"
+
+
+def run(name, disk, hours, cores, seed, admit=True, known=True, trace=False):
+    """Return the books of the run."""
+    pool = Pool(
+        [Hardware(DISKS[disk], cores, known)], Settings(admit=True) if admit else None, seed
+    )
     QUEUES[name][1](pool, random.Random(seed))
-    return pool.run(round(3600 * hours))
+    pool.finish(pool.seconds + round(3600 * hours), Trace() if trace else None)
+    return pool.books
+
+
+def mixed_queue(seed, admit=True, known=True, trace=False):
+    """Return the seconds for all jobs and for the light user's, and the slowdown."""
+    hardware = Hardware(TEST_NODE._replace(best_iops=100), 16, known)
+    pool = Pool([hardware], Settings(admit=True) if admit else None, seed)
+    pool.always_asked = True
+    pool.node.add_probe(10)
+    heavy, light = Work(io_s=35), Work(cpu_s=60)
+    pool.submit("alice", [heavy, light, light, light] * 4)
+    for number in range(10):
+        pool.submit(f"heavy{number}", [heavy] * 2)
+    pool.submit("bob", [light] * 12)
+    if not (seconds := pool.finish(3 * 3600, Trace() if trace else None)):
+        raise SystemExit(f"{MIXED_QUEUE}: jobs are left after three hours")
+    return seconds, pool.finished_s["bob"], pool.books.slowdown
+
+
+def compare_mixed_queue(options):
+    """The light user's place among equal priorities is luck, so this takes nine seeds."""
+    seeds, medians = range(options.seed, options.seed + (1 if options.trace else 9)), []
+    for admit in False, True:
+        runs = [mixed_queue(seed, admit, not options.unknown, options.trace) for seed in seeds]
+        every, light, slowdown = zip(*runs)
+        medians.append([statistics.median(each) for each in (every, light, slowdown)])
+        print(
+            f"{MIXED_QUEUE}, {'admission' if admit else 'stock'}: all done in {medians[-1][0]} s, "
+            f"the light user's in {medians[-1][1]} s ({min(light)} to {max(light)}); "
+            f"slowdown {medians[-1][2]:.1f}"
+        )
+    names, targets = ("time for all", "time for the light user", "slowdown"), (1.05, 2, 0.5)
+    for name, stock, ours, target in zip(names, *medians, targets):
+        yield f"{MIXED_QUEUE}: {name}", ours / stock, "at most", target
+
+
+def compare(name, options):
+    disks, _, least_work, most_slowdown = QUEUES[name]
+    size = options.hours, options.cores, options.seed
+    for disk in disks:
+        stock = run(name, disk, *size, admit=False)
+        ours = run(name, disk, *size, known=not options.unknown, trace=options.trace)
+        work, what = ours.work_s / stock.work_s, f"{name}, {disk}"
+        print(
+            f"{what}: work {work:.2f} ({ours.work_s:.0f} s); slowdown {ours.slowdown:.1f}, "
+            f"stock {stock.slowdown:.1f}; nine busy seconds in ten {ours.usual_slowdown:.1f}",
+            flush=True,
+        )
+        yield f"{what}: work", work, "at least", least_work
+        yield f"{what}: slowdown", ours.slowdown, "at most", most_slowdown
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--hours", type=float, default=3)
+    parser.add_argument("--cores", type=int, default=96)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--unknown", action="store_true", help="the node never saw its disk")
+    parser.add_argument("--trace", action="store_true", help="print a line a minute")
+    parser.add_argument("names", nargs="*", default=[*QUEUES, MIXED_QUEUE])
+    options, results = parser.parse_args(), []
+    if unknown := set(options.names) - {*QUEUES, MIXED_QUEUE}:
+        parser.error(f"no queue is called {min(unknown)!r}: try one of {[*QUEUES, MIXED_QUEUE]}")
+    for name in options.names:
+        results += compare_mixed_queue(options) if name == MIXED_QUEUE else compare(name, options)
+    conclude(results)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--hours", type=float, default=4)
-    parser.add_argument("--cores", type=int, default=96)
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("names", nargs="*", default=QUEUES)
-    arguments, results = parser.parse_args(), []
-    size = arguments.hours, arguments.cores, arguments.seed
-    for name in arguments.names:
-        disks, _, least_work, most_slowdown = QUEUES[name]
-        for disk in disks:
-            stock, ours = (run(name, disk, *size, admit) for admit in (False, True))
-            work, what = ours.work_s / stock.work_s, f"{name}, {disk}"
-            print(
-                f"{what}: work {work:.2f}; slowdown {ours.slowdown:.1f}, stock {stock.slowdown:.1f}"
-            )
-            results += [
-                (f"{what}: work", work, "at least", least_work),
-                (f"{what}: slowdown", ours.slowdown, "at most", most_slowdown),
-            ]
-    conclude(results)
+    main()

@@ -40,6 +40,19 @@ def effective(site=""):
         return json.loads(subprocess.check_output([sys.executable, "-c", DUMP], env=environment))
 
 
+def knobs_for(settings, site=""):
+    """Return the knobs of a startd that has these settings' defences switched on."""
+    on = set(settings.enforcing) - {"hold"}
+    return effective("".join(f"IO_HOOK_{defence} = true\n" for defence in sorted(on)) + site)
+
+
+def policy_text(knobs):
+    """Return the lines that the startd puts into every slot's ad from its configuration."""
+    names = [*POLICY, *knobs["STARTD_ATTRS"].replace(",", " ").split()]
+    known = (name for name in names if name.upper() in knobs)
+    return "".join(f"{name} = {classad.ExprTree(knobs[name.upper()])!r}\n" for name in known)
+
+
 def job(user="alice", **attributes):
     return classad.ClassAd({"User": f"{user}@node", "Owner": user, **attributes})
 
@@ -48,16 +61,8 @@ class Startd(Machine):
     """One partitionable slot."""
 
     def __init__(self, settings=None, site="", cores=16):
-        on = set((settings or Settings()).enforcing) - {"hold"}
-        switches = "".join(f"IO_HOOK_{defence} = true\n" for defence in sorted(on))
-        self.knobs, self.cores, self.writer = effective(switches + site), cores, None
-        names = [*POLICY, *self.knobs["STARTD_ATTRS"].split()]
-        texts = {
-            name: classad.ExprTree(self.knobs[name.upper()])
-            for name in names
-            if name.upper() in self.knobs
-        }
-        self.policy = "".join(f"{name} = {text!r}\n" for name, text in texts.items())
+        self.knobs = knobs_for(settings or Settings(), site)
+        self.cores, self.writer, self.policy = cores, None, policy_text(self.knobs)
         self.rollup = self.knobs["STARTD_PARTITIONABLE_SLOT_ATTRS"].split()
         super().__init__(settings)
         self.extra = {"cpus": {"1": cores}}

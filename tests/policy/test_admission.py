@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.queues import QUEUES, endless, run
-from benchmarks.simulation import DISKS, TEST_NODE, Pool, Work
+from benchmarks.simulation import DISKS, TEST_NODE, Hardware, Phase, Pool, Work
 from condor_io_hook.policy.user_lists import key_of
 from condor_io_hook.publish.log_lines import ChangeLog
 from condor_io_hook.sample import Governed, Limit
@@ -21,8 +21,12 @@ TAG = {"UsingLotsOfDiskIOPS": True}
 HEAVY, LIGHT = Work(io_s=10**6), Work(cpu_s=10**6)
 
 
+def admitting(disk, cores, **more):
+    return Pool([Hardware(disk, cores)], Settings(admit=True, **more))
+
+
 def flooded(disk=DISKS["one head"], seconds=300, cores=16, **attributes):
-    pool = Pool(disk, cores)
+    pool = admitting(disk, cores)
     queue = pool.submit("alice", [HEAVY] * 200, **attributes)
     return pool.run(seconds), queue
 
@@ -33,46 +37,46 @@ def test_a_flood_is_held_back_and_light_jobs_pass(disk, attributes):
     pool, _ = flooded(disk, **attributes)
     light = pool.submit("bob", [LIGHT] * 8)
     pool.run(600)
-    assert (pool.heavy() in (2, 3), len(light.waiting)) == (True, 0)
-    assert "Overloaded" not in pool.node.states
+    assert (pool.node.readers in (2, 3), len(light.waiting)) == (True, 0)
+    assert "Overloaded" not in pool.node.hook.states
 
 
 def test_with_the_defence_off_everything_starts_and_the_log_says_what_would_happen():
-    pool, log, lines = Pool(TEST_NODE, 16, Settings()), ChangeLog(), []
+    pool, log, lines = Pool([Hardware(TEST_NODE, 16)], Settings()), ChangeLog(), []
     pool.submit("alice", [HEAVY] * 40, **TAG)
     for _ in range(40):
-        pool.step()
-        lines += log.news(pool.node.report)
-        assert "update:true" not in pool.node.output
-    assert (pool.heavy(), pool.node.values["ExecuteIOJobCeiling"] <= 3) == (16, True)
+        pool.run(10)
+        lines += log.news(pool.node.hook.report)
+        assert "update:true" not in pool.node.hook.output
+    assert (pool.node.readers, pool.node.hook.values["ExecuteIOJobCeiling"] <= 3) == (16, True)
     for words in "would hold back heavy jobs: 16 run", "would throttle the", "would evict slot1_":
         assert words in str(lines)
-    assert not any(evaluate("PREEMPT", pool.node.child(name), job()) for name in pool.node.claims)
+    assert not any(pool.node.holds("PREEMPT", running) for running in pool.running)
 
 
 @pytest.mark.parametrize(("attributes", "minutes"), [({}, 4), (TAG, 8)])
 def test_light_jobs_fill_a_large_node_soon_even_if_tagged(attributes, minutes):
-    pool = Pool(DISKS["spinning"], 256)
+    pool = admitting(DISKS["spinning"], 256)
     pool.submit("bob", [LIGHT] * 256, **attributes)
     assert len(pool.run(60 * minutes).running) == 256
 
 
 @pytest.mark.parametrize(("disk", "least", "most"), [("sata-ssd", 20, 36), ("nvme", 100, 160)])
 def test_the_ceiling_finds_the_knee_of_flash(disk, least, most):
-    assert least <= flooded(DISKS[disk], 600, cores=200)[0].heavy() <= most
+    assert least <= flooded(DISKS[disk], 600, cores=200)[0].node.readers <= most
 
 
 @pytest.mark.parametrize("how", ["removed", "stopped", "suspended"])
 @pytest.mark.parametrize("next_user", ["alice", "carol"])
 def test_a_quiet_disk_does_not_let_the_next_flood_in(how, next_user):
     pool, queue = flooded(seconds=900, cores=40)
-    queue.waiting.clear()
+    hook = pool.node.hook
     if how == "removed":
         pool.remove(queue)
-    for running in pool.running.values():
-        running.paused = how != "removed"
+    else:
+        pool.rewrite(queue, Phase(10**6))
     if how == "suspended":
-        pool.node.claims = {s: c._replace(suspended=True) for s, c in pool.node.claims.items()}
+        hook.claims = {s: c._replace(suspended=True) for s, c in hook.claims.items()}
     pool.submit(next_user, [HEAVY] * 30)
     pool.run(4000 if how == "suspended" else 600)
     assert len(pool.running) <= (3 if next_user == "alice" or how == "removed" else 4)
@@ -80,42 +84,49 @@ def test_a_quiet_disk_does_not_let_the_next_flood_in(how, next_user):
 
 def test_a_ceiling_from_earlier_jobs_is_not_kept():
     pool, queue = flooded(DISKS["sata-ssd"], 600, cores=64, **TAG)
-    assert pool.node.values["ExecuteIOJobCeiling"] >= 20
+    assert pool.node.hook.values["ExecuteIOJobCeiling"] >= 20
     pool.remove(queue)
-    assert len(pool.run(120).node.claim(job(**TAG))) <= 3
+    pool.run(120).submit("alice", [HEAVY] * 64, **TAG)
+    while not pool.running:
+        assert pool.run(1).seconds < 900
+    assert len(pool.running) <= 3
 
 
 def test_one_heavy_job_does_not_keep_its_users_light_ones_out():
-    pool = Pool(TEST_NODE, 16)
+    pool = admitting(TEST_NODE, 16)
     pool.submit("pilot", [HEAVY, *[LIGHT] * 15])
     assert len(pool.run(300).running) == 16
 
 
 def test_a_slow_startd_leaves_the_ceiling_in_force():
     pool, _ = flooded()
-    told, since = pool.node.sample, pool.node.now
-    pool.node.sample = lambda: told()._replace(claims={}, claims_until=since)
-    values = pool.run(600).node.values
-    assert (pool.heavy(), values["ExecuteIOHeavyJobs"], values["ExecuteIOJobCeiling"]) == (3, 3, 3)
+    told, since = pool.node.hook.sample, pool.node.hook.now
+    pool.node.hook.sample = lambda: told()._replace(claims={}, claims_until=since)
+    values = pool.run(600).node.hook.values
+    assert (pool.node.readers, values["ExecuteIOHeavyJobs"], values["ExecuteIOJobCeiling"]) == (
+        3,
+        3,
+        3,
+    )
 
 
 def test_the_tries_of_new_users_are_not_evicted():
-    pool = Pool(DISKS["one head"], 16, Settings(admit=True, evict=True))
+    pool = admitting(DISKS["one head"], 16, evict=True)
     for number in range(6):
         pool.submit(f"user{number}", [HEAVY] * 20)
-    victims = {pool.run(10).node.values["ExecuteIOVictim"] for _ in range(120)}
-    assert (pool.heavy(), victims) == (5, {None})
+    victims = {pool.run(10).node.hook.values["ExecuteIOVictim"] for _ in range(120)}
+    assert (pool.node.readers, victims) == (5, {None})
 
 
 def test_no_heavy_user_is_taken_for_new_twice():
-    pool = Pool(DISKS["one head"], 16)
+    pool = admitting(DISKS["one head"], 16)
     users = [f"{'a.long.name.' * 3}{number}" for number in range(30)]
     for user in users:
         pool.submit(user, endless(random.Random(1), io_s=30))
-    parent = pool.run(3000).node.parent()
+    parent = pool.run(3000).node.policy.parent(pool.node.view())
     assert {evaluate("IOHookExpects", parent, job(user)) for user in users} == {"heavy"}
     assert evaluate("IOHookExpects", parent, job("bob")) == "new"
-    assert len(pool.node.published) < 2700
+    assert pool.node.hook.output.index("\n-") < 2700
 
 
 @given(st.text("ab.é1@", min_size=1, max_size=9).filter(lambda name: name.count("@") < 2))
