@@ -8,6 +8,7 @@ import os
 import re
 import signal
 import sys
+import time
 from collections.abc import Callable, Sequence
 from typing import NoReturn, TypeVar
 
@@ -145,11 +146,13 @@ def build_parser() -> argparse.ArgumentParser:
 
     measure = command(
         "measure", "as root, find how fast the disks are, by reading only", "execute", "startd"
-    ).add_mutually_exclusive_group()
-    measure.add_argument(
+    )
+    measure.set_defaults(began=time.monotonic())  # its time limit includes its imports
+    either = measure.add_mutually_exclusive_group()
+    either.add_argument(
         "--if-unknown", action="store_true", help="only the disks that are not yet known"
     )
-    measure.add_argument(
+    either.add_argument(
         "--accept", action="store_true", help="read nothing: take their present speed as normal"
     )
 

@@ -23,7 +23,7 @@ from condor_io_hook.trial import stack
 from condor_io_hook.trial.course import Result
 
 # Seconds from our start. Python's own start and end must also fit in the 15 that we promise.
-CONFIG_BY_S, FILES_BY_S, READING_BY_S, STORING_BY_S = 7.0, 8.0, 12.5, 13.8
+CONFIG_BY_S, FILES_BY_S, READING_BY_S, STORING_BY_S = 10.0, 10.5, 11.5, 13.2
 
 MEASURED, UNKNOWN, KNOWN, ACCEPTED = "measured", "unknown", "known", "accepted"
 NO_IDENTITY = "it has no WWID, serial number or UUID by which it could be known again"
@@ -117,13 +117,16 @@ def _rounded(outcome: Outcome) -> Outcome:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    began = time.monotonic()
+    began = arguments.began
     if os.geteuid() != 0:
         raise Problem("only root can read a whole disk, or say what is normal for it")
     os.umask(0o022)
     with measured.only_writer():
         stored = measured.MeasuredFile()
-        config = read_config(arguments.local_name, CONFIG_BY_S)
+        config = Config({}, False, arguments.local_name, None, None, [])
+        if arguments.if_unknown or not arguments.execute:
+            left_s = max(0.1, round(began + CONFIG_BY_S - time.monotonic(), 1))
+            config = read_config(arguments.local_name, left_s)
         storages = _storages(config, arguments.execute)
         stored.collect(began + FILES_BY_S - time.monotonic())
         if not stored.may_be_replaced:

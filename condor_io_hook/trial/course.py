@@ -7,9 +7,7 @@ where it is sure: a best latency that is too low would cause false alarms for ev
 from __future__ import annotations
 
 import itertools
-import json
 import statistics
-import sys
 import time
 from collections.abc import Callable
 from typing import NamedTuple
@@ -134,7 +132,7 @@ class Course:
     @staticmethod
     def _whole(run: Run) -> Run:
         """A run that found no more to read may have been all burst."""
-        if run.ended - run.began < 0.3:
+        if run.ended - run.began < 0.2:
             raise CannotKnow(TOO_LITTLE_DATA)
         return run
 
@@ -183,7 +181,3 @@ def main(order: Order) -> Result:
         return Result.nothing(str(why))
     except OSError as error:
         return Result.nothing(f"it cannot be read ({error.strerror})")
-
-
-if __name__ == "__main__":
-    json.dump(main(Order(*json.loads(sys.argv[1]))), sys.stdout)

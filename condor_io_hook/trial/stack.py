@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import json
-import subprocess
-import sys
+import os
+import select
+import signal
 import time
 from collections.abc import Container, Sequence
 
-from condor_io_hook.condor.config import PACKAGE_HOME
 from condor_io_hook.kernel.blocks import MORE_REQUESTS, Blocks
 from condor_io_hook.sample import Layer, Storage
+from condor_io_hook.trial import course
 from condor_io_hook.trial.course import Order, Result
 
 LEAST_S = 3.0
@@ -81,27 +82,30 @@ def _at_once(orders: dict[str, Order], deadline: float) -> dict[str, Result]:
         return dict.fromkeys(orders, Result.nothing("too little time was left for it"))
     children = {name: _start(order._replace(deadline=deadline)) for name, order in orders.items()}
     try:
-        return {name: _result(child, deadline + 0.3) for name, child in children.items()}
+        return {name: _result(pipe, deadline) for name, (_, pipe) in children.items()}
     finally:
-        for child in children.values():
-            child.kill()  # one that hangs on its disk cannot be waited for
+        for pid, pipe in children.values():
+            os.kill(pid, signal.SIGKILL)  # one that hangs on its disk cannot be waited for
+            os.close(pipe)
 
 
-def _start(order: Order) -> subprocess.Popen[bytes]:
-    return subprocess.Popen(
-        [sys.executable, "-m", "condor_io_hook.trial.course", json.dumps(order)],
-        cwd=PACKAGE_HOME,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-    )
+def _start(order: Order) -> tuple[int, int]:
+    """Return a reader's process id and its pipe. A new Python for each disk would take too long."""
+    reader, writer = os.pipe()
+    if not (pid := os.fork()):
+        try:
+            for stream in 0, 1, 2:  # if it hangs, it must hold neither our output nor our lock
+                os.dup2(writer, stream)
+            os.closerange(3, writer + 1024)
+            os.write(1, json.dumps(course.main(order)).encode())
+        finally:
+            os._exit(0)
+    os.close(writer)
+    return pid, reader
 
 
-def _result(child: subprocess.Popen[bytes], deadline: float) -> Result:
-    try:
-        timeout_s = None if child.poll() is not None else max(0, deadline - time.monotonic())
-        return Result(*json.loads(child.communicate(timeout=timeout_s)[0]))
-    except subprocess.TimeoutExpired:
+def _result(pipe: int, deadline: float) -> Result:
+    if not select.select([pipe], [], [], max(0, deadline - time.monotonic()))[0]:
         return Result.nothing("it does not answer")
-    except ValueError:
-        return Result.nothing(f"its reader ended with status {child.returncode}")
+    answer = os.read(pipe, select.PIPE_BUF)
+    return Result(*json.loads(answer)) if answer else Result.nothing("its reader has failed")

@@ -19,6 +19,7 @@ def fill(node, file="/scratch/full", size="1200M", limited=True):
     if limited:
         node.set_disk_speed(100)
     node.run(FILL.format(file, size) + "; sync; udevadm settle", timeout=400)
+    node.call("condor-io-hook measure --execute /proc --if-unknown")  # warms up the emulator
     node.run(f"xfs_freeze -f $(dirname {file}); xfs_freeze -u $(dirname {file})")  # its log
     if limited:
         node.set_disk_speed(1)
@@ -33,22 +34,24 @@ def measure(node, flags=""):
     return done.returncode, {each["Device"]: each for each in json.loads(done.stdout)["Devices"]}
 
 
-def by_fio(node, file):
-    def run(size, depth):
+def by_fio(node, device, data):
+    """The latency is that of the whole `device`. The most is what the place with `data` gives."""
+
+    def run(file, size, depth):
         load = f"--rw=randread --bs={size} --iodepth={depth} --ioengine=libaio"
-        text = node.run(f"{FIO} --readonly --filename={file} {load} --ramp_time=1 --runtime=4")
+        text = node.run(f"{FIO} --readonly --filename={file} {load} --runtime=4")
         return json.loads(text)["jobs"][0]["read"]
 
     return {
-        "ReadLatency": run("4k", 1)["lat_ns"]["mean"] / 1e6,
-        "IOPS": run("4k", 64)["iops"],
-        "LargeReadLatency": run("1M", 1)["lat_ns"]["mean"] / 1e6,
-        "Bandwidth": run("1M", 16)["bw_bytes"],
+        "ReadLatency": run(device, "4k", 1)["lat_ns"]["mean"] / 1e6,
+        "IOPS": run(data, "4k", 64)["iops"],
+        "LargeReadLatency": run(data, "1M", 1)["lat_ns"]["mean"] / 1e6,
+        "Bandwidth": run(data, "1M", 16)["bw_bytes"],
     }
 
 
-def compare(node, found, file):
-    print("fio:", expected := by_fio(node, file))
+def compare(node, found, device, data):
+    print("fio:", expected := by_fio(node, device, data))
     assert {key: found[key] for key in expected} == pytest.approx(expected, rel=0.25)
 
 
@@ -60,7 +63,7 @@ def test_it_agrees_with_fio(boot, disk):
     fill(node, limited=not disk)
     status, devices = measure(node)
     assert (status, list(devices)) == (0, ["vdb"])
-    compare(node, devices["vdb"], "/dev/vdb")
+    compare(node, devices["vdb"], "/dev/vdb", "/scratch/full")
 
 
 @pytest.mark.slow
@@ -71,7 +74,7 @@ def test_a_thin_volume_that_is_mostly_unwritten(node):
     status, devices = measure(node, "--execute /mnt")
     volume = node.run("basename $(readlink -f /dev/data/thin)").strip()
     assert (status, list(devices)) == (0, [volume, "vdb"])
-    compare(node, devices[volume], "/mnt/full")
+    compare(node, devices[volume], "/mnt/full", "/mnt/full")
 
 
 def test_a_running_hook_takes_up_a_measurement(node):
@@ -94,7 +97,7 @@ def test_a_busy_or_hung_disk_is_refused_in_time(node):
     node.unpack()
     fill(node, size="400M")
     load = "fio --name=r --direct=1 --filename=/scratch/full --rw=randread --time_based"
-    node.background("later", f"{load} --startdelay=7 --runtime=900")
+    node.background("later", f"{load} --startdelay=6 --runtime=900")
     assert why() == "it became busy meanwhile"
     assert why() == "it is busy"
     assert measure(node, "--accept")[1]["vdb"]["Status"] == "accepted"

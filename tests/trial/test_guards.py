@@ -3,9 +3,8 @@
 import fcntl
 import json
 import os
+import signal
 import stat
-import subprocess
-import sys
 import time
 from types import SimpleNamespace
 
@@ -88,15 +87,23 @@ class TestBusy:
             self.three_reads(disk(IDLE, IDLE._replace(**others)))
 
 
-def test_a_hung_reader_is_left_behind(monkeypatch):
-    child = subprocess.Popen([sys.executable, "-c", "input()"], stdin=-1, stdout=-1)
-    child.stdin, keeps_it_waiting = None, child.stdin
-    monkeypatch.setattr(stack, "_start", lambda _: child)
+def test_a_hung_reader_is_left_behind_and_holds_nothing_of_ours(monkeypatch):
+    def hang(order):
+        if order.name == "sdc":
+            return Result({"open files": len(os.listdir("/proc/self/fd"))}, {})
+        return time.sleep(30)
+
+    started, start = [], stack._start
+    monkeypatch.setattr(stack.course, "main", hang)
+    monkeypatch.setattr(stack, "_start", lambda order: started.append(start(order)) or started[-1])
     monkeypatch.setattr(stack, "LEAST_S", 0)
-    order = stack.Order("sdb", "8:16", [], False, False)
-    with keeps_it_waiting:
-        results = without_hanging(lambda: stack._at_once({"sdb": order}, time.monotonic() + 0.1))
-        assert (results, child.wait(10)) == ({"sdb": Result.nothing("it does not answer")}, -9)
+    orders = {name: stack.Order(name, "", [], False, False) for name in ("sdb", "sdc")}
+    results = without_hanging(lambda: stack._at_once(orders, time.monotonic() + 2))
+    assert results == {
+        "sdb": Result.nothing("it does not answer"),
+        "sdc": Result({"open files": 4}, {}),
+    }
+    assert os.waitpid(started[0][0], 0)[1] == signal.SIGKILL
 
 
 class TestMeasure:
