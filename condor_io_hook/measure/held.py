@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Optional
 
 from condor_io_hook.measure.job_counters import Growth
-from condor_io_hook.measure.rates import DiskRate, disk_rate
+from condor_io_hook.measure.rates import TRICKLE, DiskRate, disk_rate
 from condor_io_hook.sample import Disk, Sample, Storage
 
 NO_SPACE_TIMEOUT_S = 60  # after this the pool fails them by default, which is not counted either
@@ -16,7 +16,7 @@ NO_SPACE_TIMEOUT_S = 60  # after this the pool fails them by default, which is n
 
 @dataclass
 class HeldRequests:
-    # By thin volume: the bytes that jobs have sent and it has not written, and for how long none.
+    # By thin volume: the bytes that jobs have sent and it has not written, and for how long.
     unwritten: dict[str, tuple[float, float]] = field(default_factory=dict)
 
     def advance(
@@ -48,8 +48,10 @@ class HeldRequests:
             left = waiting + sent - written
             if left <= 0 or written < 0 or (written and waited_s >= NO_SPACE_TIMEOUT_S):
                 continue
-            self.unwritten[name] = left, 0.0 if written else waited_s + elapsed_s
-            if waiting and not written and (rate := disk_rate(old, new, elapsed_s)):
+            # The journal goes on, since its blocks are there already.
+            stuck = not written or (written < waiting / TRICKLE and not new.in_flight)
+            self.unwritten[name] = left, waited_s + elapsed_s if stuck else 0.0
+            if waiting and stuck and (rate := disk_rate(old, new, elapsed_s)):
                 held[name] = rate._replace(hung=True)
         return held
 

@@ -118,6 +118,15 @@ def reread(seconds):
                 pass
 
 
+def churn(seconds, megabytes):
+    """Write to each page of so much memory, again and again."""
+    memory = mmap.mmap(-1, int(megabytes) << 20, mmap.MAP_PRIVATE)
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        for offset in range(0, len(memory), BLOCK):
+            memory[offset] = 1
+
+
 def await_file():
     while not os.path.exists("/run/go"):
         time.sleep(2)
