@@ -24,7 +24,7 @@ class Task(NamedTuple):
 
 @functools.cache
 def read_tasks(path):
-    """Return the tasks by id. Each reads every byte of its input and output once, as it computes."""
+    """Return the tasks by id. Each reads its input and output once, while it computes."""
     with open(path, encoding="utf-8") as file:
         workflow = json.load(file)["workflow"]
     sizes = {file["id"]: file["sizeInBytes"] for file in workflow["specification"]["files"]}

@@ -1,6 +1,7 @@
 """The shipped policy in a startd's slot ads, evaluated by HTCondor's library."""
 
 import functools
+import re
 from typing import NamedTuple
 
 from condor_io_hook.condor.bindings import classad
@@ -36,10 +37,20 @@ class ReusedAd:
         for name in before.keys() - attributes.keys():
             del ad[name]
         for name, value in attributes.items():
-            if name not in before or before[name] != value:
+            if name not in before or before[name] is not value:
                 ad[name] = value
         self._lines, self._attributes = lines, attributes
         return ad
+
+
+def names_behind(names, policy):
+    """Return these names in lower case, with all that the policy leads to from them."""
+    texts = dict(line.split(" = ", 1) for line in policy.lower().splitlines())
+    found, new = set(), {name.lower() for name in names}
+    while new:
+        found |= new
+        new = {word for name in new for word in re.findall(r"\w+", texts.get(name, ""))} - found
+    return found
 
 
 class Policy:
@@ -54,6 +65,7 @@ class Policy:
             *knobs["STARTD_PARTITIONABLE_SLOT_ATTRS"].replace(",", " ").split(),
             *(name for name in ALWAYS_ROLLED_UP if f"child{name}".lower() in text.lower()),
         ]
+        self._rows_count_slots = "totalslots" in names_behind(self._rollup, text)
         self._view, self._lists = None, {}
         self._rows_of, self._rows = None, {}
 
@@ -88,8 +100,9 @@ class Policy:
 
     def _rolled_up(self, view):
         """While a node fills, the rows of its older children are evaluated only once."""
-        if self._rows_of != (view.time, view.lines):
-            self._rows_of, self._rows = (view.time, view.lines), {}
+        inputs = view.time, view.lines, self._rows_count_slots and len(view.children)
+        if self._rows_of != inputs:
+            self._rows_of, self._rows = inputs, {}
         rows = []
         for attributes in view.children:
             if id(attributes) not in self._rows:
