@@ -23,8 +23,10 @@ MOSTLY_DATA = 0.85
 NO_MORE = 1.25  # four times as many reads in flight bring less than this of a full device
 BURST = 0.3  # this first part of each run is left out, as a rate limit may allow a burst
 CLOSING_S = 0.8
+ALL_FIGURES_S = 2.5  # with less time, only the latency is taken
 
 TOO_LITTLE_DATA = "too little of it holds data, and blocks that were never written answer too fast"
+TOO_LITTLE_TIME = "too few reads ended in the time: the disk is very slow, or the CPU is busy"
 
 
 class Order(NamedTuple):
@@ -60,7 +62,7 @@ def _rate(run: Run) -> float:
     seconds = (1 - BURST) * (run.ended - run.began)
     late = sum(read.holds_data and read.ended > run.ended - seconds / 2 for read in reads)
     if late < 5:
-        raise CannotKnow("too few reads ended in the time")
+        raise CannotKnow(TOO_LITTLE_TIME)
     return min(count, 2 * late) / seconds
 
 
@@ -68,7 +70,7 @@ def _latency_ms(reads: list[Read], least: int) -> float:
     """Reads that are far quicker than the rest came from a cache."""
     times = sorted(read.ms for read in reads if read.holds_data)
     if len(times) < least:
-        raise CannotKnow(TOO_LITTLE_DATA if len(reads) > 2 * least else "it is too slow to measure")
+        raise CannotKnow(TOO_LITTLE_DATA if len(reads) > 2 * least else TOO_LITTLE_TIME)
     return statistics.mean(ms for ms in times if ms > times[int(0.9 * (len(times) - 1))] / 8)
 
 
@@ -84,12 +86,12 @@ class Course:
         """The crowded reads come first: they use up a burst before the latency is taken."""
         self._device.refuse_if_busy(tries=3, words="it is busy")
         searched = [self._run(self._places.searching, SMALL, 8, share=0.04) for _ in range(4)]
-        if self._places.data().bytes < LEAST_DATA:
-            raise CannotKnow(TOO_LITTLE_DATA)
         reads = [read for run in searched for read in run.reads]
+        if self._places.data().bytes < LEAST_DATA:
+            raise CannotKnow(TOO_LITTLE_DATA if len(reads) > 40 else TOO_LITTLE_TIME)
         is_slow = statistics.mean(read.ms for read in reads) > 250  # a crowd would outlast us
-        if is_slow or self._order.latency_only:
-            why = "it is too slow to be filled in time" if is_slow else "it is one path of several"
+        if is_slow or self._left_s() < ALL_FIGURES_S or self._order.latency_only:
+            why = "it is one path of several" if self._order.latency_only else TOO_LITTLE_TIME
             self._unknown.update(dict.fromkeys(("iops", "large_read_ms", "bandwidth"), why))
             self._figures["read_ms"] = self._read_ms(share=0.6)
         else:
@@ -114,13 +116,13 @@ class Course:
         except CannotKnow as why:
             self._unknown[figure] = str(why)
 
+    def _left_s(self) -> float:
+        return max(0.0, self._order.deadline - CLOSING_S - time.monotonic())
+
     def _run(self, place: Callable[[], int | None], size: int, depth: int, share: float) -> Run:
         """The run gets its `share` of the time, so one that overruns shortens all the later."""
-        left_s = self._order.deadline - CLOSING_S - time.monotonic()
-        if left_s <= 0:
-            raise CannotKnow("it is too slow to measure")
-        run = self._device.run(place, size, depth, left_s * share / self._shares_left)
-        self._shares_left -= share
+        run = self._device.run(place, size, depth, self._left_s() * share / self._shares_left)
+        self._shares_left = max(self._shares_left - share, 0.15)
         for read in run.reads[-5000:]:
             self._places.note(read.offset, read.holds_data)
         return run
@@ -129,11 +131,10 @@ class Course:
         data = self._places.data()
         return self._run(lambda: data.place(lane), lane.size, depth, share)
 
-    @staticmethod
-    def _whole(run: Run) -> Run:
+    def _whole(self, run: Run) -> Run:
         """A run that found no more to read may have been all burst."""
         if run.ended - run.began < 0.2:
-            raise CannotKnow(TOO_LITTLE_DATA)
+            raise CannotKnow(TOO_LITTLE_DATA if self._left_s() > 0.2 else TOO_LITTLE_TIME)
         return run
 
     def _read_ms(self, share: float) -> float:
@@ -143,6 +144,7 @@ class Course:
         def place() -> int | None:
             return self._places.anywhere(ALONE) if next(turns) else data.place(ALONE)
 
+        share = max(share, min(1.0 / max(self._left_s(), 1.0), 0.9) * self._shares_left)  # 1 s
         reads = _settled(self._run(place, SMALL, 1, share))
         ms = _latency_ms(reads, least=12)
         blank = [read.ms for read in reads if not read.holds_data]

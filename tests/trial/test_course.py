@@ -43,10 +43,10 @@ class Model:
 
 @pytest.fixture
 def measure(monkeypatch):
-    def measure(model):
+    def measure(model, seconds=10.0):
         random.seed(1)
         monkeypatch.setattr(course, "time", SimpleNamespace(monotonic=lambda: model.now))
-        return Course(model, Order("sdb", "8:16", [], model.rotational, False, 10.0)).result()
+        return Course(model, Order("sdb", "8:16", [], model.rotational, False, seconds)).result()
 
     return measure
 
@@ -97,6 +97,12 @@ def test_data_that_lies_in_a_cache_cannot_be_known(measure, changes):
 
 def test_an_ssd_behind_a_controller_is_believed_when_no_cache_could_hold_its_data(measure):
     assert measure(Model(ms=0.2, rotational=True)).figures["read_ms"] == pytest.approx(0.24, 0.01)
+
+
+def test_with_little_time_the_latency_comes_first(measure):
+    figures, unknown, _ = measure(model := Model(), seconds=3.0)
+    assert (figures, len(unknown)) == ({"read_ms": pytest.approx(8.04, rel=0.01)}, 3)
+    assert model.now < 3
 
 
 def test_a_burst_is_not_the_best(measure):
