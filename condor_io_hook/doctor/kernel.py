@@ -9,7 +9,9 @@ from collections.abc import Iterator
 import psutil
 
 from condor_io_hook.doctor.finding import NOTE, OK, PROBLEM, Finding
+from condor_io_hook.kernel.ext4 import STOPPED
 from condor_io_hook.kernel.files import read, read_line
+from condor_io_hook.kernel.sampler import NO_INODES
 from condor_io_hook.publish.sentences import reason
 from condor_io_hook.report import DirectoryReport
 from condor_io_hook.sample import Sample
@@ -21,10 +23,25 @@ _STATE_FIXES = {
     OVERLOADED: "see who causes it with: condor-io-hook top",
     STALLED: "read dmesg for the disk's or the filesystem's errors, and drain the node for repair",
 }
+_FAULT_FIXES = {
+    NO_INODES: "find the many small files with du --inodes -x, and remove them",
+    STOPPED: "drain the node, unmount the filesystem, and run e2fsck",
+}
 _TRANSFER_LIMITS = (
     "on the access point, lower MAX_CONCURRENT_UPLOADS (jobs' input) or MAX_CONCURRENT_DOWNLOADS "
     "(their output), or set FILE_TRANSFER_DISK_LOAD_THROTTLE; here, IO_HOOK_ADMIT slows new starts"
 )
+
+
+def _state_fix(directory: DirectoryReport) -> str:
+    storage, state = directory.storage, directory.state
+    if storage.fault in _FAULT_FIXES:
+        return _FAULT_FIXES[storage.fault]
+    if state == STALLED and any("-tpool" in label for label in storage.stack):
+        return f"see with lvs whether the thin pool is full; otherwise {_STATE_FIXES[state]}"
+    if state == OVERLOADED and directory.cause.daemons_cause_it:
+        return _TRANSFER_LIMITS
+    return _STATE_FIXES.get(state, "")
 
 
 def device(directory: DirectoryReport) -> Iterator[Finding]:
@@ -41,9 +58,7 @@ def device(directory: DirectoryReport) -> Iterator[Finding]:
         )
     if storage.stack or storage.fault:
         level = PROBLEM if state in _STATE_FIXES else OK
-        transfers = state == OVERLOADED and directory.cause.daemons_cause_it
-        fix = _TRANSFER_LIMITS if transfers else _STATE_FIXES.get(state, "")
-        yield Finding(level, "state", f"{state}: {reason(directory)}", fix)
+        yield Finding(level, "state", f"{state}: {reason(directory)}", _state_fix(directory))
     if storage.stack and state != STALLED:
         space = psutil.disk_usage(storage.directory)
         if space.percent >= 98:
