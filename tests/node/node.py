@@ -18,6 +18,7 @@ from tests.node.vm import VM, wait_for
 
 PROJECT = Path(__file__).parents[2]
 VENV = "/opt/condor-io-hook"
+LEARNED = "$(condor_config_val SPOOL)/io-hook"
 SECOND_STARTD = """
 SPARE = $(STARTD)
 SPARE_ARGS = -local-name SPARE
@@ -209,7 +210,9 @@ class Pool:
         assert done.stdout, done.stderr
         findings = json.loads(done.stdout)["Findings"]
         lines = [
-            f"{f['Topic']}: {f['Text']}. Fix: {f['Fix']}" for f in findings if f["Level"] != "ok"
+            f"{f['Topic']}: {f['Text']}. Fix: {f['Fix']}"
+            for f in findings
+            if f["Level"] != "ok" and "is not yet known" not in f["Text"]  # as on any new node
         ]
         print(*lines, sep="\n")
         return done.returncode, lines
@@ -262,8 +265,8 @@ class Pool:
         )
 
     def forget(self):
-        """Make the hook start afresh, as after a reboot."""
-        self.run(f"kill -9 {self.hook_pid()}; rm /run/condor/io-hook/state-*")
+        """Make the hook start afresh, as on a new node."""
+        self.run(f"kill -9 {self.hook_pid()}; rm /run/condor/io-hook/state-*; rm -rf {LEARNED}")
         self.await_ad()
 
     def await_ad(self):
