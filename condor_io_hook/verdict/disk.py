@@ -119,10 +119,9 @@ class DiskLoad:
             if own and own.record_ms:  # a sick disk is held to what it once could do
                 ms = min(ms, scaled(own.record_ms, own.size, seen.size)) if sick else ms
                 likely_ms = SICK_FACTOR * LONGEST_MS * weighted_iops(1, seen.size)
-            else:  # a guess may halve what it seemed to serve at once, but not what was measured
-                at_once = known.at_once if known.measured_at else known.at_once / 2
+            else:
                 likely_ms = guess_ms(seen, rate, queue, alone)
-                likely_ms = max(likely_ms, seen.latency_ms * at_once / queue)
+                likely_ms = max(likely_ms, seen.latency_ms * _surely_at_once(known) / queue)
             judged_ms += is_known * seen.wait_ms
             best_ms += is_known * seen.rate * ms
             guessed_ms += seen.rate * min(ms, likely_ms)
@@ -156,6 +155,14 @@ class DiskLoad:
     def in_trouble(self, margin: float = 1.0) -> bool:
         sick = self.has_become_slow and self.recent.busy >= OVERLOAD_BUSY * margin
         return sick or self.recent.overloaded(margin)
+
+
+def _surely_at_once(known: Known) -> float:
+    """No guess may go below this. A device that was full at every load may serve just one."""
+    if known.measured_at:
+        return known.at_once
+    shortest_queue = min((best.queue for best in known.bests.values()), default=1)
+    return known.at_once / 2 if known.at_once >= shortest_queue else 0.0
 
 
 def _is_sick(known: Known, seen: Requests, queue: float, spins: bool) -> bool:

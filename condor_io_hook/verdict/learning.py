@@ -21,7 +21,7 @@ RISE_S = 300  # in which the best follows a disk that has become slower
 FRESH_S = 900  # an older point may be of a disk that has changed since
 CHANGE = 1.3  # two queues, latencies or throughputs that differ by less are the same
 FULL_SLOWDOWN = 2.0  # the device then surely serves as many requests at once as it can
-STEEP = 0.8  # where latency grows with this power of the queue, a longer one adds only waiting
+STEEP = 0.9  # where latency grows with this power of the queue, a longer one adds only waiting
 LONG_QUEUE = 16
 SEEKLESS_MS = 2  # a spinning disk that was quicker than this answered from its cache
 SEEK_MS = 25  # no healthy disk loses more time than this to a change in the pattern of access
@@ -83,8 +83,9 @@ class Learner:
             at_once = max(known.at_once, queue * longer / slower)
             self.known = known._replace(at_once=at_once, was_full=True)
         elif longer >= CHANGE and slower >= longer**STEEP:
-            # It lies before both, and the longer the queue, the further before it is likely to be.
-            at_once = max(1.0, queue / (OVERLOAD_SLOWDOWN if queue >= LONG_QUEUE else LIGHT_QUEUE))
+            # It lies before both. If even a little more on a long queue only waits, far before.
+            is_far = queue >= LONG_QUEUE and longer <= OVERLOAD_SLOWDOWN
+            at_once = max(1.0, queue / (OVERLOAD_SLOWDOWN if is_far else LIGHT_QUEUE))
             if at_once < known.at_once if known.was_full else queue > known.at_once:
                 self.known = known._replace(at_once=at_once, was_full=True)
 

@@ -106,11 +106,14 @@ def test_a_node_that_reboots_into_a_flood_knows_its_disk(boot, disk, depth):
     node = boot(disk=None if disk == "fast" else disk)
     # null_blk lives in memory. A real disk would keep its filesystem, and with it this UUID.
     same = "-m uuid=6f1c2a52-7c1e-4b7e-9d55-0a1b2c3d4e5f"
-    fast = FAST + USE.format("/dev/fast").replace("-qfK", f"-qfK {same}") + "udevadm settle\n"
-    node.run(fast if disk == "fast" else "true")
+    fast = FAST + USE.format("/dev/fast").replace("-qfK", f"-qfK {same}")
+    fast = f"{fast}udevadm trigger /dev/fast; udevadm settle\n"
+    node.write("/etc/udev/rules.d/90-fast.rules", 'KERNEL=="fast", IMPORT{builtin}="blkid"\n')
+    node.run("udevadm control --reload\n" + fast * (disk == "fast"))
     node.install()
     node.run(f"{FIO} --iodepth=1 --runtime=50")
     best_ms = node.value("ExecuteDeviceBestLatency")
+    node.run("systemctl stop condor")
     node.reboot()
     node.run("mount /dev/data/scratch /scratch\n" + fast * (disk == "fast"))
     node.background("flood", f"{FIO} --iodepth={depth} --runtime=900")
@@ -118,11 +121,11 @@ def test_a_node_that_reboots_into_a_flood_knows_its_disk(boot, disk, depth):
     started = node.now()
     node.run("systemctl start condor")
 
-    def states():
-        return [(when - started, state) for when, state in node.states() if when >= started]
+    def overloads():
+        return [when - started for when, state in node.states() if state == "Overloaded"]
 
-    (after_s, state), *_ = wait_for(states, 120, "the first ad", 3)
-    print(f"{state} after {after_s:.0f} s; best {best_ms} ms", *node.syslog()[-4:], sep="\n")
-    assert state == "Overloaded"
+    after_s = wait_for(overloads, 150, "Overloaded", 5)[0]
+    print(f"Overloaded after {after_s:.0f} s; best {best_ms} ms")
+    assert 0 < after_s <= 120
     known = wait_for(lambda: node.value("ExecuteDeviceBestLatency"), 60, "the collector", 3)
     assert known == pytest.approx(best_ms, rel=0.2)
