@@ -6,8 +6,8 @@ from tests.node.node import SLOW_DISK, Node
 
 SHOWN = (
     "ExecuteIOPS1", "ExecuteDeviceLatency1", "ExecuteIOState", "ExecuteIOHeavyJobs",
-    "ExecuteIOJobCeiling", "ExecuteIOSlowdown1", "ExecuteIOFirstWave", "ExecuteIOStartLimit",
-    "ExecuteIOHeavyUsers", "ExecuteIOLightUsers",
+    "ExecuteIOJobCeiling", "ExecuteIOSlowdown1", "ExecuteIORoom", "ExecuteIOHeavyUsers",
+    "ExecuteIOLightUsers",
 )  # fmt: skip
 AD = "condor_status -long slot1_1@localhost | grep -E '^(Execute[A-Z]|JobIO|Job[A-Za-z]+Pressure)'"
 

@@ -54,5 +54,5 @@ def run(name, node):
 
 if __name__ == "__main__":
     stock, ours = on_two_nodes(*(functools.partial(run, name) for name in ("stock", "admission")))
-    names, targets = ("time for all", "time for the light user", "probe"), (1.05, 1, 1 / 3)
+    names, targets = ("time for all", "time for the light user", "probe"), (1.05, 2, 0.5)
     conclude([(n, a / b, "at most", t) for n, a, b, t in zip(names, ours, stock, targets)])

@@ -1,12 +1,11 @@
 """One step through measure, verdict and policy: a Sample goes in, and a Report comes out."""
 
-import math
 from dataclasses import dataclass, field
 from typing import Optional
 
 from condor_io_hook.measure.averages import Averages
 from condor_io_hook.measure.host import HostFigures, measure_host
-from condor_io_hook.measure.jobs import JobLoads, cpus_of_details, measure_detail
+from condor_io_hook.measure.jobs import JobLoads, measure_detail
 from condor_io_hook.measure.storage import StorageLoad
 from condor_io_hook.policy.costs import Costs, Facts, held_slots
 from condor_io_hook.policy.defences import Defences, Evidence
@@ -20,8 +19,6 @@ from condor_io_hook.report import (
 )
 from condor_io_hook.sample import Known, Sample, Storage
 from condor_io_hook.settings.knobs import Settings
-from condor_io_hook.verdict.heavy_jobs import JobKinds, Scene
-from condor_io_hook.verdict.load_bar import heavy_from_now
 from condor_io_hook.verdict.memory import is_short_of_memory
 from condor_io_hook.verdict.states import Condition
 from condor_io_hook.verdict.storage import Verdict
@@ -38,7 +35,6 @@ class Directory:
     load: StorageLoad = field(default_factory=StorageLoad)
     jobs: JobLoads = field(default_factory=JobLoads)
     verdict: Verdict = field(default_factory=Verdict)
-    kinds: JobKinds = field(default_factory=JobKinds)
     defences: Defences = field(default_factory=Defences)
     costs: Costs = field(default_factory=Costs)
 
@@ -106,8 +102,7 @@ class Monitor:
         known, claims = self.directories[storage.directory], sample.claims
         if len(sample.storages) > 1:
             claims = {slot: claims[slot] for slot in sample.slots_on(storage, claims)}
-        transferring = sample.slots_on(storage, sample.transferring or ())
-        jobs, verdict, kinds = known.jobs, known.verdict, known.kinds
+        jobs, verdict = known.jobs, known.verdict
         time = None if sample.time is None else int(sample.time)
 
         interval = known.load.measure(storage, self.last, sample)
@@ -121,39 +116,39 @@ class Monitor:
         verdict.recognise(interval, sample, self.known)
         slowdown = verdict.judge(storage, interval, jobs)
         throttled = sample.governed is not None and storage.directory in sample.governed.throttled
-        limits = sample.governed.limits if sample.governed else ()
-        condition = Condition(verdict.state, throttled)
         informed = sample.knows_claims(settings.claims_stale_after_s)
-        unmeasured = sample.slots_on(storage, sample.unmeasured)
-        disk, load_iops = verdict.worst[1], interval.disks_iops
-        if not disk.hung_s:  # a hang is no pause of the jobs' own
-            # Mirrors multiply a job's requests, and stripes divide them among the disks.
-            scale = load_iops / disk.latest.weighted_iops if disk.latest.weighted_iops else 1
-            queue = verdict.width(storage) * disk.latest.queue
-            scene = Scene(
-                interval, jobs, claims, sample.claims_until if informed else None, time,
-                cpus_of_details(self.last, sample),
-                heavy_from_now(disk.recent, jobs, throttled, scale, verdict.blame.daemons_iops),
-                queue / (load_iops or math.inf), disk.recent.likely_slowdown, throttled,
-                settings.trial, unmeasured, transferring,
-                verdict.blame.daemons_share * disk.latest.busy / 100,
-                {limit.target for limit in limits if limit.kind == "automatic"},
-            )  # fmt: skip
-            kinds.judge(scene)
-
-        evidence = Evidence(interval, jobs, verdict, condition, kinds, claims if informed else None)
+        evidence = Evidence(
+            interval=interval,
+            jobs=jobs,
+            verdict=verdict,
+            condition=Condition(verdict.state, throttled),
+            claims=claims,
+            is_informed=informed,
+        )
         decisions = known.defences.decide(sample, evidence, settings)
-        would_throttle = known.defences.would_throttle(sample, kinds, settings)
-        held = held_slots(sample, interval)
-        for slot in held:
-            jobs.by_slot[slot].throttled_s += interval.elapsed_s
-        cores = sum(sample.cpus[slot_id] for slot_id in sample.slots_on(storage, sample.cpus))
+        would_throttle = known.defences.would_throttle(sample, settings)
         facts = Facts(
-            interval, verdict.state, decisions, claims, cores, kinds.heavy_slots(), held,
-            would_throttle, known.defences.eviction.chosen,
-        )  # fmt: skip
+            interval=interval,
+            state=verdict.state,
+            decisions=decisions,
+            claims=claims,
+            cores=sum(sample.cpus[slot_id] for slot_id in sample.slots_on(storage, sample.cpus)),
+            heavy=known.defences.running.heavy_slots(sample.clock),
+            held=held_slots(sample, interval),
+            would_throttle=would_throttle,
+            victim=known.defences.eviction.chosen,
+        )
+        jobs.add_throttled_time(facts.held, interval.elapsed_s)
+        unmeasured = sample.unmeasured if interval.source == "cgroup" else claims
         return DirectoryReport(
-            storage, time, settings, interval, known.load.history, load, host, verdict.state,
+            storage=storage,
+            time=time,
+            settings=settings,
+            interval=interval,
+            history=known.load.history,
+            load=load,
+            host=host,
+            state=verdict.state,
             slowdown=slowdown,
             cause=verdict.cause(jobs, sample),
             device=verdict.device(storage),
@@ -162,10 +157,10 @@ class Monitor:
             decisions=decisions,
             problems=_problems(sample, storage, settings),
             cost=known.costs.add(facts, time or 0, settings),
-            transferring=transferring,
-            unmeasured=unmeasured if interval.source == "cgroup" else list(claims),
+            transferring=sample.slots_on(storage, sample.transferring or ()),
+            unmeasured=sample.slots_on(storage, unmeasured),
             paused_until=sample.paused_until,
-        )  # fmt: skip
+        )
 
     def _jobs(self, sample: Sample, settings: Settings) -> list[JobReport]:
         storages = [directory.jobs for directory in self.directories.values()]
@@ -185,9 +180,17 @@ class Monitor:
             job.short_of_memory_s += elapsed_s * short
             job.peak_share = max(job.peak_share, share or 0.0)
             report = JobReport(
-                slot, slot in slots, job.first_seen, jobs.claim(slot, sample.claims), detail,
-                job.figures(), share, waits, victims.get(slot), short,
-            )  # fmt: skip
+                slot=slot,
+                stands_out=slot in slots,
+                first_seen=job.first_seen,
+                claim=jobs.claim(slot, sample.claims),
+                detail=detail,
+                load=job.figures(),
+                share=share,
+                waits=waits,
+                eviction=victims.get(slot),
+                short_of_memory=short,
+            )
             reports.append((-job.weighted_iops, -(waits.cpus or 0), slot, report))
         return [entry[-1] for entry in sorted(reports)]
 

@@ -17,13 +17,13 @@ PACKAGE = __name__.partition(".")[0]
 # a field. What has no successor is made by _retired.
 MOVED = {
     "model": "", "output": "",
-    "model.admission": "policy.admission verdict.heavy_jobs",
+    "model.admission": "policy.admission policy.counts Limits=Counts policy.defences "
+                       "Admission=Defences",
     "model.as_typed": "settings.parsers",
     "model.attributes": "publish.attributes",
     "model.averages": "measure.averages",
-    "model.census": "verdict.heavy_jobs verdict.load_bar policy.user_lists verdict.users "
-                    "Census=JobKinds Entry=Judged heavy_work=heavy_from_now EVIDENCE_S=LATELY_S "
-                    "USER_MEMORY_S=LATELY_S",
+    "model.census": "policy.job_loads policy.load_bar policy.counts Census=RunningJobs Entry=Job "
+                    "heavy_work=heavy_from_now EVIDENCE_S=LATELY_S USER_MEMORY_S=LATELY_S",
     "model.defences": "policy.defences",
     "model.directory": "monitor measure.storage",
     "model.disk_load": "verdict.disk verdict.learning OVERLOAD_STRETCH=OVERLOAD_SLOWDOWN",
@@ -63,6 +63,10 @@ MOVED = {
     "store.governor_status": "store.governor_files",
     "verdict.best_latency": "verdict.learning sample",
     "verdict.curve": "views.curve verdict.learning",
+    "verdict.heavy_jobs": "policy.job_loads JobKinds=RunningJobs Judged=Job",
+    "verdict.load_bar": "policy.load_bar",
+    "verdict.users": "policy.expectations Users=Expectations Belief=Expectation",
+    "policy.user_lists": "policy.counts",
     "verdict.response": "verdict.learning verdict.disk Response=Learner",
     # These modules are still there, and have lost a name or renamed a field.
     "cli.run": "",
@@ -74,6 +78,7 @@ MOVED = {
     "install.config_files": "",
     "install.units": "install.units PATTERNS=GOVERNORS",
     "store.codec": "Reader=Converter store.codec",
+    "policy.admission": "policy.counts policy.job_loads Limits=Counts",
     "monitor": "Monitor.spotlight=top_jobs",
     "sample": "Storage.lasting=permanent",
 }  # fmt: skip
@@ -143,10 +148,13 @@ def _retired(module: str) -> dict[str, Any]:
         "governor.fixed": {"EXACT_ENOUGH_IOPS": 1000},
         "model.admission": {
             "IN_USE_PERCENT": 10, "IDLE_BELOW_PERCENT": 75, "FULL_PERCENT": 90, "USE_MEMORY_S": 600,
+            "SETTLE_S": 20, "FIRST_WAVE": 2, "WAVE_GROWTH": 6,
             "headroom": lambda disk: _now("policy.admission.TARGET_SLOWDOWN")
             / disk.recent.likely_slowdown},
-        "model.census": {"SUSPECT": "suspect", "Count": collections.namedtuple(
-            "Count", "heavy suspects untried strangers")},
+        "model.census": {
+            "UNTRIED": "untried", "SUSPECT": "suspect", "LIGHT": "light", "HEAVY": "heavy",
+            "STAYING_MARGIN": 0.5, "SUSPECT_TRIALS": 2,
+            "Count": collections.namedtuple("Count", "heavy suspects untried strangers")},
         "model.disk_load": {"BASELINE_REQUESTS": 2000, "SLOW_WEIGHT": 0.25},
         "model.report": {"by_window": lambda series: {
             f"{name}{w}": m for name in series for w, m in zip((1, 5, 15), series[name])}},
@@ -176,11 +184,11 @@ class _Loader(SourceFileLoader):
 
         def find(name: str) -> Any:
             if not name.startswith("__"):
+                if name in (retired := _retired(old)):
+                    return retired[name]
                 for home in (importlib.import_module(f"{PACKAGE}.{home}") for home in homes):
                     if renamed.get(name, name) in vars(home):
                         return vars(home)[renamed.get(name, name)]
-                if name in (retired := _retired(old)):
-                    return retired[name]
             raise AttributeError(f"module {self.name!r} has no attribute {name!r}")
 
         vars(module)["__getattr__"] = find

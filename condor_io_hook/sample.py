@@ -60,6 +60,7 @@ class Known(NamedTuple):
     at_once: float = 1.0  # the most requests that it was seen to serve at the same time
     was_full: bool = False  # whether that is also the most that it can
     measured_at: int = 0  # the time of the last Measured that has gone into it
+    proven_at_once: float = 1.0  # as at_once, but only from bests that are sure
 
     @property
     def small_read(self) -> Optional[Best]:
@@ -167,6 +168,12 @@ class Claim(NamedTuple):
     background: bool = False
     suspended: bool = False
     leaving: bool = False  # it is being vacated or killed
+    expected_iops: Optional[float] = None  # as the job states them
+    expected_bandwidth: Optional[float] = None
+
+    @property
+    def states_its_load(self) -> bool:
+        return self.expected_iops is not None or self.expected_bandwidth is not None
 
 
 class Limit(NamedTuple):

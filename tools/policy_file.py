@@ -48,44 +48,64 @@ IOHookFresh = (MyCurrentTime - ExecuteIOUpdateTime <= ExecuteIOStaleAfter && \\
     ExecuteIOUpdateTime - MyCurrentTime < 1800) =?= true
 IOHookApplies = IOHookFresh && (MY.ExecuteIOExempt && true) =!= true
 
-# The hook's counts are a sample old, and a node can fill in less. So each dynamic slot says
-# whether the hook has counted it yet, and the partitionable slot adds up those that it has
-# not. A slot whose job is about to start counts as the worst case. A data slot runs no job, and
-# the slots of a parallel job wait for each other, perhaps for hours.
-IOHookNew = ifThenElse((MY.IsDataSlot || ifThenElse(MY.JobStart =?= undefined, \\
-    MY.JobUniverse =?= 11 || MyCurrentTime - MY.EnteredCurrentActivity > ExecuteIOStaleAfter, \\
-    MY.JobStart <= ExecuteIOCountedUntil || \\
-        MY.JobStart > ExecuteIOCountedUntil + ExecuteIOStaleAfter)) =?= true, 0, 1)
-IOHookNewHeavy = ifThenElse((MY.UsingLotsOfDiskIOPS == true) =?= true || \\
-    member(MY.RemoteUser, ExecuteIOLightUsers) =!= true, IOHookNew, 0)
-IOHookNewFirst = ifThenElse(member(MY.RemoteUser, ExecuteIOLightUsers) =?= true || \\
-    member(MY.RemoteUser, ExecuteIOHeavyUsers) =?= true, 0, IOHookNew)
+# Admission: a job starts if its expected load fits in the room that the disk has left. The terms
+# are in ExecuteIOSum. A job that does nothing but I/O has a load of 1.
+#
+# The job's attributes have no TARGET before them. So in a claimed slot, which has a copy of them,
+# IOHookLoad is that of its own job, and in any other slot that of the job that waits.
+IOHookStated = (ExpectedIOPS ?: ExpectedIOBandwidth) =?= undefined || \\
+    (!isBoolean(ExpectedIOPS) && !isBoolean(ExpectedIOBandwidth) && \\
+    (ExpectedIOPS ?: 0) >= 0 && (ExpectedIOBandwidth ?: 0) >= 0) =!= true ? -1 : \\
+    min({1, (ExpectedIOPS ?: 0) / ExecuteIOSum.IOPS + \\
+    (ExpectedIOBandwidth ?: 0) / ExecuteIOSum.Bandwidth})
+IOHookKind = IOHookStated >= 0 ? "s" : (UsingLotsOfDiskIOPS == true) =?= true ? "t" : "u"
+IOHookLearned = ExecuteIOSum[strcat(IOHookKind, \\
+    replaceAll("[^A-Za-z0-9]", MY.RemoteUser ?: TARGET.User, "_"))]
+IOHookLoad = max({IOHookLearned ?: ExecuteIOSum[IOHookKind], \\
+    IOHookStated > 0 ? 2.7 * IOHookStated / (1 + 1.7 * IOHookStated) : 0})
 
-# What the node expects of a job that waits: "mixed", "heavy", "light" or "new".
+# The hook's sum is a sample old, and a node can fill in less. So each dynamic slot says whether
+# the hook has counted it yet, and the partitionable slot adds up those that it has not. A job on
+# an older claim takes the place of the one before. A data slot runs no job, and the slots of a
+# parallel job wait for each other, perhaps for hours.
+IOHookNew = ifThenElse((MY.IsDataSlot || \\
+    MY.EnteredCurrentState < ExecuteIOCountedUntil - ExecuteIOStaleAfter || \\
+    (MY.JobStart =?= undefined ? MY.JobUniverse =?= 11 : MY.JobStart <= ExecuteIOCountedUntil || \\
+    MY.JobStart > ExecuteIOCountedUntil + ExecuteIOStaleAfter)) =?= true, 0, 1)
+# The newest slot does not have its job yet. It is -1 here, and counts like the job that waits.
+IOHookNewLoad = MY.RemoteUser =?= undefined ? -IOHookNew : \\
+    IOHookNew && isReal(IOHookLoad) ? IOHookLoad : 0
+IOHookNewLight = IOHookNewLoad > 0 && IOHookNewLoad < 0.15 ? IOHookNewLoad : 0
+IOHookNewest = member(-1, MY.ChildIOHookNewLoad) =?= true
+
+# A light job may also use LightRoom, and only that until its user's word has been checked. A new
+# user's job may use NewUserRoom, or a light user would never get onto a full disk.
 IOHookUserKey = strcat(replaceAll("[^A-Za-z0-9._-]", substr(splitUserName(TARGET.User)[0], -4), \\
     "?"), size(TARGET.User))
-IOHookTagged = (TARGET.UsingLotsOfDiskIOPS == true) =?= true
-IOHookExpects = \\
-    member(strcat(IOHookTagged ? "+" : "", TARGET.User), ExecuteIOMixedUsers) =?= true ? \\
-        "mixed" : \\
-    IOHookTagged || member(TARGET.User, ExecuteIOHeavyUsers) =?= true ? "heavy" : \\
-    member(TARGET.User, ExecuteIOLightUsers) =?= true ? "light" : \\
-    stringListMember(IOHookUserKey, ExecuteIOHeavyKeys, ",") =?= true ? "heavy" : "new"
+IOHookRoom = IOHookLearned =!= undefined || IOHookKind == "t" ? ExecuteIOSum.Room : \\
+    IOHookLoad < 0.15 ? -1 : \\
+    IOHookKind == "s" || stringListMember(IOHookUserKey, ExecuteIOHeavyKeys, ",") =?= true ? \\
+    ExecuteIOSum.Room : ExecuteIOSum.NewUserRoom
+IOHookFits = IOHookLoad == 0 || (IOHookLoad < 0.15 && (sum(MY.ChildIOHookNewLight) ?: 0) + \\
+    IOHookLoad * (IOHookNewest + 0.5) <= ExecuteIOSum.LightRoom) || \\
+    (TARGET.JobUniverse =?= 11 ? 0 : (sum(MY.ChildIOHookNewLoad) ?: 0) + IOHookNewest * \\
+    (1 + IOHookLoad)) + IOHookLoad / 2 <= IOHookRoom
 
-# Waves apply only where a claim is made from a partitionable slot. A claimed slot may already be
-# in the count itself. A parallel job starts on all its slots at once, so it claims them in one
-# go, and is not refused once it has them.
-IOHookInWaves = MY.PartitionableSlot =?= true && TARGET.JobUniverse =!= 11
-IOHookAtCeiling = ExecuteIOHeavyJobs + \\
-    (IOHookInWaves ? (sum(MY.ChildIOHookNewHeavy) ?: 0) : 0) >= \\
-    ExecuteIOJobCeiling + (MY.DynamicSlot =?= true || State =?= "Claimed" ? 1 : 0)
-IOHookFull = ((TARGET.JobUniverse == 11 && State == "Claimed") =!= true && ( \\
-    IOHookExpects == "heavy" || (IOHookExpects == "mixed" && !IOHookInWaves) ? IOHookAtCeiling : \\
-    !IOHookInWaves ? false : \\
-    IOHookExpects == "mixed" ? (sum(MY.ChildIOHookNewHeavy) ?: 0) >= ExecuteIOMixedRoom : \\
-    IOHookExpects == "light" ? \\
-        ExecuteIOUntriedJobs + (sum(MY.ChildIOHookNew) ?: 0) >= ExecuteIOStartLimit : \\
-    ExecuteIOFirstWaveJobs + (sum(MY.ChildIOHookNewFirst) ?: 0) >= ExecuteIOFirstWave)) =?= true
+# Claims cannot see each other. So a claim goes on with a job like its last one, unless the disk is
+# overdrawn and the claim is beyond LastSlot. A heavier job must come by the partitionable slot,
+# unless every claim could take one. The first job of a claim has just come that way.
+IOHookHeavier = TARGET.User =?= MY.RemoteUser && ( \\
+    ((TARGET.ExpectedIOPS <= MY.ExpectedIOPS) ?: (TARGET.ExpectedIOPS =?= MY.ExpectedIOPS)) && \\
+    ((TARGET.ExpectedIOBandwidth <= MY.ExpectedIOBandwidth) ?: \\
+    (TARGET.ExpectedIOBandwidth =?= MY.ExpectedIOBandwidth)) && \\
+    (TARGET.UsingLotsOfDiskIOPS =?= true) <= (MY.UsingLotsOfDiskIOPS =?= true)) =!= true
+IOHookClaimEnds = TARGET.JobUniverse =!= 11 && \\
+    (IOHookHeavier ? ExecuteIOSum.Room < TotalSlots - 1 : \\
+    ExecuteIOSum.LastSlot >= 0 && (MyCurrentTime - MY.EnteredCurrentState < 20 || \\
+    (IOHookLoad < 0.15 && ExecuteIOSum.LightRoom > 0) || \\
+    (MY.DynamicSlot =?= true ? MY.DSlotId : SlotID) <= ExecuteIOSum.LastSlot) =!= true)
+IOHookFull = (ExecuteIOSum.Room =!= undefined && (State =?= "Claimed" ? IOHookClaimEnds : \\
+    MY.DynamicSlot =!= true && !IOHookFits)) =?= true
 
 # A new startd is in the collector before the hook's first ad, and a flood would fill it. So for
 # 50 s it takes only exempt jobs. Only the collector's copy of an ad has DaemonStartTime, and that
@@ -130,15 +150,18 @@ IOHookRefusesJobToProtectScratchDisk = (IOHookRefuses && IOHookJobWaits) =?= tru
 # still says Claimed and Retiring.
 IOHookEvictsNow = IOHookEvicts && State =!= "Preempting" && Activity =!= "Retiring"
 
-IOHookRollup_1 = IOHookNew IOHookNewHeavy IOHookNewFirst
-IOHookAttributes_1 = $(IOHookRollup_1) IOHookUserKey IOHookTagged IOHookExpects IOHookInWaves \\
-    IOHookAtCeiling IOHookFull IOHookJobWaits IOHookEvictsNow IOHookAwaitsFirstAd \\
+IOHookRollup_1 = IOHookNewLoad IOHookNewLight
+IOHookAdmission_1 = $(IOHookRollup_1) IOHookStated IOHookKind IOHookLearned IOHookLoad IOHookNew \\
+    IOHookNewest IOHookUserKey IOHookRoom IOHookFits IOHookHeavier IOHookClaimEnds IOHookFull \\
+    IOHookAwaitsFirstAd
+IOHookAttributes_1 = $(IOHookAdmission_$(IOHookAdmitOn)) IOHookJobWaits IOHookEvictsNow \\
     IOHookRefusesJobToProtectScratchDisk
-STARTD_JOB_ATTRS = $(STARTD_JOB_ATTRS) UsingLotsOfDiskIOPS
+IOHookStatement_1 = ExpectedIOPS ExpectedIOBandwidth
+STARTD_JOB_ATTRS = $(STARTD_JOB_ATTRS) UsingLotsOfDiskIOPS $(IOHookStatement_$(IOHookAdmitOn))
 STARTD_ATTRS = $(STARTD_ATTRS) IOHookFresh IOHookApplies IOHookRefuses IOHookEvicts IOHookHolds \\
     $(IOHookAttributes_$(IOHookRefusalOn))
 STARTD_PARTITIONABLE_SLOT_ATTRS = $(STARTD_PARTITIONABLE_SLOT_ATTRS) \\
-    $(IOHookRollup_$(IOHookRefusalOn))
+    $(IOHookRollup_$(IOHookAdmitOn))
 
 # ---- Updates of the collector
 #

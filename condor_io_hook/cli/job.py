@@ -22,7 +22,7 @@ from condor_io_hook.views.progress import progress_bar, step
 MOST_KINDS = 20  # of idle jobs in one cluster; each is matched against every slot
 _KIND = (
     "AutoClusterId", "Requirements", "RequestCpus", "RequestMemory", "RequestDisk", "RequestGPUs",
-    "UsingLotsOfDiskIOPS", "MaxOwnJobsPerMachine",
+    "UsingLotsOfDiskIOPS", "MaxOwnJobsPerMachine", "ExpectedIOPS", "ExpectedIOBandwidth",
 )  # fmt: skip
 
 
@@ -48,7 +48,7 @@ def _as_facts(found: Matching) -> Facts:
     return {
         "RefusedForDisk": sum(found.answers[answer] for answer in OURS),
         "Slots": {answer.value: found.answers[answer] for answer in Answer},
-        "Refusals": [{"Slot": name, "Refusal": text} for name, text in found.examples],
+        "Refusals": [dict(zip(("Slot", "Refusal", "Expected"), each)) for each in found.examples],
         "WillingWithStaleHook": found.willing[STALE],
         "WillingWithoutHook": found.willing[MISSING],
     }

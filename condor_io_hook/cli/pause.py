@@ -13,6 +13,8 @@ from condor_io_hook.publish.sentences import paused
 from condor_io_hook.store.pause import PauseFile
 from condor_io_hook.store.state import state_directory
 
+FLOOD = "Jobs that admission is holding back will now flood in, and will stay after the pause."
+
 
 def main(arguments: argparse.Namespace) -> int:
     if not is_root_or_condor():
@@ -23,7 +25,7 @@ def main(arguments: argparse.Namespace) -> int:
     try:
         if arguments.command == "pause":
             until = PauseFile(directory).begin(arguments.seconds)
-            text = f"Paused: {paused(until)}. Fixed and background limits still hold."
+            text = f"Paused: {paused(until)}. Fixed and background limits still hold. {FLOOD}"
         else:
             until, ended = None, PauseFile(directory).end()
             text = "Resumed: the defences that are on act again." if ended else "No pause was on."

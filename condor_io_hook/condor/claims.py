@@ -19,7 +19,7 @@ from condor_io_hook.settings.parsers import names_in
 ATTRIBUTES = (
     "MyType", "Name", "JobStart", "JobId", "Cpus", "GlobalJobId",
     "User", "Cmd", "UsingLotsOfDiskIOPS", "WantDocker", "IsDataSlot", "Activity",
-    "WantDockerImage", "HasDocker", "SlotID", "BackfillSlot",
+    "WantDockerImage", "HasDocker", "SlotID", "BackfillSlot", "ExpectedIOPS", "ExpectedIOBandwidth",
 )  # fmt: skip
 RETRY_S = 30
 PATIENCE_S = 90  # in a flood the startd is slow, and nothing waits for our thread
@@ -75,7 +75,7 @@ def _cores(ads: list[Ad]) -> dict[str, float]:
 
 
 def _claim(slot: Ad, job: Ad, conditions: dict[str, bool]) -> Claim:
-    cpus = slot.get("cpus")
+    cpus, (iops, bandwidth) = slot.get("cpus"), _statement(job)
     return Claim(
         user=str(job.get("user", ""))[:400],
         job_id=str(slot.get("jobid", "")),
@@ -87,8 +87,22 @@ def _claim(slot: Ad, job: Ad, conditions: dict[str, bool]) -> Claim:
         or job.get("wantdockerimage") is slot.get("hasdocker") is True,
         suspended=slot.get("activity") == "Suspended",
         leaving=slot.get("activity") in ("Vacating", "Killing"),
+        expected_iops=iops,
+        expected_bandwidth=bandwidth,
         **conditions,
     )
+
+
+def _statement(job: Ad) -> list[float | None]:
+    """As in the policy file, nonsense in either attribute makes both count for nothing.
+
+    We cannot evaluate an expression, and take it for 0: what such jobs do is then all noted.
+    """
+    found = job.get("expectediops"), job.get("expectediobandwidth")
+    values = [0 if str(value).startswith("/Expr(") else value for value in found]
+    if all(v is None or (type(v) in (int, float) and v >= 0) for v in values):
+        return [None if value is None else min(value, 1e18) for value in values]
+    return [None, None]
 
 
 class _Answer(NamedTuple):

@@ -9,7 +9,7 @@ from condor_io_hook.measure.averages import UNKNOWN, ZEROS, Averages, Means, Thr
 from condor_io_hook.measure.job_counters import NOTHING
 from condor_io_hook.measure.rates import Rate, part_of_time, pressure, weighted_iops
 from condor_io_hook.measure.storage import Interval, StorageFigures
-from condor_io_hook.sample import Claim, Detail, Sample
+from condor_io_hook.sample import Claim, Detail
 
 CLOCK_SLACK_S = 60  # the startd answers a little after the sample
 IDLE = Rate(0.0, 0.0)
@@ -123,6 +123,10 @@ class JobLoads:
                 job.partial = slot in new
                 job.add(rate, elapsed_s, gain, other)
 
+    def add_throttled_time(self, slots: set[str], elapsed_s: float) -> None:
+        for slot in slots:
+            self.by_slot[slot].throttled_s += elapsed_s
+
     def allow_for_clock(self, claims: dict[str, Claim], now: int) -> None:
         """A job that starts in the future ran before the clock was set back: we saw it later."""
         for slot, claim in claims.items():
@@ -178,12 +182,3 @@ def measure_detail(
     reread = part_of_time(old.reread_bytes, new.reread_bytes, elapsed_s)
     latest["rereads"] = reread and reread * 1e6
     return DetailFigures(*(means[0] for means in known.add(latest, elapsed_s).values()))
-
-
-def cpus_of_details(before: Optional[Sample], after: Sample) -> dict[str, float]:
-    """Return the cores that each job used in between, where both samples have it in detail."""
-    found = {}
-    for slot, new in after.details.items():
-        if before and (old := before.details.get(slot)) and old.inode == new.inode:
-            found[slot] = part_of_time(old.cpu_us, new.cpu_us, after.clock - before.clock) or 0.0
-    return found

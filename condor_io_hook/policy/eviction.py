@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Optional
 
 from condor_io_hook.measure.jobs import JobLoads
-from condor_io_hook.policy.user_lists import MAX_USERS
+from condor_io_hook.policy.counts import MAX_USERS
 from condor_io_hook.sample import Claim
 from condor_io_hook.settings.knobs import Settings
 

@@ -36,6 +36,8 @@ def literal(value: Value) -> str:
         return str(value)
     if isinstance(value, tuple):
         return "{" + ",".join(map(_name, value)) + "}"
+    if isinstance(value, dict):
+        return "[" + ";".join(f"{name}={literal(each)}" for name, each in value.items()) + "]"
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, int):

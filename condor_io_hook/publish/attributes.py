@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Union
 
 from condor_io_hook import __version__
 from condor_io_hook.measure.averages import WINDOWS
-from condor_io_hook.publish import sentences
+from condor_io_hook.publish import sentences, the_sum
 from condor_io_hook.publish.refusal import refusal
 from condor_io_hook.report import DirectoryReport, JobReport
 
@@ -21,7 +21,7 @@ class Expression(str):
     """A ClassAd expression, to be printed without quotes."""
 
 
-Value = Union[bool, int, float, str, tuple[str, ...], None]
+Value = Union[bool, int, float, str, tuple[str, ...], dict[str, float], None]
 Values = dict[str, Value]  # by attribute name
 
 
@@ -177,11 +177,14 @@ NODE = (
           "IO_HOOK_EXEMPT, once it is known to parse."),
     _node("ExecuteIOExemptJobs", "integer jobs", lambda r: r.decisions.exempt_jobs,
           "Running jobs for which it is true."),
+    _node("ExecuteIORoom", "real %", the_sum.room_percent,
+          "The part of the disk's budget that is free. Below 0 when it is overdrawn."),
+    _rare("ExecuteIOSum", "record", the_sum.record, "With admission on, the terms that our policy "
+          "adds up. The counts and lists below are views of them."),
     _node("ExecuteIOJobCeiling", "integer jobs", lambda r: r.decisions.heavy.limit,
           "How many heavy jobs the node should hold now."),
     _node("ExecuteIOHeavyJobs", "integer jobs", lambda r: r.decisions.heavy.used,
-          "How many it has, with those that are expected to be heavy and have not proved light. "
-          "With admission on, a flood that has just been removed counts for 45 s more."),
+          "How many it has, with those that are expected to be heavy and have not proved light."),
     _node("ExecuteIOStartLimit", "integer jobs", lambda r: r.decisions.untried.limit,
           "How many untried jobs may be starting at once."),
     _node("ExecuteIOUntriedJobs", "integer jobs", lambda r: r.decisions.untried.used,
@@ -192,17 +195,17 @@ NODE = (
           "Untried jobs of such users."),
     _node("ExecuteIOCountedUntil", "integer Unix time", lambda r: r.decisions.counted_until,
           "Jobs that started later are in none of these counts."),
-    _node("ExecuteIOHeavyUsers", "list", lambda r: r.decisions.heavy_users,
-          "Users of the last ten minutes who have had heavy jobs here. Their jobs are treated as "
-          "tagged, unless they are mixed."),
-    _rare("ExecuteIOHeavyKeys", "string", lambda r: r.decisions.heavy_keys, "With admission on, "
-          "the other heavy users of the last day: the last four characters of each one's name "
-          "before the @, and the length of the whole."),
-    _rare("ExecuteIOMixedUsers", "list", lambda r: r.decisions.mixed_users, "Users with many light "
+    _node("ExecuteIOHeavyUsers", "list", lambda r: r.decisions.users.heavy,
+          "Users of the last ten minutes who have had heavy jobs here. Their next job is expected "
+          "to be heavy, unless they are mixed."),
+    _rare("ExecuteIOHeavyKeys", "string", lambda r: r.decisions.users.heavy_keys * r.settings.admit,
+          "With admission on, the other heavy users of the last day: the last four "
+          "bytes of each one's name before the @, and the length of the whole."),
+    _rare("ExecuteIOMixedUsers", "list", lambda r: r.decisions.users.mixed, "Users with many light "
           "jobs among their heavy ones. With a + before it, a name stands for tagged jobs."),
     _node("ExecuteIOMixedRoom", "integer jobs", lambda r: r.decisions.mixed_room,
           "How many more jobs of such users may start."),
-    _node("ExecuteIOLightUsers", "list", lambda r: r.decisions.light_users,
+    _node("ExecuteIOLightUsers", "list", lambda r: r.decisions.users.light,
           "Users with only light jobs in that time."),
     _node("ExecuteIOEvictedUsers", "list", lambda r: r.decisions.evicted_users,
           "Users of jobs evicted in the last half hour."),

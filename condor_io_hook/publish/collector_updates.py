@@ -55,7 +55,7 @@ class CollectorUpdates:
             return False
         every = [directory.decisions for directory in report.directories]
         facts = (
-            [(d.heavy_users, d.mixed_users, d.light_users) for d in every],
+            [(d.users.heavy, d.users.mixed, d.users.light, list(d.users.loads)) for d in every],
             [(d.evicted_users, d.victim, d.refusals.heavy) for d in every],
             report.sample.paused_until,
             [(directory.state, directory.throttled) for directory in report.directories],

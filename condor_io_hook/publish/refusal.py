@@ -1,13 +1,13 @@
-"""Whose jobs the node holds back, why, and until when, in one sentence."""
+"""Whose jobs the node holds back, why, and what their users can do."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from condor_io_hook.publish.sentences import some
+from condor_io_hook.publish.the_sum import room_percent
 from condor_io_hook.report import DirectoryReport
 from condor_io_hook.verdict.states import STALLED
-from condor_io_hook.verdict.users import TAGGED
 
 MOST_NAME_BYTES = 50  # in each list, so that the end of the sentence fits into the ad
 
@@ -16,7 +16,7 @@ def refusal(report: DirectoryReport) -> str:
     enforcing, decisions = report.settings.enforcing, report.decisions
     if "drain" in enforcing and report.state == STALLED:
         return "All jobs wait until the scratch disk works again."
-    parts = list(_admission(report)) if "admit" in enforcing else []
+    parts = [_admission(report)] if "admit" in enforcing and any(decisions.refusals) else []
     if "evict" in enforcing and decisions.evicted_users:
         users = _users(decisions.evicted_users)
         parts.insert(0, f"jobs of {users} wait for 30 minutes after one was evicted for its I/O")
@@ -24,27 +24,26 @@ def refusal(report: DirectoryReport) -> str:
     return text and f"{text[0].upper()}{text[1:]}."
 
 
-def _admission(report: DirectoryReport) -> Iterator[str]:
-    decisions = report.decisions
+def _admission(report: DirectoryReport) -> str:
+    decisions, lists = report.decisions, report.decisions.users
     heavy, mixed, light, new = decisions.refusals
-    groups = decisions.mixed_users
-    users = [user for user in decisions.heavy_users if heavy and user not in groups]
-    users += [group.removeprefix(TAGGED) for group in groups if mixed]
-    if heavy or mixed:
-        whose = f" and jobs of {_users(list(dict.fromkeys(users)))}" if users else ""
-        whose += " and other heavy users" * bool(heavy and decisions.heavy_keys)
-        until = "the governor lets go" if report.throttled else "one ends or proves light"
-        yield (
-            f"tagged jobs{whose} wait until {until}, as the scratch disk has room for "
-            f"{decisions.heavy.limit} I/O-heavy jobs and has {decisions.heavy.used}"
-        )
-    waiting = ["new users"] * new + [_users(decisions.light_users)] * light
-    if waiting and decisions.slowed_by_transfers:
-        yield f"jobs of {' and of '.join(waiting)} wait until file transfers leave the disk room"
-    elif waiting:
-        until = "the jobs that have just started prove light"
-        until = until if decisions.untried.used else "the disk has room again"
-        yield f"jobs of {' and of '.join(waiting)} wait until {until}"
+    users = [user for user in lists.heavy if heavy and user not in lists.mixed]
+    users += [group.removeprefix("+") for group in lists.mixed if mixed]
+    users += lists.light * light
+    whose = ["tagged jobs"] * heavy + ["jobs of new users"] * new
+    if users:
+        whose.append(f"jobs of {_users(list(dict.fromkeys(users)))}, by their latest ones here,")
+    until = "running jobs end or prove light"
+    if report.throttled:
+        until = "the governor lets go"
+    elif report.transferring and report.cause.daemons_cause_it:
+        until = "file transfers leave the disk room"
+    return (
+        f"{' and '.join(whose)} wait until {until}: the scratch disk has room for "
+        f"{decisions.heavy.limit} I/O-heavy jobs and has {decisions.heavy.used} "
+        f"({max(0.0, room_percent(report) or 0):.0f}% free). "
+        "Mark light jobs with +ExpectedIOPS = 0"
+    )
 
 
 def _users(users: Sequence[str]) -> str:

@@ -84,10 +84,14 @@ class Knob(NamedTuple):
 KNOBS = (
     Knob("interval", parsers.interval, "Seconds between samples, from 0.1 to 3600."),
     Knob("publish_all", boolean, "Put every attribute of the JSON into the ad."),
-    Knob("admit", boolean, "Hold back heavy jobs, and start untried ones in waves."),
+    Knob("admit", boolean, "Start a job only if its expected load fits the disk."),
     Knob("min_heavy_jobs", count, "The lowest ceiling on heavy jobs."),
     Knob("max_heavy_jobs", parsers.count_or_none, "The highest ceiling on heavy jobs."),
-    Knob("trial", duration, "Seconds for which a new job is watched before it counts as light."),
+    Knob(
+        "trial",
+        duration,
+        "Seconds for which a new job is watched before it counts with its measured load.",
+    ),
     Knob("evict", boolean, "Evict one culprit at a time."),
     Knob("evict_after", duration, "Seconds of overload before the first is chosen."),
     Knob("evict_pause", duration, "Seconds from one's going to the choice of the next."),

@@ -8,8 +8,8 @@ step to migrations.py.
 from condor_io_hook import monitor, sample
 from condor_io_hook.governor import writer
 from condor_io_hook.measure import averages, held, job_counters, jobs, neighbours, storage
-from condor_io_hook.policy import admission, costs, defences, eviction
-from condor_io_hook.verdict import blame, disk, heavy_jobs, learning, top_jobs, users
+from condor_io_hook.policy import budget, costs, defences, eviction, expectations, job_loads
+from condor_io_hook.verdict import blame, disk, learning, top_jobs
 from condor_io_hook.verdict.storage import Verdict
 
 # fmt: off
@@ -22,7 +22,7 @@ LISTS: dict[type, str] = {  # stored as JSON lists, in this order
                     "counted_copies disk_copies per_job problem fault layers volumes beneath "
                     "beneath_copies",
     sample.Layer: "name below copies identity model rotational tags",
-    sample.Known: "bests at_once was_full measured_at",  # these three also outlast a reboot
+    sample.Known: "bests at_once was_full measured_at proven_at_once",
     sample.Best: "size ms queue record_ms measured",
     sample.Measured: "time read_ms iops large_read_ms bandwidth",
     sample.Disk: "reads writes read_bytes write_bytes wait_ms busy_ms queue_ms in_flight others "
@@ -30,7 +30,7 @@ LISTS: dict[type, str] = {  # stored as JSON lists, in this order
     sample.Parent: "inode io cpu_us stalled_us jobs others exists shared containers found_late",
     sample.Cgroup: "inode io cpu_us",
     sample.Claim: "user job_id started cpus command tagged in_container exempt background "
-                  "suspended leaving",
+                  "suspended leaving expected_iops expected_bandwidth",
     sample.Detail: "inode cpu_us stalled_us memory_bytes memory_limit cpu_limit reread_bytes",
     # The governor's status, which is also in recordings, and its undo list.
     sample.Governed: "clock limits throttled problem",
@@ -46,9 +46,10 @@ LISTS: dict[type, str] = {  # stored as JSON lists, in this order
     learning.Point: "queue ms busy clock",
     disk.Recent: "iops weighted_iops wait_ms queue busy judged_ms best_ms guessed_ms discards "
                  "discard_ms flushes flush_ms",
-    heavy_jobs.Judged: "started kind since group measured in_flight heavy_s alone_s quiet_s "
-                       "began_heavy told extra in_container transfer_s",
-    users.Belief: "seen heavy light bursts burst_s streak last_heavy_since onset_s lately",
+    job_loads.Job: "started since group stated expected untried came_as_light is_a_try load "
+                   "measured_s load_s onset_s heavy_at in_container heavy_s",
+    expectations.Outcome: "since load onset_s",
+    expectations.Expectation: "load onset_s heavy_part seen",
     eviction.Choice: "slot started user clock overloaded_s share short_of_memory",
     eviction.Evicted: "clock user",
     costs.Cost: "overloaded idle_cores throttled_jobs evicted_cores would_idle_cores "
@@ -57,7 +58,7 @@ LISTS: dict[type, str] = {  # stored as JSON lists, in this order
 
 OBJECTS: dict[type, str] = {  # stored as JSON objects, in the state
     monitor.Monitor: "last averages directories top_jobs details known",
-    monitor.Directory: "disks load jobs verdict kinds defences costs",
+    monitor.Directory: "disks load jobs verdict defences costs",
     averages.Averages: "series",
     storage.StorageLoad: "counters permanent averages history daemons neighbours held",
     held.HeldRequests: "unwritten",
@@ -69,11 +70,11 @@ OBJECTS: dict[type, str] = {  # stored as JSON objects, in the state
     blame.Blame: "jobs_iops all_iops others_waiting averages recent known lone_at daemons_iops",
     disk.DiskLoad: "recent averages hung_s recovering slow_s learner identity recalled main_key",
     learning.Learner: "known earlier gathered",
-    heavy_jobs.JobKinds: "jobs users",
-    users.Users: "beliefs new_light new_heavy",
     top_jobs.TopJobs: "slots",
-    defences.Defences: "admission eviction jobs_overload_since",
-    admission.Admission: "heavy_at was_full slow_mix slow_served crowd crowd_at",
+    defences.Defences: "capacity running was_full eviction jobs_overload_since",
+    budget.Capacity: "key at_once",
+    job_loads.RunningJobs: "jobs expectations vacated",
+    expectations.Expectations: "ended by_group",
     eviction.Eviction: "enforced chosen named quiet_until recent",
     costs.Costs: "total last_victim named_at refused_at",
 }

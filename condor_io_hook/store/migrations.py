@@ -111,13 +111,40 @@ def _learner_3(old: dict[str, Any]) -> dict[str, Any]:
         for key, (size, ms, queue, *_) in old["bests"].items()
         if ms
     }
-    return {"known": [bests, max(1, old.get("at_once", 1)), old.get("was_full", False)]}
+    at_once = max(1, old.get("at_once", 1))
+    return {"known": [bests, at_once, old.get("was_full", False), 0, at_once]}
+
+
+def _group_3(old: str) -> str:
+    return old and ("t" + old[1:] if old[0] == "+" else "u" + old)
+
+
+def _job_3(old: list[Any], clock: float) -> list[Any]:
+    """Format 2 called a job untried, light or heavy, and knew its requests in flight."""
+    started, kind, since, group, _, in_flight, heavy_s, *_ = old + ["", False, 0, 0][len(old) - 3 :]
+    heavy, untried = kind == "heavy", kind == "untried"
+    load, age_s = 1.0 if heavy else min(in_flight, 0.09), 0 if untried else max(1, clock - since)
+    load_s, heavy_at = (heavy_s or age_s, clock) if heavy else (load * age_s, None)
+    first = [started, since, _group_3(group), 0, 1, untried, kind == "light", False]
+    return [*first, load, age_s, load_s, 0, heavy_at, False, heavy_s * heavy]
+
+
+def _running_3(kinds: dict[str, Any], clock: float) -> dict[str, Any]:
+    """It knew how many of a user's latest jobs were heavy and how many light."""
+    ended, by_group = {}, {}
+    for group, (seen, heavy, light, *_) in kinds["users"]["beliefs"].items():
+        part, count = heavy / (heavy + light or 1), min(50, max(1, round(heavy + light)))
+        ended[_group_3(group)] = [[0, part]] * count
+        by_group[_group_3(group)] = [max(part, min(0.14, 0.5 / count)), 0, part, seen]
+    jobs = {slot: _job_3(job, clock) for slot, job in kinds["jobs"].items()}
+    return {"jobs": jobs, "expectations": {"ended": ended, "by_group": by_group}}
 
 
 def _state_3(state: dict[str, Any]) -> dict[str, Any]:
     for directory in state["directories"].values():
         for disk in directory["verdict"]["disks"].values():
             disk["learner"] = _learner_3(disk["learned"])
+        directory["defences"]["running"] = _running_3(directory["kinds"], state["last"][0])
     return state
 
 

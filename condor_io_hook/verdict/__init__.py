@@ -1,1 +1,1 @@
-"""In: rates and averages. Out: the state of the disk, its cause, and which jobs are heavy."""
+"""In: rates and averages. Out: what is known of each device, its state, and the cause."""

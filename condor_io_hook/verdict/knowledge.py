@@ -56,7 +56,7 @@ def as_measured(measured: Measured) -> Known:
     latencies = (SMALL, measured.read_ms), (LARGE, measured.large_read_ms)
     bests = {key_of(READS, size): Best(size, ms, 1, ms, True) for size, ms in latencies if ms}
     at_once = (measured.iops or 0) * (measured.read_ms or 0) / 1000
-    return Known(bests, max(1.0, at_once), bool(at_once), measured.time)
+    return Known(bests, max(1.0, at_once), bool(at_once), measured.time, max(1.0, at_once))
 
 
 def merged(own: Known, remembered: Known) -> Known:

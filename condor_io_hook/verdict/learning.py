@@ -91,14 +91,21 @@ class Learner:
 
     def note_slowdown(self, queue: float, slowdown: float, elapsed_s: float) -> None:
         """With sure bests, the queue and the slowdown tell how many requests are served at once."""
-        at_once, was_full = self.known.at_once, self.known.was_full
+        at_once, was_full, proven = (
+            self.known.at_once,
+            self.known.was_full,
+            self.known.proven_at_once,
+        )
         served = max(1.0, queue / max(1.0, slowdown))
         if min(queue, slowdown) >= FULL_SLOWDOWN:
-            at_once = served + (at_once - served) * kept(elapsed_s, FRESH_S)
+            left = kept(elapsed_s, FRESH_S)
+            at_once, proven = (served + (each - served) * left for each in (at_once, proven))
             was_full |= served > at_once / FULL_SLOWDOWN
         elif served > CHANGE * at_once:
             was_full = False
-        self.known = self.known._replace(at_once=max(at_once, served), was_full=was_full)
+        self.known = self.known._replace(
+            at_once=max(at_once, served), was_full=was_full, proven_at_once=max(proven, served)
+        )
 
 
 def _moved(best: Best, now: Point, unqueued_ms: float, gain: float) -> Best:

@@ -195,12 +195,6 @@ class Verdict:
     def daemons_cause_it(self) -> bool:
         return self.blame.daemons_share >= DAEMONS_SHARE and not self.worst[1].has_become_slow
 
-    @property
-    def transfers_overload_it(self) -> bool:
-        """Admission cannot wait for the state to follow: more transfers would start meanwhile."""
-        overloaded = self.state == OVERLOADED or self.worst[1].recent.overloaded()
-        return overloaded and self.daemons_cause_it
-
     def device(self, storage: Storage) -> Device:
         known = {name: disk.learner.known for name, disk in self.disks.items()}
         (part, *_), (weight, *_) = self.overloaded.series.get("part", ((0,), (0,)))

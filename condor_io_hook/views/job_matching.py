@@ -13,6 +13,7 @@ from condor_io_hook.condor.matcher import Jobs, Matcher
 from condor_io_hook.publish import attributes as rows
 from condor_io_hook.verdict.states import STALLED
 from condor_io_hook.views.freshness import LARGEST, TIMES, hook_at
+from condor_io_hook.views.job_expectation import expectation
 
 SLOTS = "DynamicSlot =!= true"
 
@@ -23,6 +24,7 @@ class Answer(enum.Enum):
     STARTING = "Starting"
     STALLED = "Stalled"
     EVICTED = "Evicted"
+    STATED = "Stated"
     TAGGED = "Tagged"
     HEAVY = "Heavy"
     MIXED = "Mixed"
@@ -35,26 +37,35 @@ class Answer(enum.Enum):
     WILLING = "Willing"
 
 
-OURS = tuple(Answer)[:8]
+OURS = tuple(Answer)[:9]
+_IS_TAGGED = "(TARGET.UsingLotsOfDiskIOPS == true) =?= true"
 # The first that is true of a slot which refuses the job is the cause, as in the policy file.
 _CAUSES = {
     Answer.STARTING: "MY.IOHookAwaitsFirstAd",
     Answer.STALLED: f'member("drain", {rows.ENFORCING.name}) && {rows.STATE.name} == "{STALLED}"',
     Answer.EVICTED: f'member("evict", {rows.ENFORCING.name}) && '
     f"member(TARGET.User, {rows.EVICTED_USERS.name})",
-    Answer.TAGGED: 'IOHookExpects == "heavy" && IOHookTagged',
-    Answer.MIXED: 'IOHookExpects == "mixed"',
-    Answer.LIGHT: 'IOHookExpects == "light"',
-    Answer.NEW: 'IOHookExpects == "new"',
+    Answer.STATED: 'IOHookKind == "s"',
+    Answer.MIXED: f'member(strcat({_IS_TAGGED} ? "+" : "", TARGET.User), ExecuteIOMixedUsers)',
+    Answer.TAGGED: _IS_TAGGED,
+    Answer.HEAVY: "member(TARGET.User, ExecuteIOHeavyUsers) =?= true || "
+    'stringListMember(IOHookUserKey, ExecuteIOHeavyKeys, ",")',
+    Answer.LIGHT: "member(TARGET.User, ExecuteIOLightUsers) =?= true || IOHookLearned >= 0",
 }
 _IS_FREE = 'MY.State =?= "Unclaimed" && (MY.Cpus == 0) =!= true'
 _NO_OWN_LIMIT, _NO_REFUSAL = {"maxownjobspermachine": "undefined"}, {"iohookrefuses": "false"}
 _EXAMPLES = 3
 
 
+class Refusal(NamedTuple):
+    slot: str
+    sentence: str
+    expected: dict[str, Any] | None
+
+
 class Matching(NamedTuple):
     answers: Counter[Answer]
-    examples: list[tuple[str, str]]  # a few slots that refuse it because of us, and their sentence
+    examples: list[Refusal]  # of a few slots that refuse it because of us
     willing: Counter[str | None]  # the slots that would take it, by the health of their hook
 
 
@@ -97,7 +108,7 @@ class _Judge:
                 found = as_is.true_for(slot, by_us, text)
                 by_us &= ~found
                 yield cause, found
-            yield Answer.HEAVY, by_us
+            yield Answer.NEW, by_us
 
 
 def match_all(
@@ -109,23 +120,25 @@ def match_all(
     slots = list(map(ad_text.split, slot_texts))
     judge = _Judge([ad_text.split(job.printOld()) for job in jobs], slots)
     matchings = [Matching(Counter(), [], Counter()) for _ in jobs]
+    pairs = list(zip(jobs, matchings))
     for slot in track(slots):
         health = hook_at(*(slot.get(name.lower(), "") for name in TIMES)).health
         has_sentence = slot.get(rows.REFUSAL.name.lower(), "undefined") not in ("undefined", '""')
         for answer, which in judge.answers(slot):
-            for found in (each for n, each in enumerate(matchings) if which >> n & 1):
+            for job, found in (each for n, each in enumerate(pairs) if which >> n & 1):
                 found.answers[answer] += 1
                 if answer is Answer.WILLING:
                     found.willing[health] += 1
                 elif has_sentence and len(found.examples) < _EXAMPLES and answer in OURS:
-                    found.examples.extend(_example(slot))
+                    found.examples.extend(_example(job, slot, answer))
     return matchings
 
 
-def _example(slot: AdText) -> list[tuple[str, str]]:
+def _example(job: Any, slot: AdText, answer: Answer) -> list[Refusal]:
     ad = ad_text.parse(ad_text.join(slot, ("name", rows.REFUSAL.name.lower())))
     sentence = value(ad, rows.REFUSAL.name, str)
-    return [(str(value(ad, "Name", str)), sentence)] if sentence else []
+    expected = None if answer in (Answer.STALLED, Answer.EVICTED) else expectation(job, slot)
+    return [Refusal(str(value(ad, "Name", str)), sentence, expected)] if sentence else []
 
 
 def match(job: Any, slots: list[Any]) -> Matching:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from condor_io_hook.publish.sentences import some
 from condor_io_hook.text import printable, short
 from condor_io_hook.views.freshness import MISSING, STALE, since_last_sample
+from condor_io_hook.views.job_expectation import sentence
 from condor_io_hook.views.job_facts import IDLE, RUNNING, Facts
 from condor_io_hook.views.job_matching import OURS, Answer
 
@@ -18,10 +19,11 @@ _WHY = {
     "measured, usually for a few seconds",
     Answer.STALLED: "the disk has stopped working, and the node starts nothing until it is back",
     Answer.EVICTED: "a job of yours was evicted there for its I/O, which bars you for 30 minutes",
+    Answer.STATED: "the load that it states does not fit into the room that the disk has left",
     Answer.TAGGED: "it is tagged as I/O-heavy, and the disk has as many such jobs as it can serve",
     Answer.HEAVY: "your jobs there were I/O-heavy, and the disk has as many such as it can serve",
     Answer.MIXED: "some of your jobs there were I/O-heavy, and the disk has no room for more",
-    Answer.LIGHT: "jobs start there in waves, and the next wave is due in a minute or two",
+    Answer.LIGHT: "the jobs that have just started there must first show that they are light",
     Answer.NEW: "the node does not know your jobs yet, and tries only a few such at a time",
     Answer.OWN_LIMIT: "the job's MaxOwnJobsPerMachine is reached there",
     Answer.BUSY: "in use, or not taking jobs",
@@ -44,7 +46,9 @@ def _waiting(job: Facts) -> Iterator[str]:
         verb = "holds" if ours == 1 else "hold"
         yield f"{_slots(ours, 'matching ')} {verb} it back to protect the scratch disk."
         yield from (f"- {_slots(n)}: {_WHY[a]}." for a, n in counts.items() if a in OURS)
-        yield from (f"{each['Slot']} says: {each['Refusal']}" for each in job["Refusals"][:1])
+        for each in job["Refusals"][:1]:
+            says = f"{each['Slot']} says: {each['Refusal']}"
+            yield sentence(each["Slot"], each["Expected"]) if each["Expected"] else says
     else:
         yield "No slot holds it back because of its disk."
     if others := {answer: count for answer, count in counts.items() if answer not in OURS}:

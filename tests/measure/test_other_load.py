@@ -122,8 +122,12 @@ class TestDaemons:
         assert (
             "own file transfer causes 98% of the load, for slot1_20," in values["ExecuteIOReason"]
         )
-        assert (values["ExecuteIOStartLimit"], values["ExecuteIOVictim"]) == (1, None)
-        assert "alice@node wait until file transfers" in values["ExecuteIORefusal"]
+        assert values["ExecuteIOStartLimit"] <= values["ExecuteIOUntriedJobs"] + 1
+        assert (values["ExecuteIORoom"] < 0, values["ExecuteIOVictim"]) == (True, None)
+        assert (
+            "alice@node, by their latest ones here, wait until file transfers"
+            in values["ExecuteIORefusal"]
+        )
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,7 @@ def test_awkward_jobs(node):
     assert node.value("ExecuteIOProblem") == ""
     node.run("condor_rm bob")
 
-    # Admission starts untried jobs in waves: that is its work, and no fault.
+    # Admission starts only a few untried jobs: that is its work, and no fault.
     with patient.fault("200 very short jobs", ("Healthy", "Busy"), may_refuse=True):
         dd = "if=/scratch/data of=/dev/null iflag=direct bs=4k count=20"
         started, cluster = time.monotonic(), node.submit(dd, 200, "bob", "executable = /bin/dd")

@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 
 from benchmarks.queues import QUEUES, endless, run
 from benchmarks.simulation import DISKS, TEST_NODE, Hardware, Phase, Pool, Work
-from condor_io_hook.policy.user_lists import key_of
+from condor_io_hook.condor.bindings import classad
+from condor_io_hook.policy.counts import key_of
+from condor_io_hook.policy.expectations import attribute_name
 from condor_io_hook.publish.log_lines import ChangeLog
 from condor_io_hook.sample import Governed, Limit
 from condor_io_hook.settings.knobs import Settings
@@ -82,14 +84,35 @@ def test_a_quiet_disk_does_not_let_the_next_flood_in(how, next_user):
     assert len(pool.running) <= (3 if next_user == "alice" or how == "removed" else 4)
 
 
-def test_a_ceiling_from_earlier_jobs_is_not_kept():
-    pool, queue = flooded(DISKS["sata-ssd"], 600, cores=64, **TAG)
-    assert pool.node.hook.values["ExecuteIOJobCeiling"] >= 20
-    pool.remove(queue)
-    pool.run(120).submit("alice", [HEAVY] * 64, **TAG)
+def test_a_known_fast_disk_fills_at_once():
+    pool = admitting(DISKS["nvme"], 96)
+    pool.submit("alice", [HEAVY] * 96)
     while not pool.running:
-        assert pool.run(1).seconds < 900
-    assert len(pool.running) <= 3
+        pool.run(1)
+    assert len(pool.running) == 96
+
+
+def test_with_stated_loads_light_jobs_pass_heavy_ones_in_the_first_cycle():
+    pool = admitting(DISKS["one head"], 16)
+    pool.submit("alice", [HEAVY] * 8, ExpectedIOPS=500)
+    pool.submit("alice", [LIGHT] * 8, ExpectedIOPS=0)
+    while not pool.running:
+        pool.run(1)
+    assert (len(pool.running), pool.node.readers) == (11, 3)
+
+
+def test_a_user_who_understates_gets_one_small_wave_and_is_then_not_believed():
+    pool = admitting(DISKS["one head"], 96)
+    pool.submit("alice", [Work(io_s=30)] * 500, ExpectedIOPS=0)
+    assert max(pool.run(10).node.readers for _ in range(40)) <= 8
+    assert max(pool.run(10).node.readers for _ in range(120)) <= 4
+
+
+def test_heavy_jobs_that_have_ended_are_still_expected_to_be_heavy():
+    pool = admitting(DISKS["one head"], 16)
+    pool.submit("alice", [Work(io_s=20)] * 14)
+    pool.run(600).submit("alice", [HEAVY] * 11)
+    assert max(pool.run(10).node.readers for _ in range(30)) == 3
 
 
 def test_one_heavy_job_does_not_keep_its_users_light_ones_out():
@@ -123,18 +146,21 @@ def test_no_heavy_user_is_taken_for_new_twice():
     users = [f"{'a.long.name.' * 3}{number}" for number in range(30)]
     for user in users:
         pool.submit(user, endless(random.Random(1), io_s=30))
-    parent = pool.run(3000).node.policy.parent(pool.node.view())
-    assert {evaluate("IOHookExpects", parent, job(user)) for user in users} == {"heavy"}
-    assert evaluate("IOHookExpects", parent, job("bob")) == "new"
+    parent = pool.run(4500).node.policy.parent(pool.node.view())
+    parent["ExecuteIOSum"] = classad.ExprTree(
+        repr(parent["ExecuteIOSum"]).replace("NewUserRoom", "NewUserRoom = 99; Was")
+    )
+    assert max(evaluate("IOHookRoom", parent, job(user)) for user in users) < 99
+    assert evaluate("IOHookRoom", parent, job("bob")) == 99
     assert pool.node.hook.output.index("\n-") < 2700
 
 
 @given(st.text("ab.é1@", min_size=1, max_size=9).filter(lambda name: name.count("@") < 2))
 def test_the_policy_makes_the_same_key_of_a_user(name):
     ad = Startd(Settings(admit=True)).parent()
-    if name.isascii():
-        assert evaluate("IOHookUserKey", ad, job(User=name)) == key_of(name)
-    assert evaluate("IOHookExpects", ad, job(User=name)) == "new"
+    assert evaluate("IOHookUserKey", ad, job(User=name)) == key_of(name)
+    ad["ExecuteIOSum"] = classad.ClassAd({attribute_name(f"u{name}"): 0.25})
+    assert evaluate("IOHookLearned", ad, job(User=name)) == 0.25
 
 
 @pytest.mark.parametrize(
@@ -181,7 +207,8 @@ def test_the_claims_of_a_flood_that_was_removed_are_not_reused_for_the_next():
     def refused_after(seconds):
         node.run(seconds, {1: 280}, 3.4)
         claimed = node.child(slot(1))
-        return evaluate("IOHookAtCeiling", claimed, job())
+        claimed["DSlotId"] = 9
+        return evaluate("IOHookFull", claimed, job())
 
     assert [refused_after(seconds) for seconds in (10, 20, 40)] == [True, True, False]
 

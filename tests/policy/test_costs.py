@@ -51,7 +51,7 @@ def test_the_refusal_names_whose_jobs_wait_and_only_while_they_do(admit):
     machine = Machine(Settings(admit=admit))
     assert machine.run(30, {}, 0)["ExecuteIORefusal"] == ""
     sentence = machine.run(300, *readers(12, 300))["ExecuteIORefusal"]
-    start = "Tagged jobs and jobs of alice@node wait until one ends or proves light, as the scratch"
+    start = "Tagged jobs and jobs of alice@node, by their latest ones here, wait until running jobs"
     assert sentence.startswith(start) if admit else sentence == ""
 
 

@@ -88,7 +88,7 @@ def test_no_odd_value_makes_the_policy_an_error(flooded, data):
     assert {type(evaluate(knob, ad, wanted)) for knob in ("START", "PREEMPT", "WANT_HOLD")} == {
         bool
     }
-    assert {type(evaluate(name, ad)) for name in flooded.rollup} == {int}
+    assert {type(evaluate(name, ad)) for name in flooded.rollup} <= {int, float}
 
 
 @pytest.mark.parametrize("site", [True, False, None])
@@ -100,18 +100,54 @@ def test_without_a_hook_the_policy_is_the_sites(flooded, site):
     assert [evaluate(knob, ad, wanted) for knob in ("START", "PREEMPT")] == [site, site]
 
 
+def with_sum(ad, **terms):
+    text = "; ".join(f"{name} = {value}" for name, value in {**SUM, **terms}.items())
+    ad["ExecuteIOSum"] = classad.ClassAd(f"[{text}]")
+    return ad
+
+
+SUM = {"Room": 0.0, "LightRoom": 1.0, "NewUserRoom": 0.0, "IOPS": 100.0, "Bandwidth": 1e8}
+SUM |= {"s": 0.14, "t": 1.0, "u": 1.0}
+CLAIM = {"State": "Claimed", "DynamicSlot": True, "DSlotId": 5, "RemoteUser": "bob@node"}
+CLAIM |= {"TotalSlots": 9, "EnteredCurrentState": 1}
+TAG = {"UsingLotsOfDiskIOPS": True}
+
+
 @pytest.mark.parametrize(
-    ("slot_ad", "heavy", "starts"),
+    ("slot_ad", "terms", "starts"),
     [
-        ({}, 1, True),
-        ({}, 2, False),
-        ({"State": "Claimed"}, 2, True),
-        ({"DynamicSlot": True}, 3, False),
+        ({}, {"Room": 0.5}, True),
+        ({}, {"Room": 0.49}, False),
+        ({**CLAIM, **TAG}, {"Room": -0.4}, True),
+        ({**CLAIM, **TAG}, {"Room": -3, "LastSlot": 5}, True),
+        ({**CLAIM, **TAG}, {"Room": -3, "LastSlot": 4}, False),
+        ({**CLAIM, **TAG, "DynamicSlot": False, "SlotID": 2}, {"LastSlot": 4}, True),
+        (CLAIM, {"Room": 7}, False),
+        (CLAIM, {"Room": 8}, True),
+    ],
+    ids=["room", "no room", "like its last", "last slot", "beyond it", "static", "heavier", "all"],
+)
+def test_static_slots_and_reused_claims(flooded, slot_ad, terms, starts):
+    ad = with_sum(flooded.ad(**slot_ad), **terms)
+    assert evaluate("START", ad, job("bob", Wanted=True, **TAG)) is starts
+
+
+@pytest.mark.parametrize(
+    ("stated", "load"),
+    [
+        ({"ExpectedIOPS": 0}, 0.14),
+        ({"ExpectedIOPS": 20, "ExpectedIOBandwidth": 3e7}, 2.7 * 0.5 / 1.85),
+        ({"ExpectedIOBandwidth": 1e30, "UsingLotsOfDiskIOPS": False}, 1),
+        ({"ExpectedIOPS": 0, **TAG}, 0.14),
+        *(({"ExpectedIOPS": odd}, 0.4) for odd in (-1, "few", True, [1], float("nan"))),
+        ({"ExpectedIOPS": 0, "ExpectedIOBandwidth": "50MB"}, 0.4),
+        (TAG, 1),
+        ({}, 0.4),
     ],
 )
-def test_static_slots_and_reused_claims(flooded, slot_ad, heavy, starts):
-    ad = flooded.ad(ExecuteIOJobCeiling=2, ExecuteIOHeavyJobs=heavy, **slot_ad)
-    assert evaluate("START", ad, job("bob", Wanted=True, UsingLotsOfDiskIOPS=True)) is starts
+def test_what_is_expected_of_a_job(flooded, stated, load):
+    ad = with_sum(flooded.parent(), ubob_node=0.4)
+    assert evaluate("IOHookLoad", ad, job("bob", **stated)) == pytest.approx(load)
 
 
 def separators(node):
@@ -149,27 +185,27 @@ def test_a_job_that_stands_out_gets_a_few_updates_for_its_history_only_with_a_de
         ({}, 1),
         ({"IsDataSlot": True}, 0),
         ({"JobUniverse": 11}, 0),
-        ({"waited_s": 61}, 0),
+        ({"waited_s": 62}, 0),
     ],
-    ids=["about to start", "data slot", "parallel job", "idle claim"],
+    ids=["about to start", "data slot", "parallel job", "older claim"],
 )
 def test_which_slots_without_a_job_count_as_one(flooded, child, counts):
     since = flooded.now - child.get("waited_s", 60)
-    attributes = {"RemoteUser": "carol@node", "EnteredCurrentActivity": since, **child}
+    attributes = {"RemoteUser": "carol@node", "EnteredCurrentState": since, **child}
     ad = flooded.ad(DynamicSlot=True, State="Claimed", **attributes)
-    assert [evaluate(name, ad) for name in flooded.rollup] == [counts] * 3
+    assert [evaluate(name, ad) for name in flooded.rollup] == [counts, 0]
 
 
 def test_a_parallel_job_that_has_its_slots_starts_on_all_of_them(flooded):
-    ad = flooded.ad(DynamicSlot=True, State="Claimed", ExecuteIOHeavyJobs=9)
+    ad = with_sum(flooded.ad(**CLAIM, **TAG), LastSlot=0)
     wanted = {"Wanted": True, "UsingLotsOfDiskIOPS": True}
     starts = [evaluate("START", ad, job("bob", JobUniverse=u, **wanted)) for u in (5, 11)]
     assert starts == [False, True]
 
 
 def test_a_parallel_job_claims_its_slots_in_one_go(flooded):
-    ad = flooded.parent()
-    ad["ExecuteIOFirstWaveJobs"] = 9
+    ad = with_sum(flooded.parent(), NewUserRoom=0.5)
+    ad["ChildIOHookNewLoad"] = [1.0, -1]
     starts = [evaluate("START", ad, job("bob", JobUniverse=u, Wanted=True)) for u in (5, 11)]
     assert starts == [False, True]
 

@@ -129,11 +129,12 @@ def figures(report, version):
     """Format 1 had no load of other volumes, no budget, and too much busy time.
 
     Formats 1 and 2 had no record of the disk's best, and no part of the day that was overloaded.
+    They counted heavy jobs, and did not know their loads.
     """
     learned = "ExecuteIO(Slowdown|OverloadedPercent)|ExecuteDeviceBestLatency"
     newer = {
         1: f"{learned}|ExecuteIOReason|JobIOShare|.*Busy|.*(Jobs|Ceiling|Limit|Wave|Room)$",
-        2: learned,
+        2: f"{learned}|ExecuteIO.*(Room|Ceiling|Limit|Wave)$",
     }
     parts = [report.directories[0], *report.jobs]
     return {

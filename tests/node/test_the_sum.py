@@ -1,0 +1,62 @@
+"""Admission's sum on real daemons: within one cycle, and on reused claims."""
+
+import time
+
+from tests.node.node import SLOW_DISK
+from tests.node.vm import wait_for
+
+HEAVY = "+ExpectedIOPS = 5000"
+
+
+def test_with_stated_loads_a_users_light_jobs_pass_the_heavy_ones_in_the_first_cycle(node):
+    node.set_disk_speed(SLOW_DISK)
+    node.install("IO_HOOK_ADMIT = true\nNEGOTIATOR_INTERVAL = 60\nNEGOTIATOR_CYCLE_DELAY = 60")
+    node.run("condor_off -fast -negotiator")
+    node.run("load read 25")  # the node has seen its disk at work before
+    node.submit("read 9000", 8, extra=HEAVY)
+    node.submit("read 9000 1", 8, extra="+ExpectedIOPS = 1")
+    wait_for(lambda: (node.value("ExecuteIORoom") or 0) > 90, 90, "an idle disk", 3)
+    node.run("condor_on -negotiator")
+    node.await_running(1)
+    node.run("condor_off -fast -negotiator")  # so that there is no second cycle
+    node.await_running(8, "ExpectedIOPS == 1", 90)
+    rooms = []
+    for _ in range(8):
+        time.sleep(5)
+        rooms.append(node.value("ExecuteIORoom"))
+    print("room in percent:", rooms, node.value("ExecuteIOSum"), node.value("ExecuteIORefusal"))
+    assert node.running("ExpectedIOPS == 5000") == 3
+    # The light jobs count for more than they do until they are measured.
+    assert rooms[-1] >= -100 / 2.7
+
+
+def test_a_claim_takes_a_job_like_its_last_and_no_heavier_one(quick_node):
+    node = quick_node
+    node.install("IO_HOOK_ADMIT = true\nIO_HOOK_MIN_HEAVY_JOBS = 2\nIO_HOOK_MAX_HEAVY_JOBS = 2")
+    node.submit("sleep 4", 32, extra="+ExpectedIOPS = 0")
+    for nonsense in '"many"', "-5", "true":
+        node.submit("sleep 9000", extra=f"+ExpectedIOPS = {nonsense}\n+UsingLotsOfDiskIOPS = true")
+    node.submit("sleep 9000", 12, extra="+ExpectedIOPS = 1e6")
+    light = "ExpectedIOPS =?= 0"
+    wait_for(lambda: not node.queue("ProcId", constraint=light), 90, "the light jobs' end", 1)
+    time.sleep(15)
+    assert node.running() == 2
+    claims = int(node.run("grep -c 'Request accepted' /var/log/condor/StartLog"))
+    assert claims < 32
+    said = node.run("condor-io-hook job 5.11")
+    assert "as the job states" in " ".join(said.split())
+
+
+def test_only_different_statements_make_more_autoclusters(quick_node):
+    node = quick_node
+    node.install("IO_HOOK_ADMIT = true\nSTART = TARGET.Wanted =?= true")
+    node.submit("sleep 1", 5000)
+    node.submit("sleep 1", 5000, extra="step = $(Process) % 4\n+ExpectedIOPS = $INT(step)")
+    node.run("condor_reschedule")
+
+    def autoclusters():
+        return len(node.run("condor_q -autocluster -af AutoClusterId").split())
+
+    wait_for(lambda: autoclusters() > 1, 60, "the negotiator's word on what matters", 2)
+    time.sleep(12)
+    assert autoclusters() == 1 + 4
