@@ -84,7 +84,8 @@ IOHookUserKey = strcat(replaceAll("[^A-Za-z0-9._-]", substr(splitUserName(TARGET
     "?"), size(TARGET.User))
 IOHookRoom = IOHookLearned =!= undefined || IOHookKind == "t" ? ExecuteIOSum.Room : \\
     IOHookLoad < 0.15 ? -1 : \\
-    IOHookKind == "s" || stringListMember(IOHookUserKey, ExecuteIOHeavyKeys, ",") =?= true ? \\
+    (IOHookKind == "s" || member(TARGET.User, ExecuteIOHeavyUsers) || \\
+    stringListMember(IOHookUserKey, ExecuteIOHeavyKeys, ",")) =?= true ? \\
     ExecuteIOSum.Room : ExecuteIOSum.NewUserRoom
 IOHookFits = IOHookLoad == 0 || (IOHookLoad < 0.15 && (sum(MY.ChildIOHookNewLight) ?: 0) + \\
     IOHookLoad * (IOHookNewest + 0.5) <= ExecuteIOSum.LightRoom) || \\

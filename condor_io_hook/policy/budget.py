@@ -77,7 +77,7 @@ class Capacity:
         if recent.slowdown is None or not disk.knows_these_requests:
             # Flash can be trusted with a step more, which then shows what it can do.
             is_flash = recent.wait_ms < ONE_SSD_MS * recent.weighted_iops
-            return max(most, recent.queue / FULL_SLOWDOWN * is_flash)
+            return max(most, is_flash * recent.queue / max(FULL_SLOWDOWN, recent.likely_slowdown))
         if recent.slowdown >= FULL_SLOWDOWN and recent.busy >= OVERLOAD_BUSY:
             # Streams can get less together than one alone, as they make the disk seek.
             streams = recent.weighted_iops >= weighted_iops(1, LARGE_REQUEST_BYTES) * recent.iops

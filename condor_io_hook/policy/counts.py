@@ -44,7 +44,7 @@ class UserLists(NamedTuple):
     mixed: tuple[str, ...]  # a user's tagged jobs have a + before the name
     light: tuple[str, ...]
     loads: dict[str, float]  # by group, as many as fit into the ad
-    heavy_keys: str  # of the heavy users that do not
+    heavy_keys: str  # of the heavy users that are not named
 
 
 def key_of(user: str) -> str:
@@ -66,13 +66,11 @@ def user_lists(running: RunningJobs, clock: float) -> UserLists:
         and (each.heavy_part or group[0] == TAGGED)
     )
     # A heavy user loses least by being left out: the default is a heavy job's load.
-    in_order = sorted(known, key=lambda g: g[0] != STATED and known[g].load >= MIXED_BELOW)
+    usual = {PLAIN + u for u, each in users.items() if each.heavy_part and _is_default(each.load)}
+    others = (group for group in known if group not in usual)
+    in_order = sorted(others, key=lambda g: g[0] != STATED and known[g].load >= MIXED_BELOW)
     loads = {g: known[g].load for g in _fitting(in_order, len(in_order), MAX_GROUP_BYTES)}
-    unnamed = (
-        u
-        for u, each in users.items()
-        if each.heavy_part and (u not in heavy or PLAIN + u not in loads)
-    )
+    unnamed = (user for user, each in users.items() if each.heavy_part and user not in heavy)
     keys = ",".join(dict.fromkeys(map(key_of, unnamed)))[: MAX_KEY_BYTES + 1] + ","
     return UserLists(
         heavy=heavy,
@@ -87,8 +85,8 @@ def counts(
     rooms: Rooms, running: RunningJobs, lists: UserLists, uncounted: set[str], settings: Settings
 ) -> Counts:
     untried = [job for slot, job in running.jobs.items() if job.untried and slot not in uncounted]
-    new = sum(job.group[:1] in ("", PLAIN) and job.group not in lists.loads for job in untried)
-    load_of = running.expectations.load_of
+    known, load_of = running.expectations.by_group, running.expectations.load_of
+    new = sum(job.group[:1] in ("", PLAIN) and job.group not in known for job in untried)
 
     def most(groups: Iterable[str], room: float, otherwise: float) -> int:
         return min(jobs_that_fit(room, min(map(load_of, groups), default=otherwise)), 9999)
@@ -104,6 +102,10 @@ def counts(
         first_wave=Quota(new, first_wave),
         mixed_room=most(mixed, rooms.room, MIXED_BELOW),
     )
+
+
+def _is_default(load: float) -> bool:
+    return math.isclose(load, HEAVY, rel_tol=0.1)
 
 
 def _fitting(

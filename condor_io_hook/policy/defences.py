@@ -108,6 +108,7 @@ class Defences:
         interval, verdict, storage = evidence.interval, evidence.verdict, evidence.interval.storage
         disk = verdict.worst[1]
         if disk.hung_s:  # a hang is no pause of the jobs' own
+            self.running.stand_still(interval.elapsed_s)
             return
         # Mirrors multiply a job's requests, and stripes divide them among the disks.
         scale = interval.disks_iops / (disk.latest.weighted_iops or math.inf) or 1

@@ -143,6 +143,10 @@ class RunningJobs:
                 running.setdefault(job.group, []).append(job.outcome(job.load_s / job.measured_s))
         self.expectations.renew(running, {*running, *(job.group for _, job in ended)}, clock)
 
+    def stand_still(self, elapsed_s: float) -> None:
+        for job in self.jobs.values():
+            job.heavy_at = job.heavy_at and job.heavy_at + elapsed_s
+
     def heavy_slots(self, clock: float) -> list[str]:
         """Return the jobs that are heavy now, without those that only keep their places."""
         recent = clock - STAYS_HEAVY_S

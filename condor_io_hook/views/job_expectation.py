@@ -15,7 +15,8 @@ _QUESTIONS = {
         IOHookKind == "s" ? (IOHookLoad > 2.7 * IOHookStated && IOHookLearned >= 0.15) =?= true ?
             "Understated" :
             IOHookLearned =?= undefined && IOHookLoad < 0.15 ? "Unchecked" : "Stated" :
-        IOHookLearned =!= undefined ? "LatestJobs" : IOHookKind == "t" ? "Tagged" : "Default"
+        IOHookLearned =!= undefined ? "LatestJobs" : IOHookKind == "t" ? "Tagged" :
+        member(RemoteUser, ExecuteIOHeavyUsers) =?= true ? "LatestJobs" : "Default"
     """,
 }
 _SOURCES = {
@@ -32,7 +33,7 @@ def expectation(job: Any, slot: AdText) -> dict[str, Any] | None:
     """Return None for a slot that has no sum, as under release 1.2.0."""
     if slot.get("executeiosum", "undefined") == "undefined":
         return None
-    ours = (name for name in slot if name.startswith(("iohook", "executeiosum")))
+    ours = (name for name in slot if name.startswith(("iohook", "executeio")))
     ad = ad_text.parse(ad_text.join(slot, ours))
     # The slot's expressions look for the job's attributes in their own ad first.
     for name in "ExpectedIOPS", "ExpectedIOBandwidth", "UsingLotsOfDiskIOPS", "User":

@@ -111,6 +111,8 @@ def test_only_trouble_is_coloured(title):
         "Overloaded": "orange",
         "Stalled": "red",
         "Slow disks": "orange",
+        "Slower than their peers": "orange",
+        "Slower than they once were": "orange",
         "Silent hooks": "red",
     }
     assert colour(title, None) == "text"
