@@ -119,24 +119,26 @@ def _group_3(old: str) -> str:
     return old and ("t" + old[1:] if old[0] == "+" else "u" + old)
 
 
-def _job_3(old: list[Any], clock: float) -> list[Any]:
+def _job_3(old: list[Any], onsets: dict[str, float], clock: float) -> list[Any]:
     """Format 2 called a job untried, light or heavy, and knew its requests in flight."""
     started, kind, since, group, _, in_flight, heavy_s, *_ = old + ["", False, 0, 0][len(old) - 3 :]
     heavy, untried = kind == "heavy", kind == "untried"
     load, age_s = 1.0 if heavy else min(in_flight, 0.09), 0 if untried else max(1, clock - since)
     load_s, heavy_at = (heavy_s or age_s, clock) if heavy else (load * age_s, None)
     first = [started, since, _group_3(group), 0, 1, untried, kind == "light", False]
-    return [*first, load, age_s, load_s, 0, heavy_at, False, heavy_s * heavy]
+    onset_s = max(1, onsets.get(group, 0)) * heavy
+    return [*first, load, age_s, load_s, onset_s, heavy_at, False, heavy_s * heavy]
 
 
 def _running_3(kinds: dict[str, Any], clock: float) -> dict[str, Any]:
     """It knew how many of a user's latest jobs were heavy and how many light."""
-    ended, by_group = {}, {}
-    for group, (seen, heavy, light, *_) in kinds["users"]["beliefs"].items():
+    ended, by_group, onsets = {}, {}, {}
+    for group, (seen, heavy, light, *rest) in kinds["users"]["beliefs"].items():
+        onset_s = onsets[group] = rest[4] if len(rest) > 4 else 0
         part, count = heavy / (heavy + light or 1), min(50, max(1, round(heavy + light)))
-        ended[_group_3(group)] = [[0, part]] * count
-        by_group[_group_3(group)] = [max(part, min(0.14, 0.5 / count)), 0, part, seen]
-    jobs = {slot: _job_3(job, clock) for slot, job in kinds["jobs"].items()}
+        ended[_group_3(group)] = [[0, part, onset_s]] * count
+        by_group[_group_3(group)] = [max(part, min(0.14, 0.5 / count)), onset_s, part, seen]
+    jobs = {slot: _job_3(job, onsets, clock) for slot, job in kinds["jobs"].items()}
     return {"jobs": jobs, "expectations": {"ended": ended, "by_group": by_group}}
 
 

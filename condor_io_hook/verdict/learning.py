@@ -91,11 +91,8 @@ class Learner:
 
     def note_slowdown(self, queue: float, slowdown: float, elapsed_s: float) -> None:
         """With sure bests, the queue and the slowdown tell how many requests are served at once."""
-        at_once, was_full, proven = (
-            self.known.at_once,
-            self.known.was_full,
-            self.known.proven_at_once,
-        )
+        known = self.known
+        at_once, was_full, proven = known.at_once, known.was_full, known.proven_at_once
         served = max(1.0, queue / max(1.0, slowdown))
         if min(queue, slowdown) >= FULL_SLOWDOWN:
             left = kept(elapsed_s, FRESH_S)
@@ -103,7 +100,7 @@ class Learner:
             was_full |= served > at_once / FULL_SLOWDOWN
         elif served > CHANGE * at_once:
             was_full = False
-        self.known = self.known._replace(
+        self.known = known._replace(
             at_once=max(at_once, served), was_full=was_full, proven_at_once=max(proven, served)
         )
 

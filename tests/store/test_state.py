@@ -104,6 +104,8 @@ def test_state_of_each_format_opens_whole(tmp_path, version):
         expected = steady.step(sample, Settings())
         if abs(sample.clock - restarted.last.clock) < 0.01:
             lend_newer_series(steady, restarted)
+            if version == 2:
+                take_stored_width(steady, restarted)
         elif sample.clock > restarted.last.clock:
             report, compared = restarted.step(sample, Settings()), compared + 1
             assert figures(report, version) == figures(expected, version)
@@ -111,6 +113,14 @@ def test_state_of_each_format_opens_whole(tmp_path, version):
                 ours, steadys = (each.directories[0].values[name] for each in (report, expected))
                 assert version < 2 or (ours or -1) == pytest.approx(steadys or -1, rel=0.1)
     assert (state.problem, compared > 10) == ("", True)
+
+
+def take_stored_width(steady, restarted):
+    """Release 1.2.0 had another rule for how many requests a disk serves at once."""
+    (new,), (old,) = (monitor.directories.values() for monitor in (steady, restarted))
+    for name, disk in new.verdict.disks.items():
+        stored = old.verdict.disks[name].learner.known.at_once
+        disk.learner.known = disk.learner.known._replace(at_once=stored)
 
 
 def lend_newer_series(steady, restarted):
@@ -129,12 +139,13 @@ def figures(report, version):
     """Format 1 had no load of other volumes, no budget, and too much busy time.
 
     Formats 1 and 2 had no record of the disk's best, and no part of the day that was overloaded.
-    They counted heavy jobs, and did not know their loads.
+    They counted heavy jobs, and did not know their loads. Format 2 had the mean age at which a
+    user's jobs turn heavy, not the greatest, so a job's trial can end a sample sooner.
     """
     learned = "ExecuteIO(Slowdown|OverloadedPercent)|ExecuteDeviceBestLatency"
     newer = {
         1: f"{learned}|ExecuteIOReason|JobIOShare|.*Busy|.*(Jobs|Ceiling|Limit|Wave|Room)$",
-        2: f"{learned}|ExecuteIO.*(Room|Ceiling|Limit|Wave)$",
+        2: f"{learned}|ExecuteIO.*(Room|Ceiling|Limit|Wave|UntriedJobs)$",
     }
     parts = [report.directories[0], *report.jobs]
     return {
