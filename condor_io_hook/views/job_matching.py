@@ -12,8 +12,8 @@ from condor_io_hook.condor.ad_text import AdText
 from condor_io_hook.condor.matcher import Jobs, Matcher
 from condor_io_hook.publish import attributes as rows
 from condor_io_hook.verdict.states import STALLED
+from condor_io_hook.views import job_expectation
 from condor_io_hook.views.freshness import LARGEST, TIMES, hook_at
-from condor_io_hook.views.job_expectation import expectation
 
 SLOTS = "DynamicSlot =!= true"
 
@@ -137,8 +137,11 @@ def match_all(
 def _example(job: Any, slot: AdText, answer: Answer) -> list[Refusal]:
     ad = ad_text.parse(ad_text.join(slot, ("name", rows.REFUSAL.name.lower())))
     sentence = value(ad, rows.REFUSAL.name, str)
-    expected = None if answer in (Answer.STALLED, Answer.EVICTED) else expectation(job, slot)
-    return [Refusal(str(value(ad, "Name", str)), sentence, expected)] if sentence else []
+    name, by_the_sum = str(value(ad, "Name", str)), answer not in (Answer.STALLED, Answer.EVICTED)
+    expected = job_expectation.expectation(job, slot) if by_the_sum else None
+    if expected and not sentence:  # the startd has counted jobs that the hook has yet to see
+        sentence = job_expectation.sentence(name, expected)
+    return [Refusal(name, sentence, expected)] if sentence else []
 
 
 def match(job: Any, slots: list[Any]) -> Matching:

@@ -115,6 +115,7 @@ def about(node, topic):
     return [line for line in node.doctor()[1] if line.startswith(f"{topic}: ")]
 
 
+@pytest.mark.slow
 def test_a_pool_with_tokens_alone(quick_node):
     node = quick_node
     node.install()

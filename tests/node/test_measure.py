@@ -77,6 +77,7 @@ def test_a_thin_volume_that_is_mostly_unwritten(node):
     compare(node, devices[volume], "/mnt/full", "/mnt/full")
 
 
+@pytest.mark.slow
 def test_a_running_hook_takes_up_a_measurement(node):
     node.install()
     assert "never written" in measure(node)[1]["vdb"]["WhyUnknown"]["ReadLatency"]

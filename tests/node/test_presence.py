@@ -50,6 +50,7 @@ def test_no_job_starts_before_the_first_ad(quick_node, starts):
         assert node.slots(constraint="DynamicSlot && ExecuteIOUpdateTime =?= undefined") == []
 
 
+@pytest.mark.slow
 def test_without_the_hooks_program_exempt_jobs_start_at_once_and_others_soon(quick_node):
     node = quick_node
     node.install(ADMIT)

@@ -40,6 +40,7 @@ def test_install_publishes_without_a_restart_and_uninstall_takes_it_back(node):
     assert node.startd_pid() == startd
 
 
+@pytest.mark.slow
 def test_start_expression_holds_a_job_back_and_averages_outlive_a_kill(node):
     node.install("START = TARGET.Polite =!= true || ExecuteIOPS1 < 40")
     node.set_disk_speed(SLOW_DISK)

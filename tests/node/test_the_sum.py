@@ -2,8 +2,12 @@
 
 import time
 
+import pytest
+
 from tests.node.node import SLOW_DISK
 from tests.node.vm import wait_for
+
+pytestmark = pytest.mark.slow
 
 HEAVY = "+ExpectedIOPS = 5000"
 

@@ -265,3 +265,9 @@ def test_only_a_terminal_gets_progress(ask):
     with open(ours, "rb", buffering=0) as terminal:
         assert b"Matching 1 slots" in terminal.read(1 << 16)
     assert json.loads(printed)["IsAll"] is True
+
+
+@pytest.mark.parametrize("slot", [{}, {"ExecuteIORefusal": ""}])
+def test_a_refused_job_hears_what_was_expected_of_it(ask, slot):
+    said = words(ask({"ExpectedIOPS": 5000}, slots=(slot,)))
+    assert "of the disk, as the job states, and has 0% free" in said
