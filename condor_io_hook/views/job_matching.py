@@ -16,6 +16,7 @@ from condor_io_hook.views import job_expectation
 from condor_io_hook.views.freshness import LARGEST, TIMES, hook_at
 
 SLOTS = "DynamicSlot =!= true"
+_REASONS = rows.REFUSAL.name.lower(), "executeiosum"
 
 
 class Answer(enum.Enum):
@@ -123,13 +124,13 @@ def match_all(
     pairs = list(zip(jobs, matchings))
     for slot in track(slots):
         health = hook_at(*(slot.get(name.lower(), "") for name in TIMES)).health
-        has_sentence = slot.get(rows.REFUSAL.name.lower(), "undefined") not in ("undefined", '""')
+        explains = any(slot.get(name, "undefined") not in ("undefined", '""') for name in _REASONS)
         for answer, which in judge.answers(slot):
             for job, found in (each for n, each in enumerate(pairs) if which >> n & 1):
                 found.answers[answer] += 1
                 if answer is Answer.WILLING:
                     found.willing[health] += 1
-                elif has_sentence and len(found.examples) < _EXAMPLES and answer in OURS:
+                elif explains and len(found.examples) < _EXAMPLES and answer in OURS:
                     found.examples.extend(_example(job, slot, answer))
     return matchings
 
