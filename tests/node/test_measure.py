@@ -61,7 +61,8 @@ def test_it_agrees_with_fio(boot, disk):
     node = boot(disk=disk)
     node.unpack()
     fill(node, limited=not disk)
-    status, devices = measure(node)
+    # Under emulation, reading HTCondor's configuration would take half of the command's time.
+    status, devices = measure(node, "--execute /scratch")
     assert (status, list(devices)) == (0, ["vdb"])
     compare(node, devices["vdb"], "/dev/vdb", "/scratch/full")
 
