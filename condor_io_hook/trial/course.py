@@ -138,8 +138,12 @@ class Course:
         return run
 
     def _read_ms(self, share: float) -> float:
-        """Every other read is anywhere, so the head travels even if the data lies together."""
-        data, turns = self._places.data(), itertools.cycle((True, False))
+        """Every other read is anywhere, so the head travels even if the data lies together.
+
+        Not so on a volume. It may answer for an empty block by itself, and a rate limit below it
+        would then allow the next read a burst.
+        """
+        data, turns = self._places.data(), itertools.cycle((not self._order.disks, False))
 
         def place() -> int | None:
             return self._places.anywhere(ALONE) if next(turns) else data.place(ALONE)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import mmap
 import os
 import stat
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -84,9 +85,17 @@ class Device:
 
     def run(self, place: Callable[[], int | None], size: int, depth: int, seconds: float) -> Run:
         """Keep `depth` reads in flight until the time is up, or `place` has no more."""
-        before, began = self._counters(), time.monotonic()
+        before, moments = self._counters(), list[float]()
+        # On a slow CPU, starting the threads can take as long as the run.
+        ready = threading.Barrier(depth, lambda: moments.append(time.monotonic()))
+
+        def start() -> float:
+            ready.wait()
+            return moments[0] + seconds
+
         with ThreadPoolExecutor(depth) as pool:
-            threads = [pool.submit(self._read, place, size, began + seconds) for _ in range(depth)]
+            threads = [pool.submit(self._read, place, size, start) for _ in range(depth)]
+        began = moments[0]
         reads = sorted((r for thread in threads for r in thread.result()), key=lambda r: r.ended)
         after, now = self._counters(), time.monotonic()
         if self._others_came(before, after, len(reads), size):
@@ -94,10 +103,14 @@ class Device:
         waited_ms = after[self._name].wait_ms - before[self._name].wait_ms
         return Run(reads, began, min(now, began + seconds), waited_ms / (1000 * (now - began)))
 
-    def _read(self, place: Callable[[], int | None], size: int, until: float) -> list[Read]:
+    def _read(
+        self, place: Callable[[], int | None], size: int, start: Callable[[], float]
+    ) -> list[Read]:
+        """`start` waits for the other threads, and returns when to stop."""
         reads = []
         with mmap.mmap(-1, size) as block:  # which is aligned, as O_DIRECT needs
             block.write(bytes(size))  # or the first read would wait for its pages
+            until = start()
             while time.monotonic() < until and (offset := place()) is not None:
                 began = time.monotonic()
                 whole = os.preadv(self._descriptor, [block], offset) == size

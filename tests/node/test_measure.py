@@ -92,7 +92,7 @@ def test_a_running_hook_takes_up_a_measurement(node):
 @pytest.mark.slow
 def test_a_busy_or_hung_disk_is_refused_in_time(node):
     def why():
-        status, devices = measure(node)
+        status, devices = measure(node, "--execute /scratch")
         assert status == 1
         return devices["vdb"]["WhyUnknown"]["ReadLatency"]
 
