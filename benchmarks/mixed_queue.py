@@ -2,27 +2,38 @@
 
 A shared account has 16 jobs, of which every fourth is heavy. Ten users have two heavy jobs each,
 and one more user has 12 light ones. A heavy job takes 35 s alone, and a light one a minute.
+The node with admission then forgets them, and gets them again from an access point that learns.
 
 The negotiator gives a partitionable slot to one user in each cycle. In a real pool, other users'
 submissions start a cycle as often as HTCondor allows, and condor_reschedule stands in for them.
 """
 
-import functools
 import statistics
 import time
 
 from benchmarks.common import conclude, on_two_nodes
+from tests.node.access_point import install_role
 from tests.node.node import SLOW_DISK
 from tests.node.vm import wait_for
 
 HEAVY, LIGHT = "reads 3500", "sleep 60"
 
 
+def stock(node):
+    return [run("stock", node)]
+
+
+def admission(node):
+    node.install("IO_HOOK_ADMIT = true")
+    first = run("admission", node)
+    install_role(node)  # the history now has every kind
+    node.forget()
+    return [first, run("known kinds", node)]
+
+
 def run(name, node):
-    if name == "admission":
-        node.install("IO_HOOK_ADMIT = true")
     users = [f"heavy{number}" for number in range(10)]
-    node.run(f"for user in {' '.join(users)}; do useradd -m $user; done")
+    node.run(f"for user in {' '.join(users)}; do id $user || useradd -m $user; done")
     hold = "hold = true"
     shared = f"{hold}\nkind = $(Process) % 4\nkinds = {HEAVY},{LIGHT},{LIGHT},{LIGHT}"
     node.submit("$CHOICE(kind, kinds)", 16, extra=shared)
@@ -39,7 +50,8 @@ def run(name, node):
     node.run("condor_release -all")
     wait_for(finished, 1800, "an empty queue", 15)
     time.sleep(3)
-    jobs = node.queue("Owner", "CompletionDate", tool="condor_history")
+    of_this_run = f"CompletionDate >= {started}"
+    jobs = node.queue("Owner", "CompletionDate", constraint=of_this_run, tool="condor_history")
     assert len(jobs) == 48
     every, light = (
         max(job["CompletionDate"] for job in jobs if user in (None, job["Owner"])) - started
@@ -48,11 +60,17 @@ def run(name, node):
     waits = [ms for when, ms in node.timings("root") if started <= when <= started + every]
     wait_ms = statistics.median(waits)
     print(f"{name}: all done in {every} s, the light user's in {light} s; probe {wait_ms:.1f} ms")
-    print(*(f"{when - started:.0f} {line[18:120]}" for when, line in node.syslog()), sep="\n")
+    lines = (
+        f"{when - started:.0f} {line[18:120]}" for when, line in node.syslog() if when > started
+    )
+    print(*lines, sep="\n", flush=True)
     return every, light, wait_ms
 
 
 if __name__ == "__main__":
-    stock, ours = on_two_nodes(*(functools.partial(run, name) for name in ("stock", "admission")))
+    (theirs,), (ours, known) = on_two_nodes(stock, admission)
     names, targets = ("time for all", "time for the light user", "probe"), (1.05, 2, 0.5)
-    conclude([(n, a / b, "at most", t) for n, a, b, t in zip(names, ours, stock, targets)])
+    results = [(n, a / b, "at most", t) for n, a, b, t in zip(names, ours, theirs, targets)]
+    for name, a, b, target in zip(names, known, theirs, (1.05, 1, 0.5)):
+        results.append((f"with known kinds, {name}", a / b, "at most", target))
+    conclude(results)

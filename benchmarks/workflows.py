@@ -7,6 +7,7 @@ The pool is the model in benchmarks/model. Each workflow has a user of its own.
 """
 
 import argparse
+import copy
 import math
 import statistics
 from pathlib import Path
@@ -15,10 +16,12 @@ from typing import NamedTuple
 from benchmarks.common import conclude
 from benchmarks.model.dags import Dag, read_tasks
 from benchmarks.model.disks import DISKS
+from benchmarks.model.learner import Learner
 from benchmarks.model.node import Hardware
 from benchmarks.model.pool import Pool
 from benchmarks.model.trace import Trace
 from condor_io_hook.settings.knobs import Settings
+from condor_io_hook.workloads.kinds import Kinds
 
 LONGEST_S = 48 * 3600
 PATIENCE = 8  # a run is given up at so many times stock's time, and counts as endless
@@ -49,6 +52,7 @@ FIVE = GENOME, SMALL_MONTAGE, SOYKB, EPIGENOMICS, CYCLES
 # Each name, with its workflows, and each node's disk and cores. They were chosen before admission
 # was fitted to any of them: add to them, but do not drop or change one that does badly.
 HEAVY_BESIDE_NVME = "genome-mixed"
+NEVER_OVERLOADED = "cycles-nvme", "montage-nvme"  # on stock, but for bursts of seconds
 CASES = {
     HEAVY_BESIDE_NVME: ([GENOME], [("spinning", 48), ("nvme", 48)]),
     "montage-nvme": ([MONTAGE], [("nvme", 64)]),
@@ -71,10 +75,12 @@ class Outcome(NamedTuple):
     slowdown: float  # that nine busy seconds in ten stay under
 
 
-def run(name, options, seed, settings=None, most_s=LONGEST_S):
+def run(name, options, seed, settings=None, most_s=LONGEST_S, kinds=None):
     workflows, nodes = CASES[name]
     hardware = [Hardware(DISKS[disk], cores, not options.unknown) for disk, cores in nodes]
     pool = Pool(hardware, settings, seed)
+    if kinds:
+        Learner(pool, kinds)
     for workflow in workflows:
         tasks = read_tasks(workflow.path(options.checkout))
         Dag(pool, workflow.user, tasks, workflow.cores, options.stated)
@@ -95,11 +101,14 @@ def median(outcomes):
 
 def compare(name, options):
     """Print one case. Return the medians of its time against stock's, and of its slowdown."""
-    every_stock, every_ours = [], []
+    every_stock, every_ours, known = [], [], Kinds()
+    if options.learn == "known":  # from an earlier run on other nodes, with a seed of its own
+        run(name, options, 0, Settings(admit=True), kinds=known)
     for seed in options.seeds:
+        kinds = copy.deepcopy(known) if options.learn else None
         every_stock.append(run(name, options, seed))
         most_s = PATIENCE * every_stock[-1].seconds
-        every_ours.append(run(name, options, seed, Settings(admit=True), most_s))
+        every_ours.append(run(name, options, seed, Settings(admit=True), most_s, kinds))
     ratios = [ours.seconds / stock.seconds for ours, stock in zip(every_ours, every_stock)]
     ratio, ours, stock = statistics.median(ratios), median(every_ours), median(every_stock)
     print(
@@ -113,12 +122,14 @@ def compare(name, options):
     return ratio, ours.slowdown
 
 
-def targets(found):
+def targets(found, known=False):
     """`found` has each case's time against stock's, and its slowdown."""
     ratios = {name: ratio for name, (ratio, _) in found.items()}
     slowest, worst = max(ratios, key=ratios.get), max(found, key=lambda name: found[name][1])
     mean = statistics.geometric_mean(ratios.values())
-    yield f"time, geometric mean of {len(found)} cases", mean, "at most", 1
+    yield f"time, geometric mean of {len(found)} cases", mean, "at most", 0.95 if known else 1
+    if known and (calm := [name for name in NEVER_OVERLOADED if name in found]):
+        yield "time, worst case with no overload", max(map(ratios.get, calm)), "at most", 1.02
     yield f"time, worst case ({slowest})", ratios[slowest], "at most", 1.25
     yield f"slowdown of nine busy seconds in ten ({worst})", found[worst][1], "at most", 4
     if HEAVY_BESIDE_NVME in found:
@@ -132,13 +143,19 @@ def main():
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3], metavar="N")
     parser.add_argument("--unknown", action="store_true", help="the nodes never saw their disks")
     parser.add_argument("--stated", action="store_true", help="each program states its load")
+    parser.add_argument(
+        "--learn",
+        choices=("new", "known"),
+        help="with the learner, which meets each workflow for the first or for the second time",
+    )
     parser.add_argument("--trace", action="store_true", help="print a line a minute")
     options = parser.parse_args()
     for name in options.cases:
         for workflow in CASES[name][0]:
             if not workflow.path(options.checkout).is_file():
                 parser.error(f"{workflow.path(options.checkout)} is missing")
-    conclude(list(targets({name: compare(name, options) for name in options.cases})))
+    found = {name: compare(name, options) for name in options.cases}
+    conclude(list(targets(found, options.learn == "known")))
 
 
 if __name__ == "__main__":

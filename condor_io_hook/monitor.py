@@ -9,6 +9,7 @@ from condor_io_hook.measure.jobs import JobLoads, measure_detail
 from condor_io_hook.measure.storage import StorageLoad
 from condor_io_hook.policy.costs import Costs, Facts, held_slots
 from condor_io_hook.policy.defences import Defences, Evidence
+from condor_io_hook.policy.usage import Tallies, usage_by_slot
 from condor_io_hook.report import (
     DirectoryReport,
     JobReport,
@@ -37,6 +38,7 @@ class Directory:
     verdict: Verdict = field(default_factory=Verdict)
     defences: Defences = field(default_factory=Defences)
     costs: Costs = field(default_factory=Costs)
+    tallies: Tallies = field(default_factory=Tallies)
 
 
 @dataclass
@@ -82,7 +84,14 @@ class Monitor:
                 r._replace(short_of_memory=tuple(j for j in short if r.interval.has_io_of(j.slot)))
                 for r in reports
             ]
-        report = Report(sample, reports, jobs, self.last is not None, self._throttled_jobs(sample))
+        report = Report(
+            sample=sample,
+            directories=reports,
+            jobs=jobs,
+            has_rates=self.last is not None,
+            throttled_jobs=self._throttled_jobs(sample),
+            usage=usage_by_slot([directory.tallies for directory in self.directories.values()]),
+        )
         # The jobs' counters are kept where they are measured.
         parents = {path: parent._replace(jobs={}) for path, parent in sample.parents.items()}
         self.last = sample._replace(parents=parents, claims={}, governed=None)
@@ -139,6 +148,9 @@ class Monitor:
             victim=known.defences.eviction.chosen,
         )
         jobs.add_throttled_time(facts.held, interval.elapsed_s)
+        known.tallies.follow(
+            interval, verdict, time=time if live else None, claims=claims, throttled=facts.held
+        )
         unmeasured = sample.unmeasured if interval.source == "cgroup" else claims
         return DirectoryReport(
             storage=storage,

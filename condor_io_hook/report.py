@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from condor_io_hook.policy.costs import Cost
     from condor_io_hook.policy.defences import Decisions
     from condor_io_hook.policy.eviction import Choice
+    from condor_io_hook.policy.usage import Usage
     from condor_io_hook.sample import Claim, Detail, Sample, Storage
     from condor_io_hook.settings.knobs import Settings
     from condor_io_hook.verdict.device import Device
@@ -109,3 +110,4 @@ class Report(NamedTuple):
     jobs: list[JobReport]  # those that stand out or were read in detail, heaviest first
     has_rates: bool  # a first sample is only a baseline
     throttled_jobs: tuple[ThrottledJob, ...] = ()  # that were held back, and do not stand out
+    usage: dict[str, Usage] = {}  # of every job, by slot  # noqa: RUF012

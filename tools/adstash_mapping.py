@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from condor_io_hook.publish.attributes import HISTORY
+from condor_io_hook.publish.attributes import HISTORY, TOTALS
 
 # Whatever is no number or flag is text, which condor_adstash keeps as a keyword.
 _TYPES = {"real": "double", "integer": "long", "boolean": "boolean"}
@@ -13,7 +13,7 @@ _TYPES = {"real": "double", "integer": "long", "boolean": "boolean"}
 def _properties() -> dict[str, dict[str, str]]:
     return {
         name: {"type": _TYPES.get(row.type, "keyword")}
-        for row in HISTORY
+        for row in HISTORY + TOTALS
         for name in row.names(everything=True)
     }
 

@@ -53,16 +53,17 @@ IOHookApplies = IOHookFresh && (MY.ExecuteIOExempt && true) =!= true
 #
 # The job's attributes have no TARGET before them. So in a claimed slot, which has a copy of them,
 # IOHookLoad is that of its own job, and in any other slot that of the job that waits.
+# IOHookStated is the time for which it would wait at the budget, for each second of its other work.
 IOHookStated = (ExpectedIOPS ?: ExpectedIOBandwidth) =?= undefined || \\
     (!isBoolean(ExpectedIOPS) && !isBoolean(ExpectedIOBandwidth) && \\
     (ExpectedIOPS ?: 0) >= 0 && (ExpectedIOBandwidth ?: 0) >= 0) =!= true ? -1 : \\
-    min({1, (ExpectedIOPS ?: 0) / ExecuteIOSum.IOPS + \\
-    (ExpectedIOBandwidth ?: 0) / ExecuteIOSum.Bandwidth})
+    2.7 * min({1000000, max({(ExpectedIOPS ?: 0) / ExecuteIOSum.IOPS, \\
+    (ExpectedIOBandwidth ?: 0) / ExecuteIOSum.Bandwidth})})
 IOHookKind = IOHookStated >= 0 ? "s" : (UsingLotsOfDiskIOPS == true) =?= true ? "t" : "u"
 IOHookLearned = ExecuteIOSum[strcat(IOHookKind, \\
     replaceAll("[^A-Za-z0-9]", MY.RemoteUser ?: TARGET.User, "_"))]
 IOHookLoad = max({IOHookLearned ?: ExecuteIOSum[IOHookKind], \\
-    IOHookStated > 0 ? 2.7 * IOHookStated / (1 + 1.7 * IOHookStated) : 0})
+    IOHookStated > 0 ? IOHookStated / (1 + IOHookStated) : 0})
 
 # The hook's sum is a sample old, and a node can fill in less. So each dynamic slot says whether
 # the hook has counted it yet, and the partitionable slot adds up those that it has not. A job on

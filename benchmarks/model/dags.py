@@ -53,7 +53,7 @@ def stated_loads(tasks):
     rates = collections.defaultdict(list)
     for task in tasks.values():
         size = task.work.spread_bytes
-        rates[task.program].append(size / LARGE / max(1, task.work.cpu_s + _reading_s(size)))
+        rates[task.program].append(size / LARGE / max(0.1, task.work.cpu_s))
     medians = {program: statistics.median(each) for program, each in rates.items()}
     steps = {
         name: 2 ** round(math.log2(iops)) if iops >= 1 else 0 for name, iops in medians.items()
@@ -68,22 +68,25 @@ class Dag:
     """It joins the pool. Each task asks for at least `cores`, and with `stated` states its load."""
 
     def __init__(self, pool, user, tasks, cores=1, stated=False):
-        self._pool, self._tasks, self.unfinished = pool, tasks, len(tasks)
-        loads = stated_loads(tasks) if stated else {}
-        self._queues, self._queue_of, self._children = {}, {}, collections.defaultdict(list)
+        self._pool, self._user, self._tasks, self.unfinished = pool, user, tasks, len(tasks)
+        self._cores, self._loads = cores, stated_loads(tasks) if stated else {}
+        self._queues, self._children = {}, collections.defaultdict(list)
         for name, task in tasks.items():
-            ad = {"cores": max(cores, task.cores), **loads.get(task.program, {})}
-            key = tuple(ad.items())
-            if key not in self._queues:
-                self._queues[key] = pool.submit(user, **ad)
-            self._queue_of[name] = self._queues[key]
             for parent in task.parents:
                 self._children[parent].append(name)
         self._awaited = {name: len(task.parents) for name, task in tasks.items()}
         first = [name for name, task in tasks.items() if not task.parents]
         pool.random.shuffle(first)
         self._ready = collections.deque(first)
+        pool.submit(user)
         pool.dags.append(self)
+
+    def _queue(self, kind, cores, attributes):
+        """Only a learner needs the kinds to wait apart."""
+        key = kind if self._pool.learner else "", cores, tuple(attributes.items())
+        if key not in self._queues:
+            self._queues[key] = self._pool.submit(self._user, cores=cores, **attributes)
+        return self._queues[key]
 
     def tick(self):
         pool = self._pool
@@ -91,10 +94,29 @@ class Dag:
             return
         idle = sum(len(queue.waiting) for queue in self._queues.values())
         for _ in range(min(len(self._ready), SUBMITS_PER_INTERVAL, MAX_JOBS_IDLE - idle)):
-            name = self._ready.popleft()
-            queue, when_done = self._queue_of[name], functools.partial(self._done, name)
-            queue.waiting.append(Job(next(pool.orders), queue, self._tasks[name].work, when_done))
+            task = self._tasks[name := self._ready.popleft()]
+            kind, when_done = f"{self._user}\n{task.program}", functools.partial(self._done, name)
+            stated = self._loads.get(task.program, {})
+            queue = self._queue(kind, max(self._cores, task.cores), stated)
+            queue.waiting.append(Job(next(pool.orders), queue, task.work, when_done, kind))
             pool.ask_for_cycle()
+
+    def waiting_kinds(self):
+        return dict.fromkeys(kind for (kind, _, _), queue in self._queues.items() if queue.waiting)
+
+    def tell(self, kind, attributes):
+        """Edit the waiting jobs of a kind. Return whether there was anything to edit."""
+        wrong = [
+            queue
+            for (of, _, has), queue in self._queues.items()
+            if of == kind and queue.waiting and dict(has) != attributes
+        ]
+        for old in wrong:
+            new = self._queue(kind, old.cores, attributes)
+            jobs = [*new.waiting, *(job._replace(queue=new) for job in old.waiting)]
+            new.waiting = collections.deque(sorted(jobs, key=lambda job: job.order))
+            old.clear()
+        return bool(wrong)
 
     def _done(self, name):
         self.unfinished -= 1

@@ -29,6 +29,7 @@ class Job(NamedTuple):
     queue: "Queue"
     work: Work
     when_done: Optional[Callable[[], None]] = None
+    kind: str = ""  # for a learner
 
 
 class Queue:

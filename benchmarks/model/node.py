@@ -105,6 +105,7 @@ class Node:
         self._noise, self._counted_s, self._solved_until_s = 1.0, 0, 0
         self._update_s = UPDATE_INTERVAL
         self._outside = []
+        self.on_update = self.on_end = lambda *_: None  # for a learner
         self.collector = self.view()
 
     @property
@@ -187,6 +188,8 @@ class Node:
                 self._sample()
         if self.seconds >= self._update_s:
             self.collector, self._update_s = self.view(), self.seconds + UPDATE_INTERVAL
+        if is_sampled and self.hook:
+            self.on_update(self, self.hook.asks_for_update or self.seconds % UPDATE_INTERVAL == 0)
 
     def _solve(self):
         """The rates hold until a job starts to read, or is within a second of its last request."""
@@ -283,6 +286,7 @@ class Node:
 
     def _finish(self, slot):
         """The schedd reuses a young claim for the user's oldest job that fits."""
+        self.on_end(slot)
         self._stop(slot)
         user = slot.job.queue.user
         user.finished_s = self.seconds

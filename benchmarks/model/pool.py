@@ -21,6 +21,7 @@ class Pool:
         ]
         self.users, self.dags, self.orders = {}, [], itertools.count()
         self.always_asked = False  # as in a large pool, where someone submits all the time
+        self.learner = None
         self._asked = False
         self._cycle_s = self.random.randrange(SAMPLE_S) - NEGOTIATOR_CYCLE_DELAY
 
@@ -87,6 +88,8 @@ class Pool:
         """Let one second pass."""
         for dag in self.dags:
             dag.tick()
+        if self.learner:
+            self.learner.tick()
         asked = self._asked or self.always_asked
         if self.seconds - self._cycle_s >= (
             NEGOTIATOR_CYCLE_DELAY if asked else NEGOTIATOR_INTERVAL

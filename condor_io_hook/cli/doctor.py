@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from condor_io_hook.cli.live import LiveNode, beats, hold_stop_signals
 from condor_io_hook.cli.streams import say
 from condor_io_hook.condor.startd import ask_startd
-from condor_io_hook.doctor import cpu, disks, docker, governor, hook, kernel, policy, roles
+from condor_io_hook.doctor import cpu, disks, docker, governor, hook, kernel, learner, policy, roles
 from condor_io_hook.doctor.finding import PROBLEM, Finding
 from condor_io_hook.errors import Problem
 from condor_io_hook.install.config_files import from_package, role_files
@@ -32,6 +32,8 @@ def examine(node: LiveNode, execute_given: bool = False) -> Iterator[Finding]:
         files = role_files(node.config, role)
         yield from check(node.config, bool(files))
         yield from roles.outdated(role, files)
+    if roles.has_schedd(node.config):
+        yield from learner.findings(node.config)
 
 
 def _execution_point(node: LiveNode) -> Iterator[Finding]:

@@ -11,6 +11,7 @@ from condor_io_hook.errors import BadInput, Problem
 from condor_io_hook.install import units
 from condor_io_hook.install.config_files import HOOK_COMMAND, config_directories, is_ours, rendered
 from condor_io_hook.kernel.accounts import as_condor
+from condor_io_hook.settings.knobs import LEARN, RESTART_SCHEDD
 from condor_io_hook.store.atomic import replace_file
 
 
@@ -54,4 +55,6 @@ def main(arguments: argparse.Namespace) -> int:
         print(json.dumps({"Installed": list(map(str, paths))}))
     else:
         print(*(f"Wrote {path}" for path in paths), "Now run: condor_reconfig", sep="\n")
+        if arguments.role == "schedd":
+            print(f"Before you first switch {LEARN} on, also run: {RESTART_SCHEDD}")
     return 0

@@ -11,13 +11,17 @@ from typing import Any
 from rich.progress import Progress
 
 from condor_io_hook.cli.streams import say
+from condor_io_hook.condor.bindings import htcondor
 from condor_io_hook.condor.queries import MOST_JOBS, Pool
 from condor_io_hook.errors import BadInput
-from condor_io_hook.views import job_text
+from condor_io_hook.store.kinds_file import KindsFile
+from condor_io_hook.views import job_text, lessons
 from condor_io_hook.views.freshness import MISSING, STALE
 from condor_io_hook.views.job_facts import IDLE, RUNNING, Facts, facts_of, job_id, status
 from condor_io_hook.views.job_matching import OURS, SLOTS, Answer, Matching, match_all, value
 from condor_io_hook.views.progress import progress_bar, step
+from condor_io_hook.workloads import ads
+from condor_io_hook.workloads.kinds import Kinds
 
 MOST_KINDS = 20  # of idle jobs in one cluster; each is matched against every slot
 _KIND = (
@@ -66,11 +70,23 @@ def _examine(wanted: str, pool: Pool, progress: Progress) -> list[Facts]:
     homes = {value(slot, "GlobalJobId", str): slot for slot in slots}
     waiting = _why_they_wait([job for job in jobs if status(job) == IDLE], pool, progress)
     unmatched = dict.fromkeys(_as_facts(Matching(Counter(), [], Counter())))
-    facts = []
+    facts, learned = [], _lessons(jobs, pool)
     for job in jobs:
         slot = homes.get(value(job, "GlobalJobId", str), {}) if status(job) == RUNNING else {}
         facts.append({**facts_of(job, slot), **unmatched, **waiting.get(job_id(job), {})})
+        facts[-1]["Learned"] = learned[job_id(job)]
     return facts
+
+
+def _lessons(jobs: list[Any], pool: Pool) -> dict[str, Facts | None]:
+    """What a learner knows is in a file on its own access point."""
+    kinds = KindsFile(str(htcondor.param.get("SPOOL", ""))).load() if not pool.schedd else Kinds()
+    return {job_id(job): lessons.of_job(_plain(job), kinds) for job in jobs}
+
+
+def _plain(job: Any) -> dict[str, Any]:
+    found = {name.lower(): job[name] for name in ads.IN_THE_QUEUE if name in job}
+    return {name: each for name, each in found.items() if type(each) in (bool, int, float, str)}
 
 
 def main(arguments: argparse.Namespace) -> int:

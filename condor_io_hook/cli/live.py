@@ -129,9 +129,13 @@ def beats(interval_s: float, first_s: float = FIRST_INTERVAL_S) -> Iterator[None
         yield
         # After a stall, do not hurry to catch up: rates over a moment are noise.
         remaining_s = max(wait_s - (time.monotonic() - started), wait_s / 2)
-        if select.select([hold_stop_signals()], [], [], remaining_s)[0]:
+        if stopped_within(remaining_s):
             return
         wait_s = interval_s
+
+
+def stopped_within(seconds: float) -> bool:
+    return bool(select.select([hold_stop_signals()], [], [], seconds)[0])
 
 
 def stop_signal() -> str:

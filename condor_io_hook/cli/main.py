@@ -184,6 +184,27 @@ def build_parser() -> argparse.ArgumentParser:
     job.add_argument("--name", metavar="SCHEDD", help="in place of this machine's schedd")
     job.add_argument("--pool", metavar="HOST[:PORT]", help="in place of COLLECTOR_HOST")
 
+    workloads = command("workloads", "list the kinds of job in the history, heaviest first")
+    workloads.add_argument(
+        "--since", metavar="TIME", type=_checked(moments.moment), default="7d",
+        help="jobs that ended since then: 2h (ago), 03:00, ISO 8601 or Unix time (7d)",
+    )  # fmt: skip
+    workloads.add_argument(
+        "--until", metavar="TIME", type=_checked(moments.moment), help="and not after then"
+    )
+    whose = workloads.add_mutually_exclusive_group()
+    whose.add_argument("--user", metavar="NAME", help="only this user's: alice, alice@example.org")
+    whose.add_argument("--mine", action="store_true", help="only your own")
+    workloads.add_argument("--csv", action="store_true", help="print CSV")
+    workloads.add_argument(
+        "--limit", type=_checked(_count), help="so many kinds (20 in the table, otherwise all)"
+    )
+
+    learn = command("learn", "be the learner: give waiting jobs the load of their kind")
+    by_hand = learn.add_mutually_exclusive_group()
+    by_hand.add_argument("--dry-run", action="store_true", help="only say what it would set")
+    by_hand.add_argument("--undo", action="store_true", help="take off what it has set")
+
     pause = command("pause", "make every defence on this node only watch, for a time")
     pause.add_argument(
         "--for", dest="seconds", metavar="TIME", type=_checked(_pause_time), default=7200.0,

@@ -94,8 +94,10 @@ def ask_knobs(config: Config, pattern: str) -> dict[str, str]:
     return _knobs_of("startd", config, pattern, "-address", _address(config))
 
 
-def ask_schedds_knobs(config: Config, pattern: str) -> dict[str, str]:
-    """The same for this machine's schedd, which the tool finds by itself."""
+def ask_schedds_knobs(config: Config, pattern: str, address: str = "") -> dict[str, str]:
+    """The same for a schedd. Without an address, the tool finds this machine's."""
+    if address:
+        return _knobs_of("schedd", config, pattern, "-address", address)
     return _knobs_of("schedd", config._replace(local_name=""), pattern)
 
 

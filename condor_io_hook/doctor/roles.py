@@ -35,6 +35,10 @@ def runs_no_jobs(config: Config) -> bool:
     return bool(daemons & _OTHER_DAEMONS) and not startd
 
 
+def has_schedd(config: Config) -> bool:
+    return "SCHEDD" in _listed(config.knobs, "DAEMON_LIST")
+
+
 def without_startd(config: Config) -> Finding:
     daemons = " ".join(config.knobs["DAEMON_LIST"].split())
     text = f"DAEMON_LIST = {daemons} has no STARTD, so no hook is meant to run here"
@@ -61,7 +65,7 @@ def schedd(config: Config, has_file: bool) -> Iterator[Finding]:
         if '"' in knobs.get(name, "").strip('"'):
             text = f"{name} has quotes around its items, so no job is tagged"
             yield Finding(PROBLEM, "config", text, f"remove them in {origin(config, name)}")
-    if "SCHEDD" not in _listed(knobs, "DAEMON_LIST"):
+    if not has_schedd(config):
         return  # one configuration often serves a whole pool
     listed = _TRANSFORMS & _listed(knobs, "JOB_TRANSFORM_NAMES")
     if not (has_file or listed):

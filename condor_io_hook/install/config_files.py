@@ -30,7 +30,9 @@ def rendered(role: str) -> dict[str, str]:
         text = (SHIPPED / name).read_text()
         # The startd puts the job's name in argv[0], by which Python could not find its venv.
         text = text.replace("/usr/bin/condor-io-hook", "/usr/bin/env")
-        text = text.replace("_ARGS = run", f'_ARGS = "{shlex.join(HOOK_COMMAND)} run"')
+        for command in "run", "learn":
+            arguments = shlex.join((*HOOK_COMMAND, command))
+            text = text.replace(f"_ARGS = {command}", f'_ARGS = "{arguments}"')
         files[name] = f"{MARK} Put your own settings in another file.\n{text}"
     return files
 
@@ -59,11 +61,16 @@ def config_directories(given: str | None) -> list[Path]:
     return directories
 
 
+def _without_commands(path: Path) -> bytes:
+    """Those depend on where we are installed."""
+    return re.sub(rb"(?m)^\w+_CRON_\w+_(EXECUTABLE|ARGS) = .*", b"", path.read_bytes())
+
+
 def role_files(config: Config, role: str) -> dict[Path, bool]:
     """Return the files that `install --role` has written, and whether each is this release's."""
     paths = (directory / name for directory in _listed_directories(config) for name in ROLES[role])
     return {
-        path: path.read_bytes().endswith((SHIPPED / path.name).read_bytes())
+        path: _without_commands(path).endswith(_without_commands(SHIPPED / path.name))
         for path in paths
         if is_ours(path)
     }

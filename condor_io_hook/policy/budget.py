@@ -39,9 +39,9 @@ class Budget(NamedTuple):
         return in_flight * stretch / (1 - waiting + waiting * stretch)
 
     def load_of_statement(self, iops: float, bandwidth: float) -> float:
-        """As IOHookLoad in the policy file."""
-        part = min(1.0, iops / self.solo_iops + bandwidth / self.solo_bandwidth)
-        return TARGET_SLOWDOWN * part / (1 + (TARGET_SLOWDOWN - 1) * part)
+        """As IOHookLoad in the policy file. The rates are those of a job that never waits."""
+        waits = TARGET_SLOWDOWN * max(iops / self.solo_iops, bandwidth / self.solo_bandwidth)
+        return waits / (1 + waits)  # for each second of the job's other work
 
 
 @dataclass

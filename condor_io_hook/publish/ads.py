@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 
 from condor_io_hook.publish.attributes import (
@@ -15,6 +16,7 @@ from condor_io_hook.publish.attributes import (
     values_of,
 )
 from condor_io_hook.publish.collector_updates import CollectorUpdates, is_at_rest
+from condor_io_hook.publish.usage_table import table_ad
 from condor_io_hook.report import JobReport, Report, ThrottledJob
 from condor_io_hook.settings.knobs import Settings
 from condor_io_hook.text import printable
@@ -23,6 +25,7 @@ from condor_io_hook.verdict.top_jobs import MAX_STANDING_OUT
 MAX_STRING_BYTES = 400  # every dynamic slot carries a copy to the collector
 SLOT_PASSES = 512  # tagged ads times slots, in one sample
 LARGE_NODE = 128  # jobs
+TABLE_AT_REST_S = 55  # the jobs get it only with the startd's own updates, every five minutes
 THROTTLED_TAGS, SLOTS_PER_TAG = 4, 1000  # for throttled jobs that do not stand out
 
 
@@ -89,6 +92,7 @@ class AdWriter:
         self._slots: list[str | None] = [None] * MAX_STANDING_OUT  # by tag
         self._in_use = [inherits_tags] * MAX_STANDING_OUT
         self._by_name: dict[int, JobReport] = {}  # the tags that reach any job in their slot
+        self._table_at = -math.inf
         self._guard = [] if inherits_tags and sparing else [_RETIRE]
 
     def format(self, report: Report) -> str:
@@ -100,6 +104,7 @@ class AdWriter:
         lines += self._jobs(report, for_history, renewals, by_name=rests)
         lines += self._guard_of_named_ads()
         lines += self._throttled_jobs(report, for_history)
+        lines += self._totals(report, for_history, TABLE_AT_REST_S if rests else 0)
         # An update covers only the slots that its own ad reaches. And an ad that says nothing is
         # left to STARTD_CRON_AUTOPUBLISH, which could update the collector at every sample.
         update = _UPDATE if self._updates.is_due(report) else " update:false"
@@ -192,6 +197,16 @@ class AdWriter:
             if update or ad != self._throttled_ads[tag]:
                 self._throttled_ads[tag] = ad
                 lines += [*ad, f"- throttled{tag}{_UPDATE * update}"]
+        return lines
+
+    def _totals(self, report: Report, for_history: set[str], gap_s: float) -> list[str]:
+        """The last table can stay when its jobs have gone: it gives later ones nothing."""
+        lines, clock = [], report.sample.clock
+        if report.usage and clock - self._table_at >= gap_s:
+            lines, self._table_at = [*table_ad(report.usage), "- totals"], clock
+        if slots := tuple(sorted(for_history.difference(self._slots))):
+            lines += [f"SlotMergeConstraint = member(TARGET.Name, {literal(slots)})"]
+            lines += [f"- due{_UPDATE}"]
         return lines
 
     def _renewals(self, report: Report) -> int:

@@ -249,10 +249,21 @@ HISTORY = (
     _job("JobIOShortOfMemoryUsage", "real s", lambda j: round(j.load.short_of_memory_s, 0) or None,
          "For how long it has reread its files at its memory limit, if at all."),
 )
+
+# The same for every job, from its Usage.
+TOTALS = tuple(Attribute(name, "real", unit, meaning, None, get) for name, unit, get, meaning in (
+    ("JobIOMeasuredUsage", "s", lambda u: u.seconds,
+     "The time of the job's latest run that the next three cover."),
+    ("JobIOWaitUsage", "s", lambda u: u.waited_s,
+     "The part of it in which the job had a request in flight, or was throttled."),
+    ("JobIORequestsUsage", "requests", lambda u: u.requests, "Its reads and writes in that time."),
+    ("JobIOBytesUsage", "bytes", lambda u: u.bytes, "The same in bytes."),
+))
 # fmt: on
 
 # The rows that other code refers to.
 _ROWS = {row.name: row for row in NODE + JOB + HISTORY}
+JOB_MEASURED, JOB_WAIT, JOB_REQUESTS, JOB_BYTES = TOTALS
 IOPS = _ROWS["ExecuteIOPS"]
 BANDWIDTH = _ROWS["ExecuteIOBandwidth"]
 SOURCE = _ROWS["ExecuteIOSource"]

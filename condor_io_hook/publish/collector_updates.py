@@ -13,6 +13,7 @@ from condor_io_hook.verdict.states import HEALTHY
 
 LEAST_GAP_S = 15
 LONGEST_HISTORY_GAP_S = 400
+MOST_SLOTS = 32  # in one sample. Each costs the startd a millisecond.
 
 
 def is_at_rest(report: Report) -> bool:
@@ -26,7 +27,7 @@ class CollectorUpdates:
     def __init__(self, any_defence: bool) -> None:
         """`any_defence` is of the knobs: a pause must reach the collector too."""
         self._any_defence = any_defence
-        self._history_due: dict[tuple[str, int | None], tuple[float, float]] = {}
+        self._history_due: dict[tuple[str, int, bool], tuple[float, float]] = {}
         self._asked_at = -math.inf
         self._facts: object = None
         self._least_room: list[float] = []
@@ -39,16 +40,20 @@ class CollectorUpdates:
         """
         if not (self._any_defence and report.has_rates):
             return set()
-        jobs = [(job.slot, job.claim.started) for job in report.jobs if job.stands_out]
-        jobs += [(job.slot, job.started) for job in report.throttled_jobs]
-        clock, before, self._history_due, due = report.sample.clock, self._history_due, {}, set()
-        for job in jobs:
-            at, gap_s = before.get(job, (clock, LEAST_GAP_S / 2))
-            if clock >= at and gap_s < LONGEST_HISTORY_GAP_S:
-                due.add(job[0])
-                at, gap_s = clock + gap_s, 2 * gap_s
-            self._history_due[job] = at, gap_s
-        return due
+        # A job begins anew when it comes to stand out, or is first throttled.
+        jobs = {slot: usage.first_seen for slot, usage in report.usage.items()}
+        special = {job.slot: job.started for job in report.throttled_jobs}
+        special.update((job.slot, job.claim.started or 0) for job in report.jobs if job.stands_out)
+        clock, before = report.sample.clock, self._history_due
+        self._history_due = plans = {
+            job: before.get(job, (LEAST_GAP_S / 2, clock))  # the next gap, and when it is due
+            for job in ((slot, at, slot in special) for slot, at in {**jobs, **special}.items())
+        }
+        due = [j for j, (gap, at) in plans.items() if clock >= at and gap < LONGEST_HISTORY_GAP_S]
+        due = sorted(due, key=plans.__getitem__)[:MOST_SLOTS]  # first figures come first
+        for job in due:
+            plans[job] = 2 * plans[job][0], clock + plans[job][0]
+        return {slot for slot, _, _ in due}
 
     def is_due(self, report: Report) -> bool:
         if not (self._any_defence or report.directories[0].settings.any_defence):

@@ -13,6 +13,8 @@ from condor_io_hook.settings.parsers import bandwidth, boolean, condition, count
 WATCHING_STALE_S = 480
 OUR_PREFIX = "IO_?HOOKS?_"  # with its likely misspellings
 SCHEDD_KNOBS = ("IO_HOOK_TAG_USERS", "IO_HOOK_TAG_COMMANDS")
+LEARN = "IO_HOOK_LEARN"
+RESTART_SCHEDD = "condor_restart -fast -schedd"  # which keeps its jobs running
 
 
 class Settings(NamedTuple):
@@ -147,7 +149,7 @@ def _read(
         if in_bytes:
             doubt = f"is taken as bytes: write {in_bytes} if you mean bits, or else a capital B"
             found.append(Complaint(knob.name, f"{setting} {doubt}"))
-    known = [*(knob.name for knob in KNOBS), *SCHEDD_KNOBS]
+    known = [*(knob.name for knob in KNOBS), *SCHEDD_KNOBS, LEARN]
     for name in config:
         if re.match(OUR_PREFIX, name) and name not in known and config[name].strip():
             endings = {knob.removeprefix("IO_HOOK_"): knob for knob in known}
@@ -155,6 +157,15 @@ def _read(
             hint = f": did you mean {endings[like[0]]}?" if like else ""
             found.append(Complaint(name, f"{name} is not a knob of ours{hint}"))
     return fields, found
+
+
+def learns(config: Mapping[str, str]) -> tuple[bool, str]:
+    """Return whether an access point is to learn, and what is wrong with the knob."""
+    text = config.get(LEARN, "").strip()
+    try:
+        return bool(text) and boolean(text), ""
+    except ValueError as error:
+        return False, f"{LEARN} = {text[:40]} {error}"
 
 
 def complaints(config: Mapping[str, str], unparsable: Container[str] = ()) -> list[Complaint]:

@@ -8,9 +8,10 @@ step to migrations.py.
 from condor_io_hook import monitor, sample
 from condor_io_hook.governor import writer
 from condor_io_hook.measure import averages, held, job_counters, jobs, neighbours, storage
-from condor_io_hook.policy import budget, costs, defences, eviction, expectations, job_loads
+from condor_io_hook.policy import budget, costs, defences, eviction, expectations, job_loads, usage
 from condor_io_hook.verdict import blame, disk, learning, top_jobs
 from condor_io_hook.verdict.storage import Verdict
+from condor_io_hook.workloads import kinds
 
 # fmt: off
 LISTS: dict[type, str] = {  # stored as JSON lists, in this order
@@ -37,6 +38,8 @@ LISTS: dict[type, str] = {  # stored as JSON lists, in this order
     sample.Limit: "kind target file device value reason",
     writer.Entry: "place values weight",
     writer.Place: "directory inode file device",
+    # In the access point's file of kinds.
+    kinds.Run: "cluster proc started has_ended seconds iops bandwidth",
     # In the state.
     job_counters.Mark: "inode counts missed_s",
     jobs.JobLoad: "first_seen age_s partial known seen_s iops bandwidth requests bytes peak_iops "
@@ -50,6 +53,7 @@ LISTS: dict[type, str] = {  # stored as JSON lists, in this order
                    "measured_s load_s onset_s heavy_at in_container heavy_s",
     expectations.Outcome: "since load onset_s",
     expectations.Expectation: "load onset_s heavy_part seen",
+    usage.Tally: "first_seen unsure_s seconds waited_s requests bytes",
     eviction.Choice: "slot started user clock overloaded_s share short_of_memory",
     eviction.Evicted: "clock user",
     costs.Cost: "overloaded idle_cores throttled_jobs evicted_cores would_idle_cores "
@@ -58,7 +62,7 @@ LISTS: dict[type, str] = {  # stored as JSON lists, in this order
 
 OBJECTS: dict[type, str] = {  # stored as JSON objects, in the state
     monitor.Monitor: "last averages directories top_jobs details known",
-    monitor.Directory: "disks load jobs verdict defences costs",
+    monitor.Directory: "disks load jobs verdict defences costs tallies",
     averages.Averages: "series",
     storage.StorageLoad: "counters permanent averages history daemons neighbours held",
     held.HeldRequests: "unwritten",
@@ -72,10 +76,12 @@ OBJECTS: dict[type, str] = {  # stored as JSON objects, in the state
     learning.Learner: "known earlier gathered",
     top_jobs.TopJobs: "slots",
     defences.Defences: "capacity running was_full eviction jobs_overload_since",
+    usage.Tallies: "by_slot",
     budget.Capacity: "key at_once",
     job_loads.RunningJobs: "jobs expectations vacated",
     expectations.Expectations: "ended by_group",
     eviction.Eviction: "enforced chosen named quiet_until recent",
+    kinds.Kind: "runs",
     costs.Costs: "total last_victim named_at refused_at",
 }
 # fmt: on

@@ -23,7 +23,8 @@ MOSTLY_DATA = 0.85
 NO_MORE = 1.25  # four times as many reads in flight bring less than this of a full device
 BURST = 0.3  # this first part of each run is left out, as a rate limit may allow a burst
 CLOSING_S = 0.8
-ALL_FIGURES_S = 2.5  # with less time, only the latency is taken
+ALL_FIGURES_S = 3.5  # with less time, only the latency is taken
+LARGE_READS_S = 0.8
 
 TOO_LITTLE_DATA = "too little of it holds data, and blocks that were never written answer too fast"
 TOO_LITTLE_TIME = "too few reads ended in the time: the disk is very slow, or the CPU is busy"
@@ -106,6 +107,9 @@ class Course:
         # A lone reader cannot keep up more than the most.
         least_ms = 1000 / self._figures["iops"] if "iops" in self._figures else 0
         self._figures["read_ms"] = max(self._read_ms(share=0.25), least_ms)
+        if self._left_s() < LARGE_READS_S:  # even their start would overrun the deadline
+            self._unknown.update(dict.fromkeys(("large_read_ms", "bandwidth"), TOO_LITTLE_TIME))
+            return
         crowded, alone = self._in_data(STREAMED, SOME, 0.15), self._in_data(STREAMED, 1, 0.13)
         self._find("large_read_ms", lambda: _latency_ms(_settled(self._whole(alone)), least=4))
         self._find("bandwidth", lambda: self._bandwidth(crowded))

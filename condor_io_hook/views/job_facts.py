@@ -30,10 +30,12 @@ def facts_of(job: Any, slot: Any) -> Facts:
     hook = hook_at(*(str(value(slot, name, float)) for name in TIMES)) if slot else Hook()
     now = {} if hook.health == STALE else slot
 
-    def load(recent: str, mean: str) -> float | None:
+    def load(recent: str, mean: str, total: str) -> float | None:
         """The mean of the job's run stays true of the time that a stale hook has measured."""
         found = value(now, f"{recent}1", float)
-        return latest(mean) if found is None else found
+        amount, seconds = latest(total), latest(rows.JOB_MEASURED.name)
+        of_totals = amount / seconds if amount is not None and seconds else None
+        return next((rate for rate in (found, latest(mean), of_totals) if rate is not None), None)
 
     def latest(name: str) -> float | None:
         found = (value(ad, name, float) for ad in (slot, job))
@@ -45,8 +47,10 @@ def facts_of(job: Any, slot: Any) -> Facts:
         "Status": status(job),
         "Slot": value(job, "RemoteHost", str) or value(job, "LastRemoteHost", str),
         "HoldReason": value(job, "HoldReason", str) if status(job) == HELD else None,
-        "IOPS": load(rows.JOB_IOPS.name, rows.JOB_MEAN_IOPS.name),
-        "Bandwidth": load(rows.JOB_BANDWIDTH.name, rows.JOB_MEAN_BANDWIDTH.name),
+        "IOPS": load(rows.JOB_IOPS.name, rows.JOB_MEAN_IOPS.name, rows.JOB_REQUESTS.name),
+        "Bandwidth": load(
+            rows.JOB_BANDWIDTH.name, rows.JOB_MEAN_BANDWIDTH.name, rows.JOB_BYTES.name
+        ),
         "PeakShare": latest(rows.JOB_PEAK_SHARE.name),
         "DiskIOPS": value(now, f"{rows.DEVICE_IOPS.name}1", float),
         "DiskBandwidth": value(now, f"{rows.DEVICE_BANDWIDTH.name}1", float),
@@ -77,7 +81,8 @@ def _advice(facts: Facts, job: Any) -> list[str]:
             f"Read and write in larger pieces. Its requests average {short(size / iops, 'B')}, "
             "and a disk moves 128 kB in about the same time."
         )
-    if heavy and value(job, "UsingLotsOfDiskIOPS", bool) is not True:
+    is_known = value(job, "UsingLotsOfDiskIOPS", bool) or value(job, "ExpectedIOPS", float)
+    if heavy and not is_known:
         advice.append(
             "Submit such jobs with +UsingLotsOfDiskIOPS = True. Nodes then start only as many as "
             "their disk can serve, and your other jobs do not wait behind them."

@@ -8,11 +8,13 @@ from collections.abc import Iterator
 
 from condor_io_hook.publish.sentences import some
 from condor_io_hook.text import printable, short
+from condor_io_hook.views import lessons
 from condor_io_hook.views.freshness import MISSING, STALE, since_last_sample
 from condor_io_hook.views.job_expectation import sentence
-from condor_io_hook.views.job_facts import IDLE, RUNNING, Facts
+from condor_io_hook.views.job_facts import HELD, IDLE, RUNNING, Facts
 from condor_io_hook.views.job_matching import OURS, Answer
 
+WAITING = IDLE, HELD
 MOST_SHOWN = 5  # of the jobs that do not wait
 _WHY = {
     Answer.STARTING: "HTCondor has just started there, and jobs wait until the disk has been "
@@ -90,7 +92,7 @@ def _its_io(job: Facts) -> Iterator[str]:
     elif job["NodeHasUnmeasuredJobs"]:
         yield "Its I/O is unknown: the node cannot measure all of its jobs."
     elif job["Slot"] and job["Status"] != IDLE and not why_unknown:
-        yield "It has no I/O figures. Only a node's eight heaviest jobs get them, after some time."
+        yield "It has no I/O figures. A job gets them after some time, where the node has our hook."
     if now:
         load = f"{short(job['DiskIOPS'])} IOPS and {short(job['DiskBandwidth'], 'B/s')}"
         yield f"The disk is {job['DiskState']}, with {load} in all."
@@ -105,7 +107,14 @@ def _story(job: Facts) -> tuple[str, ...]:
     where = f" on {job['Slot']}" if job["Slot"] and job["Status"] == "Running" else ""
     held = [f"Hold reason: {job['HoldReason']}"] if job["HoldReason"] else []
     waiting = _waiting(job) if job["Status"] == IDLE else ()
-    return f"of {job['User']}: {job['Status'].lower()}{where}", *held, *waiting, *_its_io(job)
+    told = [lessons.sentence(job["Learned"])] if job["Learned"] and job["Status"] in WAITING else []
+    return (
+        f"of {job['User']}: {job['Status'].lower()}{where}",
+        *held,
+        *waiting,
+        *told,
+        *_its_io(job),
+    )
 
 
 def text(jobs: list[Facts], is_all: bool) -> str:

@@ -6,11 +6,11 @@ import pytest
 
 from condor_io_hook.install.config_files import SHARE
 from condor_io_hook.publish.ads import literal
-from condor_io_hook.publish.attributes import HISTORY
+from condor_io_hook.publish.attributes import HISTORY, TOTALS
 from tests.node.vm import wait_for
 
 EXAMPLES = {"real": 1234.5, "integer": 7, "boolean": True, "string": "it read too much"}
-VALUES = {name: EXAMPLES[row.type] for row in HISTORY for name in row.names(True)}
+VALUES = {name: EXAMPLES[row.type] for row in HISTORY + TOTALS for name in row.names(True)}
 
 
 def stash(node, directory):

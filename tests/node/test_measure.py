@@ -50,8 +50,11 @@ def by_fio(node, device, data):
     }
 
 
-def compare(node, found, device, data):
+def compare(node, found, device, data, may_lack=()):
     print("fio:", expected := by_fio(node, device, data))
+    expected = {
+        k: v for k, v in expected.items() if k not in may_lack or not found["WhyUnknown"].get(k)
+    }
     assert {key: found[key] for key in expected} == pytest.approx(expected, rel=0.25)
 
 
@@ -75,7 +78,9 @@ def test_a_thin_volume_that_is_mostly_unwritten(node):
     status, devices = measure(node, "--execute /mnt")
     volume = node.run("basename $(readlink -f /dev/data/thin)").strip()
     assert (status, list(devices)) == (0, [volume, "vdb"])
-    compare(node, devices[volume], "/mnt/full", "/mnt/full")
+    # The disk and the volume share the time, and the emulated CPU takes much of it.
+    but_the_latency = "IOPS", "LargeReadLatency", "Bandwidth"
+    compare(node, devices[volume], "/mnt/full", "/mnt/full", may_lack=but_the_latency)
 
 
 @pytest.mark.slow

@@ -136,7 +136,7 @@ def test_static_slots_and_reused_claims(flooded, slot_ad, terms, starts):
     ("stated", "load"),
     [
         ({"ExpectedIOPS": 0}, 0.14),
-        ({"ExpectedIOPS": 20, "ExpectedIOBandwidth": 3e7}, 2.7 * 0.5 / 1.85),
+        ({"ExpectedIOPS": 20, "ExpectedIOBandwidth": 3e7}, 2.7 * 0.3 / (1 + 2.7 * 0.3)),
         ({"ExpectedIOBandwidth": 1e30, "UsingLotsOfDiskIOPS": False}, 1),
         ({"ExpectedIOPS": 0, **TAG}, 0.14),
         *(({"ExpectedIOPS": odd}, 0.4) for odd in (-1, "few", True, [1], float("nan"))),
@@ -161,7 +161,7 @@ def test_every_ad_says_whether_to_update_the_collector(defence):
     node.run(100, *readers(1, 100)[:1], 2)
     for _ in range(12):
         state = node.run(10, *readers(8, 300))["ExecuteIOState"]
-        assert len(separators(node)) == 9
+        assert len(separators(node)) == 1 + 8 + 1  # the node, its heaviest jobs, and all totals
         update, *of_jobs = (line.rpartition(" ")[2] for line in separators(node))
         asked.setdefault(state, []).append(update)
         assert set(of_jobs) <= {update, "update:true" if defence else "update:false"}

@@ -63,7 +63,7 @@ def test_changing_jobs_use_eight_tags_and_a_displaced_job_is_cleared():
         for _ in range(6):
             node.run(10, {0: 100, **{10 * wave + n: 1000 * wave for n in range(10)}}, 0.1)
             node.cron.merge_into(inner)
-    assert len(node.cron.by_tag) == 1 + 8
+    assert len(node.cron.by_tag) == 1 + 8 + 1  # the last has all totals
     assert evaluate("JobIOPS1", inner) is None
     assert sum(evaluate("JobIOPS1", node.slot_ad(n)) is not None for n in range(50, 60)) == 8
 
@@ -139,9 +139,11 @@ def test_a_large_node_at_rest_prints_one_ad_a_sample_and_all_again_under_load():
     node.run(200, load, 0.1)
     node.cron.take = lambda text: printed.append(re.findall(r"^- (\w*) ?update", text, re.M))
     node.run(160, load, 0.1)
-    assert sorted(printed) == [[""]] * 8 + [[f"job{tag}"] for tag in range(8)]
+    assert sum(tags[1:] == ["totals"] for tags in printed) == 3  # once a minute
+    but_totals = ([tag for tag in tags if tag != "totals"] for tags in printed)
+    assert sorted(but_totals) == [[""]] * 8 + [[f"job{tag}"] for tag in range(8)]
     node.run(100, load, 20)
-    assert [len(tags) for tags in printed[-2:]] == [3, 3]
+    assert [len(tags) for tags in printed[-2:]] == [4, 4]
 
 
 def resting_node():
@@ -155,7 +157,8 @@ def resting_node():
 
 def test_at_rest_one_constraint_keeps_every_jobs_history_from_the_next():
     node = resting_node()
-    assert sum("SlotMergeConstraint" in ad for ad in node.cron.by_tag.values()) == 1
+    constrained = {tag for tag, ad in node.cron.by_tag.items() if "SlotMergeConstraint" in ad}
+    assert constrained == {"guard", "totals"}
     for number in range(1, 9):
         assert evaluate("JobIOPSUsage", node.slot_ad(number)) == approx(100)
         for next_job in {"JobStart": node.now}, {}:

@@ -1,0 +1,70 @@
+"""One user's DAG under real DAGMan, with and without the learner: python -m benchmarks.known_dag
+
+It has 16 heavy jobs, which take 20 s alone, and then 16 light ones of a minute. None waits for
+another. One node runs it on stock HTCondor, for the first time with admission and the learner, and
+again after the node has forgotten it. The intervals are HTCondor's defaults.
+"""
+
+import time
+
+from benchmarks.common import conclude
+from tests.node.access_point import install_role, submit_dag
+from tests.node.node import SLOW_DISK, Node
+
+NODES = {
+    **{f"align_{n}": "reads 2000" for n in range(16)},
+    **{f"plot_{n}": "sleep 60" for n in range(16)},
+}
+
+
+def run(node, name):
+    """Return the seconds until the last job has ended, and the last light one; and the overloads."""
+    started = node.now()
+    submit_dag(node, name, NODES)
+    time.sleep(200)
+    node.await_empty_queue(900)
+    ours = f"CompletionDate >= {started} && JobUniverse == 5"
+    names = "DAGNodeName", "JobCurrentStartDate", "CompletionDate", "ExpectedIOPS"
+    jobs = node.queue(*names, constraint=ours, tool="condor_history")
+    assert len(jobs) == len(NODES)
+    for job_name, begun, ended, expected in (job.values() for job in reversed(jobs)):
+        print(f"    {job_name}: {begun - started} to {ended - started} s, ExpectedIOPS {expected}")
+    whole, light = (
+        max(job["CompletionDate"] for job in jobs if job["DAGNodeName"].startswith(stage)) - started
+        for stage in ("", "plot")
+    )
+    overloads = sum(when > started and state == "Overloaded" for when, state in node.states())
+    print(
+        *(f"{at - started:.0f} {line[18:130]}" for at, line in node.syslog() if at > started),
+        sep="\n",
+    )
+    print(f"{name}: all done in {whole} s, the light stage in {light} s", flush=True)
+    return whole, light, overloads
+
+
+def measure(node):
+    node.use_default_intervals()
+    node.add_load()
+    node.start_probe()
+    node.set_disk_speed(SLOW_DISK)
+    stock, stocks_light, _ = run(node, "stock")
+    node.install("IO_HOOK_ADMIT = true")
+    install_role(node)
+    first, _, _ = run(node, "first")
+    node.forget()
+    second, light, overloads = run(node, "second")
+    return [
+        ("time of the first run", first / stock, "at most", 1.25),
+        ("time of the second run", second / stock, "at most", 1.1),
+        ("time of its light stage", light / stocks_light, "at most", 0.6),
+        ("its overloads", overloads, "at most", 0),
+    ]
+
+
+if __name__ == "__main__":
+    machine = Node()
+    try:
+        results = measure(machine)
+    finally:
+        machine.stop()
+    conclude(results)

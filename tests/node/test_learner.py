@@ -1,0 +1,203 @@
+"""The access point's part on real daemons: figures for every job, the learner, and its faults."""
+
+import csv
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.node.access_point import (
+    LEARN,
+    RECOMMENDED,
+    add_past,
+    await_told,
+    command,
+    install_role,
+    learner_pid,
+    restart_schedd,
+    submit_dag,
+    switch,
+    told,
+)
+from tests.node.node import QuickNode, as_user
+from tests.node.vm import wait_for
+
+KINDS = "$(condor_config_val SPOOL)/io-hook/kinds"
+NEVER = "requirements = false"
+
+
+@pytest.fixture
+def access_point(request):
+    node = QuickNode(request.config.getoption("--htcondor"), f"BASE_CGROUP =\n{RECOMMENDED}")
+    try:
+        node.unpack()
+        wait_for(lambda: not node.call("condor_q").returncode, 30, "the schedd", 0.5)
+        yield node
+    finally:
+        print(node.call("grep -i -h 'iolearn\\|DENIED' /var/log/condor/SchedLog").stdout.decode())
+        node.stop()
+
+
+def learners_findings(node):
+    return [line for line in node.doctor()[1] if line.startswith("learner")]
+
+
+def test_a_dags_kinds_are_learned_from_the_nodes_and_told_to_its_next_run(access_point):
+    """The cgroups are made up: the jobs in the first eight slots read, and most others do not."""
+    node = access_point
+    made_up = Path(__file__).parents[2] / "benchmarks/made_up_cgroups.py"
+    node.write("/tmp/cgroups.py", made_up.read_text())
+    node.run("setsid -f python3 /tmp/cgroups.py </dev/null >/tmp/cgroups.log 2>&1")
+    site = "BASE_CGROUP = htcondor\nSTARTER.BASE_CGROUP =\nUPDATE_INTERVAL = 300\nNUM_CPUS = 12"
+    node.short_intervals = False
+    node.install(f"{site}\nIO_HOOK_DRAIN = true\nIO_HOOK_INTERVAL = 5", restart=True)
+    install_role(node)
+    node.run("for name in align plot; do ln -s load /usr/local/bin/$name; done")
+    heavy = node.submit("sleep 40", 8, extra="executable = /usr/local/bin/align")
+    node.await_running(8)
+    submit_dag(node, "first", {f"plot_{n}": "sleep 25" for n in range(4)})
+    waiting = node.submit("sleep 1", 2, extra=f"executable = /usr/local/bin/align\n{NEVER}")
+    await_told(node, waiting, 128, seconds=60)
+    assert node.running(f"ClusterId == {heavy}") == 8  # so it was learned through the collector
+
+    wait_for(lambda: len(node.queue("ProcId", tool="condor_history")) == 13, 90, "the ends", 2)
+    names = "ClusterId", "JobIOMeasuredUsage", "JobIORequestsUsage", "JobIOBytesUsage"
+    jobs = node.queue(*names, constraint="JobUniverse == 5", tool="condor_history")
+    for job in jobs:
+        cluster, seconds, requests, size = job.values()
+        assert (seconds > 10, size) == (True, 4096 * requests)
+        assert requests / seconds == pytest.approx(137 * (cluster == heavy), abs=30)
+    too_short = node.submit("spin 0")
+    wait_for(lambda: not told(node, too_short), 60, "a short job", 0.5)
+    assert "SlotEval" not in node.run("condor_history -long; condor_status -long")
+    node.run("condor_off -fast -negotiator")
+    submit_dag(node, "second", {"plot_7": "sleep 25"})
+    wait_for(lambda: node.queue("ProcId", constraint="ExpectedIOPS =?= 0"), 45, "a light job", 1)
+
+    kinds = command(node, "workloads --mine --limit 2")["Kinds"]
+    assert [(k["Program"], k["Jobs"], k["JobsWithFigures"], k["Batches"]) for k in kinds] == [
+        ("align sleep", 8, 8, []),
+        ("load sleep", 4, 4, ["first.dag"]),
+    ]
+    assert kinds[0]["Bytes"] == sum(j["JobIOBytesUsage"] for j in jobs if j["ClusterId"] == heavy)
+
+
+def test_it_edits_only_what_is_its_own_and_only_when_switched_on(access_point):
+    node = access_point
+    add_past(node, "load reads", 200, bandwidth=50 << 20)
+    add_past(node, "load sleep", 0)
+    odd = '+JobBatchName = "=1+1"\nenvironment = "A=\'""\'"'
+    plain = node.submit("reads 5", 3, extra=f"{NEVER}\n{odd}")
+    mixed = node.submit(
+        "$CHOICE(n, both) 5", 4, extra=f"{NEVER}\nn = $(Process) % 2\nboth = reads,sleep"
+    )
+    stated = node.submit("reads 5", extra=f"{NEVER}\n+ExpectedIOPS = 7")
+    tagged = node.submit("reads 5", extra=f"{NEVER}\n+UsingLotsOfDiskIOPS = true")
+    bobs = node.submit("reads 5", user="bob", extra=NEVER)
+    late = node.submit("reads 5", 50, extra=f"{NEVER}\nmax_materialize = 2")
+    install_role(node, "")
+    wait_for(lambda: told(node, late), 30, "materialised jobs", 0.5)
+    would = command(node, "learn --dry-run", "bob")["Kinds"]
+    assert (would[0]["ExpectedIOPS"], [kind["JobsToEdit"] for kind in would]) == (256, [7, 2, 0, 0])
+    wait_for(lambda: learner_pid(node), 30, "the learner", 0.5)
+    time.sleep(2)
+    assert told(node, plain) == {None}
+
+    switch(node, 'io_hook_learn = "Yes"')
+    await_told(node, plain, 256)
+    await_told(node, mixed, 256, 0)
+    assert [told(node, c) for c in (stated, tagged, bobs, late)] == [{7}, {None}, {None}, {256}]
+    said = " ".join(node.run(as_user("alice", f"condor-io-hook job {plain}.0")).split())
+    assert "256 IOPS and 67 MB/s when it does not wait" in said and "load reads (900" in said
+    assert learners_findings(node) == []
+
+    node.run(f"kill -STOP {(pid := learner_pid(node))}; condor_rm {late}.0 {late}.1")
+    later = f"ClusterId == {late} && ProcId > 1 && ExpectedIOPS == 256"
+    wait_for(lambda: node.queue("ProcId", constraint=later), 30, "the cluster's next jobs", 0.5)
+    node.run(as_user("alice", f"condor_qedit {plain}.1 ExpectedIOPS 3"))
+    add_past(node, "load reads", 8)
+    node.run(f"kill -CONT {pid}")
+    await_told(node, plain, 8, 3)
+
+    switch(node, "IO_HOOK_LEARN = false")
+    wait_for(lambda: learner_pid(node) != pid, 30, "the learner's end", 0.5)
+    node.run("condor-io-hook learn --undo")
+    assert [told(node, c) for c in (plain, mixed, stated)] == [{None, 3}, {None}, {7}]
+
+
+def test_no_fault_of_the_learner_keeps_a_job_from_running(access_point):
+    node = access_point
+    add_past(node, "load sleep", 100)
+    install_role(node)
+
+    def a_job_runs():
+        cluster = node.submit("sleep 0")
+        wait_for(lambda: not told(node, cluster), 60, "a job's run", 0.5)
+
+    def restart(script):
+        node.run(f"kill -9 {(pid := learner_pid(node))}; {script}")
+        wait_for(lambda: learner_pid(node) not in (None, pid), 30, "the next learner", 0.5)
+
+    wait_for(lambda: not node.call(f"test -s {KINDS}").returncode, 45, "the file", 0.5)
+    node.run(f"kill -STOP {learner_pid(node)}")
+    a_job_runs()
+    restart("rm $(condor_config_val HISTORY)")  # so only the file knows the kind
+    await_told(node, node.submit("sleep 9", extra=NEVER), 128)
+
+    restart(f"echo 'condor-io-hook kinds 99 0' > {KINDS}")
+    wait_for(lambda: "newer release" in "".join(learners_findings(node)), 30, "doctor's word", 1)
+    restart(f"echo nonsense > {KINDS}")
+    a_job_runs()
+
+    node.run("pkill -STOP -x condor_collecto")
+    add_past(node, "load spin", 30)
+    await_told(node, node.submit("spin 9", extra=NEVER), 32, seconds=60)
+    node.run("pkill -CONT -x condor_collecto")
+    wait_for(lambda: not node.call(f"grep -q spin {KINDS}").returncode, 30, "a mended file", 1)
+
+
+@pytest.mark.slow
+def test_a_users_text_stays_text_and_reaches_no_other_users_jobs(access_point):
+    node = access_point
+    add_past(node, "load reads", 200, user="bob")
+    add_past(node, "=cmd|'x'!A1", 50)
+    install_role(node, LEARN)
+    nasty = [
+        '+Args = "\\" || true || \\""',
+        '+pegasus_wf_xformation = "x\\nbob@localhost"',
+        "+DAGNodeName = strcat(Owner, [a = {1, 2}].a[0])",
+        '+JobMaterializeDate = real("INF")',
+        "+ExpectedIOLearned = [a = [b = 1]]",
+    ]
+    clusters = [node.submit("reads 5", extra=f"{NEVER}\n{line}") for line in nasty]
+    await_told(node, node.submit("reads 5", user="bob", extra=NEVER), 256)
+    time.sleep(4)
+    assert [told(node, cluster) for cluster in clusters] == [{None}] * len(nasty)
+    assert len(command(node, "learn --dry-run")["Kinds"]) >= 3
+    rows = csv.DictReader(node.run(as_user("bob", "condor-io-hook workloads --csv")).splitlines())
+    assert [row["Program"] for row in rows] == ["load reads", "'=cmd|'x'!A1"]
+
+
+@pytest.mark.slow
+def test_doctor_names_each_reason_why_nothing_is_learned(access_point):
+    node = access_point
+
+    def finding(config):
+        switch(node, config)
+        time.sleep(1)
+        (line,) = learners_findings(node)
+        return line
+
+    assert "is not installed" in finding(LEARN)
+    node.run("condor-io-hook install --role schedd")
+    assert "neither true nor false" in finding("IO_HOOK_LEARN = ture")
+    assert "line 2 erases the learner" in finding(f"{LEARN}\nSCHEDD_CRON_JOBLIST =")
+    assert "condor_restart -fast -schedd" in finding(LEARN)
+
+    node.submit("sleep 900")
+    wait_for(lambda: node.call("pgrep -x load").stdout, 60, "a job", 0.5)
+    job = node.run("pgrep -x load")
+    restart_schedd(node)
+    wait_for(lambda: not learners_findings(node), 30, "a learner", 1)
+    wait_for(lambda: node.queue("ProcId", constraint="NumJobReconnects == 1"), 60, "its job", 1)
+    assert node.run("pgrep -x load") == job

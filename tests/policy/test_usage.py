@@ -1,0 +1,76 @@
+"""Every job's totals, and the load that an access point works out from them."""
+
+import re
+
+import pytest
+from pytest import approx
+
+from condor_io_hook.publish.ads import AdWriter
+from condor_io_hook.publish.attributes import TOTALS
+from condor_io_hook.publish.usage_table import MOST_BYTES
+from condor_io_hook.settings.knobs import Settings
+from condor_io_hook.workloads import ads
+from tests.governed_node import GovernedNode, greedy
+from tests.loads import Machine, slot
+
+
+def learned_iops(machine, name):
+    figures = {row.name.lower(): row.get(machine.report.usage[name]) for row in TOTALS}
+    return ads.run_of((1, 0), figures, started=1, has_ended=True).iops
+
+
+def test_totals_are_exact_and_begin_anew_with_the_slots_next_job():
+    machine = Machine()
+    machine.run(10, {1: 5, 2: 0}, 3)
+    machine.run(90, {1: 200, 2: 0}, 3)
+    heavy, idle = (machine.report.usage[slot(n)] for n in (1, 2))
+    assert (heavy[1:], idle[1:]) == (approx((100, 54.15, 18_050, 18_050 * 4096)), (100, 0, 0, 0))
+    machine.start(1)
+    machine.run(10, {1: 1, 2: 0}, 3)
+    assert machine.report.usage[slot(1)].requests == 10
+
+
+def test_a_job_that_began_late_in_an_interval_is_measured_from_its_start():
+    machine = Machine()
+    machine.advance(7, {}, 3)
+    machine.advance(3, {1: 100}, 3)
+    machine.observe()
+    assert machine.report.usage[slot(1)].seconds == approx(3, abs=0.5)
+
+
+@pytest.mark.parametrize("latency_ms", [0.1, 8, 40, 400])
+@pytest.mark.parametrize("computing_ms", [20, 1000])
+def test_the_load_is_the_same_on_a_fast_disk_and_on_a_full_one(latency_ms, computing_ms):
+    machine, iops = Machine(), 1000 / (computing_ms + latency_ms)
+    machine.run(100, dict.fromkeys(range(20), iops), latency_ms)
+    assert learned_iops(machine, slot(1)) == approx(1000 / computing_ms, rel=0.05)
+
+
+def test_a_throttled_job_does_not_look_light():
+    node = GovernedNode(throttle=True)
+    node.play(600, greedy(16))
+    assert node.report.throttled_jobs
+    assert min(learned_iops(node, name) for name in node.claims) > 300
+
+
+def updates(machine, writer, seconds, jobs):
+    """Yield for each sample the slots that it updates alone."""
+    for _ in range(seconds // 10):
+        machine.run(10, jobs, 3)
+        found = re.search(r"Name, \{(.*)\}\)\n- due update:true", writer.format(machine.report))
+        yield re.findall(r"slot1_(\d+)", found[1] if found else "")
+
+
+def test_with_a_defence_each_light_job_gets_figures_soon_and_few_at_a_time():
+    machine, jobs = Machine(Settings(admit=True)), dict.fromkeys(range(150), 0)
+    each = list(updates(machine, AdWriter(machine.settings), 1200, jobs))
+    assert (len(set().union(*each[:5])), max(map(len, each))) == (150, 32)
+    assert (sum(map(len, each)), any(each[-30:])) == (6 * 150, False)
+
+
+def test_without_a_defence_no_update_is_asked_for_and_the_table_fits_in_a_line():
+    machine = Machine()
+    machine.run(20, dict.fromkeys(range(2500), 0.01), 3)
+    text = AdWriter(machine.settings).format(machine.report)
+    assert "update:true" not in text
+    assert 0.9 * MOST_BYTES < max(map(len, text.splitlines())) < 64 << 10
