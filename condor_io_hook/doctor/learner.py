@@ -30,7 +30,7 @@ def findings(config: Config) -> Iterator[Finding]:
             f"{eraser(config, 'SCHEDD_CRON_JOBLIST')} erases the learner from SCHEDD_CRON_JOBLIST"
         )
         fix = (
-            "write SCHEDD_CRON_JOBLIST = $(SCHEDD_CRON_JOBLIST) ... there, and run condor_reconfig"
+            f"write SCHEDD_CRON_JOBLIST = $(SCHEDD_CRON_JOBLIST) ... there; {RESTART_SCHEDD}"
         )
         yield _problem(text, fix)
     else:

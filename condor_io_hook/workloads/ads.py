@@ -17,7 +17,7 @@ MARK = "ExpectedIOLearned"  # repeats what we have set, so that an owner's later
 TOTALS = "JobIOMeasuredUsage", "JobIOWaitUsage", "JobIORequestsUsage", "JobIOBytesUsage"
 OF_A_KIND = "ClusterId", "ProcId", "User", *programs.ATTRIBUTES
 IN_THE_QUEUE = (
-    *OF_A_KIND, *STATEMENT, MARK, "JobStatus", "UsingLotsOfDiskIOPS", "JobMaterializeDate",
+    *OF_A_KIND, *STATEMENT, MARK, "JobStatus", "UsingLotsOfDiskIOPS", "JobMaterializeNextProcId",
     "RemoteHost",
 )  # fmt: skip
 IN_THE_HISTORY = (
@@ -74,7 +74,7 @@ def queued(ad: Ad) -> Queued:
         is_waiting=number(ad, "JobStatus") in (IDLE, HELD),
         is_its_owners=not told and (is_tagged or stated != [None, None]),
         told=told,
-        is_materialised="jobmaterializedate" in ad,
+        is_materialised="jobmaterializenextprocid" in ad,
     )
 
 

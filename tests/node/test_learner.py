@@ -199,5 +199,6 @@ def test_doctor_names_each_reason_why_nothing_is_learned(access_point):
     job = node.run("pgrep -x load")
     restart_schedd(node)
     wait_for(lambda: not learners_findings(node), 30, "a learner", 1)
-    wait_for(lambda: node.queue("ProcId", constraint="NumJobReconnects == 1"), 60, "its job", 1)
-    assert node.run("pgrep -x load") == job
+    wait_for(lambda: node.queue("ProcId", constraint="NumShadowStarts == 2"), 60, "its job", 1)
+    time.sleep(3)
+    assert (node.run("pgrep -x load"), node.running()) == (job, 1)

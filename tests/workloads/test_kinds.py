@@ -180,7 +180,7 @@ def test_the_constraint_by_htcondors_library():
 
 def test_a_clusters_own_ad_is_edited_only_if_all_its_jobs_are_ours(point):
     point.ended(100)
-    whole, shared = (point.submit(count=2, jobmaterializedate=1)[0] for _ in range(2))
+    whole, shared = (point.submit(count=2, jobmaterializenextprocid=2)[0] for _ in range(2))
     point.submit(cluster=shared, expectediops=1)
     point.submit(count=2)
     assert [edit.clusters for edit in point.next_edits()] == [[whole]]
