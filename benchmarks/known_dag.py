@@ -18,7 +18,7 @@ NODES = {
 
 
 def run(node, name):
-    """Return the seconds until the last job has ended, and the last light one; and the overloads."""
+    """Return the seconds for all jobs and for the light ones, and the number of overloads."""
     started = node.now()
     submit_dag(node, name, NODES)
     time.sleep(200)

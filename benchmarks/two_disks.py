@@ -10,7 +10,8 @@ from tests.node.node import SECOND_STARTD, SLOW_DISK, Node
 
 JOBS, FAST_IOPS = 24, 600
 FAST_DISK = """
-mkfs.xfs -qK /dev/vdc; mkdir /scratch/spare; mount /dev/vdc /scratch/spare; chown condor /scratch/spare
+mkfs.xfs -qK /dev/vdc; mkdir /scratch/spare; mount /dev/vdc /scratch/spare
+chown condor /scratch/spare
 """
 
 

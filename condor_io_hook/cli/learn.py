@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable
 
 from condor_io_hook.cli.exits import log
-from condor_io_hook.cli.learner_passes import IN_THE_QUEUE, LEAST_PAUSE_S, Passes
+from condor_io_hook.cli.learner_passes import LEAST_PAUSE_S, Passes
 from condor_io_hook.cli.live import hold_stop_signals, stopped_within
 from condor_io_hook.cli.streams import reader_may_leave, say
 from condor_io_hook.condor.config import Config, under_startd
@@ -20,7 +20,7 @@ from condor_io_hook.errors import BadInput, Problem
 from condor_io_hook.settings.knobs import learns
 from condor_io_hook.store.kinds_file import KindsFile
 from condor_io_hook.store.learner_status import LearnerStatus
-from condor_io_hook.workloads import ads, edits
+from condor_io_hook.workloads.kinds import Kinds
 from condor_io_hook.workloads.learner import Learner
 
 SAVE_S = 300
@@ -100,15 +100,7 @@ def _show(config: Config, as_json: bool) -> int:
 def _undo(config: Config, as_json: bool) -> int:
     if _is_on(config):
         raise BadInput("the learner would set them again: switch IO_HOOK_LEARN off first")
-    schedd = Schedd(config)
-    queue = {ads.job_id(ad): ads.queued(ad) for ad in schedd.jobs(IN_THE_QUEUE, ads.IN_THE_QUEUE)}
-    due = dict.fromkeys(job_id for job_id, job in queue.items() if job.told)
-    count = len(due)
-    while due:
-        for edit in edits.next_edits(queue, due):
-            schedd.edit(edit.constraint, edit.attributes)
-            for job_id in edit.jobs:
-                del due[job_id]
+    count = Passes(Schedd(config), Learner(Kinds())).undo()
     say(json.dumps({"Jobs": count}) if as_json else f"Took the learned load off {count} jobs.")
     return 0
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from condor_io_hook.condor.schedd import SCHEDD_PATIENCE_S, Schedd
 from condor_io_hook.errors import Problem
 from condor_io_hook.workloads import ads
+from condor_io_hook.workloads.edits import Edit
 from condor_io_hook.workloads.learner import Learner
 from condor_io_hook.workloads.totals import NOT_ON_A_NODE
 
@@ -54,13 +55,34 @@ class Passes:
         with self._asking("edits"):
             for edit in due:
                 try:
-                    self._schedd.edit(edit.constraint, edit.attributes)
+                    self._apply(edit)
                 except Problem:
                     self.learner.note_failed(edit)
                     self._due_at["whole queue"] = time.monotonic() + AFTER_A_FAILURE_S
                     raise
-                self.learner.note_done(edit)
             self._schedd.reschedule()
+
+    def undo(self) -> int:
+        """Take off all that we have set. Return from how many jobs."""
+        self._read_queue()
+        count = self.learner.plan_to_undo()
+        while due := self.learner.next_edits():
+            if not all(map(self._apply, due)):
+                self.learner.plan_to_undo()
+        return count
+
+    def _apply(self, edit: Edit) -> bool:
+        """Return false if an owner has come between, so that it must be planned anew."""
+        if edit.clusters:
+            theirs = list(self._schedd.jobs(edit.owners_jobs_in_clusters, ads.IN_THE_QUEUE))
+            if theirs:
+                self.learner.see_owners(theirs)
+                return False
+            self._schedd.edit(list(map(str, edit.clusters)), edit.attributes)
+        if edit.jobs:
+            self._schedd.edit(["-constraint", edit.constraint], edit.attributes)
+        self.learner.note_done(edit)
+        return True
 
     @property
     def pause_s(self) -> float:

@@ -62,10 +62,10 @@ class Schedd:
         question = "condor_status", "-constraint", constraint
         return self._ads("the collector", question, attributes, COLLECTOR_PATIENCE_S)
 
-    def edit(self, constraint: str, attributes: dict[str, str]) -> None:
-        """All are set in one transaction, also in the ads of clusters that match."""
+    def edit(self, which: Sequence[str], attributes: dict[str, str]) -> None:
+        """`which` is as for condor_qedit. All are set in one transaction."""
         pairs = [f"{name}={value}" for name, value in attributes.items()]
-        self._run("the schedd refuses an edit", "condor_qedit", "-constraint", constraint, *pairs)
+        self._run("the schedd refuses an edit", "condor_qedit", *which, *pairs)
 
     def reschedule(self) -> None:
         self._run("the schedd refuses to reschedule", "condor_reschedule")

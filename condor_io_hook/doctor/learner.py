@@ -29,9 +29,7 @@ def findings(config: Config) -> Iterator[Finding]:
         text = (
             f"{eraser(config, 'SCHEDD_CRON_JOBLIST')} erases the learner from SCHEDD_CRON_JOBLIST"
         )
-        fix = (
-            f"write SCHEDD_CRON_JOBLIST = $(SCHEDD_CRON_JOBLIST) ... there; {RESTART_SCHEDD}"
-        )
+        fix = f"write SCHEDD_CRON_JOBLIST = $(SCHEDD_CRON_JOBLIST) ... there; {RESTART_SCHEDD}"
         yield _problem(text, fix)
     else:
         try:

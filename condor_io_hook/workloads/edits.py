@@ -5,13 +5,13 @@ from __future__ import annotations
 import collections
 import functools
 import itertools
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from condor_io_hook.workloads.ads import MARK, STATEMENT, JobId, Queued
 from condor_io_hook.workloads.kinds import UNKNOWN, Kinds, Lesson, Load
 
 MOST_JOBS, MOST_EDITS = 5000, 4  # in one pass. The schedd does nothing else during an edit.
+MOST_CLUSTERS = 20  # in one edit
 _IOPS, _BANDWIDTH = STATEMENT
 # An owner may state a load between our question and our edit.
 _IS_OURS = (
@@ -23,16 +23,19 @@ _IS_OURS = (
 class Edit(NamedTuple):
     load: Load | None  # None takes our figures off
     jobs: list[JobId]
-    clusters: list[int]  # whose jobs that are yet to be materialised get it too
+    clusters: list[int]  # to edit as a whole, so that jobs which are materialised later get it too
 
     @property
     def constraint(self) -> str:
         """It names jobs by number, so no user's text is in it. A record is searched by a hash."""
-        names = [f"j{cluster}_{proc}" for cluster, proc in self.jobs]
-        names += [f"j{cluster}_" for cluster in self.clusters]
-        name = 'strcat("j", ClusterId, "_", (ProcId >= 0) =?= true ? ProcId : "")'
+        names = "".join(f"j{cluster}_{proc}=1;" for cluster, proc in self.jobs)
         span = f"ClusterId >= {min(self.jobs)[0]} && ClusterId <= {max(self.jobs)[0]}"
-        return f"{span} && [{'=1;'.join(names)}=1][{name}] =?= 1 && {_IS_OURS}"
+        return f'{span} && [{names}][strcat("j", ClusterId, "_", ProcId)] =?= 1 && {_IS_OURS}'
+
+    @property
+    def owners_jobs_in_clusters(self) -> str:
+        """The edit of a whole cluster takes no constraint, so this must match nothing before it."""
+        return f"member(ClusterId, {{{','.join(map(str, self.clusters))}}}) && !{_IS_OURS}"
 
     @property
     def attributes(self) -> dict[str, str]:
@@ -73,13 +76,14 @@ def next_edits(queue: dict[JobId, Queued], due: dict[JobId, Load | None]) -> lis
     chosen = (j for j in in_turn if due[j] in by_load or len(by_load) < MOST_EDITS)
     for job_id in itertools.islice(chosen, MOST_JOBS):
         by_load.setdefault(due[job_id], []).append(job_id)
-    return [Edit(load, jobs, _factories(queue, jobs)) for load, jobs in by_load.items()]
+    return [_edit(queue, load, jobs) for load, jobs in by_load.items()]
 
 
-def _factories(queue: dict[JobId, Queued], jobs: Iterable[JobId]) -> list[int]:
-    """Every job of a cluster sees the cluster's ad, so all of them must be ours and of one kind."""
+def _edit(queue: dict[JobId, Queued], load: Load | None, jobs: list[JobId]) -> Edit:
+    """A cluster is edited as a whole only if all its jobs are ours, and of one kind."""
     kinds = {job_id[0]: queue[job_id].kind for job_id in jobs if queue[job_id].is_materialised}
     for (cluster, _), job in queue.items() if kinds else ():
         if job.is_its_owners or job.kind != kinds.get(cluster):
             kinds.pop(cluster, None)
-    return sorted(kinds)
+    whole = sorted(kinds)[:MOST_CLUSTERS]
+    return Edit(load, [job_id for job_id in jobs if job_id[0] not in kinds], whole)

@@ -36,6 +36,12 @@ class Learner:
         self.queue.update(queue)
         self._hosts.update(hosts)
 
+    def see_owners(self, jobs: Iterable[Ad]) -> None:
+        """The schedd says that these are not ours to edit, whatever we make of their ads."""
+        for ad in jobs:
+            self.queue[ads.job_id(ad)] = ads.queued(ad)._replace(is_its_owners=True, told=None)
+        self._due_after = None
+
     def see_history(self, jobs: Iterable[Ad]) -> None:
         for ad in jobs:
             for known in self.queue, self._hosts, self._due:
@@ -71,13 +77,26 @@ class Learner:
     def next_edits(self) -> list[Edit]:
         return edits.next_edits(self.queue, self.due())
 
+    def plan_to_undo(self) -> int:
+        """Return for how many jobs."""
+        self._due = dict.fromkeys(job_id for job_id, job in self.queue.items() if job.told)
+        self._due_after = self.kinds.changes
+        return len(self._due)
+
     def note_done(self, edit: Edit) -> None:
-        for job_id in edit.jobs:
+        for job_id in self._jobs_of(edit):
             self.queue[job_id] = self.queue[job_id]._replace(told=edit.load)
             self._due.pop(job_id, None)
 
     def note_failed(self, edit: Edit) -> None:
         """These jobs are left alone until the queue shows them again."""
-        for job_id in edit.jobs:
+        for job_id in self._jobs_of(edit):
             for known in self.queue, self._hosts, self._due:
                 known.pop(job_id, None)
+
+    def _jobs_of(self, edit: Edit) -> list[JobId]:
+        return (
+            [*edit.jobs, *(j for j in self.queue if j[0] in edit.clusters)]
+            if edit.clusters
+            else edit.jobs
+        )

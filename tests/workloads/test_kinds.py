@@ -166,14 +166,16 @@ def test_edits_are_few_and_no_flood_keeps_another_user_waiting(point):
 def test_the_constraint_by_htcondors_library():
     edit = edits.Edit(Load(8, 2 * MIB), [(7, 1), (9, 10)], [9])
 
-    def matches(cluster, proc=None, **more):
-        ad = {"ClusterId": cluster, **({} if proc is None else {"ProcId": proc}), **more}
-        return classad.ExprTree(edit.constraint).eval(classad.ClassAd(ad)) is True
+    def matches(cluster, proc, constraint=edit.constraint, **more):
+        ad = {"ClusterId": cluster, "ProcId": proc, **more}
+        return classad.ExprTree(constraint).eval(classad.ClassAd(ad)) is True
 
     ours = {name: classad.ExprTree(value) for name, value in edit.attributes.items()}
-    assert all([matches(7, 1), matches(9, 10), matches(9), matches(7, 1, **ours)])
-    assert not any([matches(7, 0), matches(7), matches(9, 1), matches(8, 1)])
+    assert all([matches(7, 1), matches(9, 10), matches(7, 1, **ours)])
+    assert not any([matches(7, 0), matches(9, 1), matches(8, 1)])
     assert not any([matches(7, 1, ExpectedIOPS=0), matches(7, 1, **ours | {"ExpectedIOPS": 9})])
+    theirs = edit.owners_jobs_in_clusters
+    assert [matches(9, 0, theirs, **ad) for ad in ({}, ours, {"ExpectedIOPS": 1})] == [0, 0, 1]
     longest = edits.Edit(None, [(10**9 + n, 10**5) for n in range(edits.MOST_JOBS)], [])
     assert len(longest.constraint) < 128 << 10  # Linux's limit for one argument
 
@@ -183,7 +185,9 @@ def test_a_clusters_own_ad_is_edited_only_if_all_its_jobs_are_ours(point):
     whole, shared = (point.submit(count=2, jobmaterializenextprocid=2)[0] for _ in range(2))
     point.submit(cluster=shared, expectediops=1)
     point.submit(count=2)
-    assert [edit.clusters for edit in point.next_edits()] == [[whole]]
+    assert [(e.clusters, len(e.jobs)) for e in point.next_edits()] == [([whole], 3)]
+    point.note_done(*point.next_edits())
+    assert point.due() == {}
 
 
 def test_no_user_can_push_out_anothers_kinds(point, monkeypatch):
