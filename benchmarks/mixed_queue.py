@@ -4,8 +4,7 @@ A shared account has 16 jobs, of which every fourth is heavy. Ten users have two
 and one more user has 12 light ones. A heavy job takes 35 s alone, and a light one a minute.
 The node with admission then forgets them, and gets them again from an access point that learns.
 
-The negotiator gives a partitionable slot to one user in each cycle. In a real pool, other users'
-submissions start a cycle as often as HTCondor allows, and condor_reschedule stands in for them.
+The negotiator gives a partitionable slot to one user in each cycle, and has a cycle a minute.
 """
 
 import statistics
@@ -41,14 +40,10 @@ def run(name, node):
         node.submit(HEAVY, 2, user=user, extra=hold)
     node.submit(LIGHT, 12, user="bob", extra=hold)
 
-    def finished():
-        node.run("condor_reschedule")
-        return not node.queue("ClusterId")
-
     node.set_disk_speed(SLOW_DISK)
     started = node.now()
     node.run("condor_release -all")
-    wait_for(finished, 1800, "an empty queue", 15)
+    wait_for(lambda: not node.queue("ClusterId"), 1800, "an empty queue", 15)
     time.sleep(3)
     of_this_run = f"CompletionDate >= {started}"
     jobs = node.queue("Owner", "CompletionDate", constraint=of_this_run, tool="condor_history")

@@ -103,7 +103,6 @@ def mixed_queue(seed, admit=True, known=True, trace=False):
     """Return the seconds for all jobs and for the light user's, and the slowdown."""
     hardware = Hardware(TEST_NODE._replace(best_iops=100), 16, known)
     pool = Pool([hardware], Settings(admit=True) if admit else None, seed)
-    pool.always_asked = True
     pool.node.add_probe(10)
     heavy, light = Work(io_s=35), Work(cpu_s=60)
     pool.submit("alice", [heavy, light, light, light] * 4)

@@ -66,13 +66,16 @@ def rooms(
     light_room -= sum(job.load for job in light)  # what they really do counts twice
     tries = sum(job.is_a_try and job.counts >= LIGHT_BELOW for job in jobs.values())
     may_try = not tries or used + HEAVY <= (1 + OVERDRAFT) * max(budget.whole, TARGET_SLOWDOWN)
+    last_reused_slot = _last_reused_slot(running, jobs, room + used - others)
+    if running.owed_a_turn():  # for one cycle only light jobs match; claims go on
+        room, may_try = min(room, 0.0), False
     return Rooms(
         budget=budget,
         free=free,
         room=room,
         light_room=max(0.0, light_room),
         new_user_room=max(room, HEAVY / 2) if may_try else room,
-        last_reused_slot=_last_reused_slot(running, jobs, room + used - others),
+        last_reused_slot=last_reused_slot,
         heavy_jobs=heavy,
     )
 

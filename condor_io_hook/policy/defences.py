@@ -65,7 +65,7 @@ class Decisions(NamedTuple):
 class Defences:
     capacity: Capacity = field(default_factory=Capacity)
     running: RunningJobs = field(default_factory=RunningJobs)
-    was_full: bool = False
+    fitted: Optional[int] = None  # the heavy jobs that admission had room for at the last sample
     eviction: Eviction = field(default_factory=Eviction)
     jobs_overload_since: Optional[float] = None
 
@@ -83,7 +83,8 @@ class Defences:
             only_looks_idle=evidence.condition.only_looks_idle,
             settings=settings,
         )
-        self.was_full = settings.admit and not jobs_that_fit(found.room, HEAVY)
+        self.running.note_turns(self.fitted, interval.elapsed_s)
+        self.fitted = jobs_that_fit(found.room, HEAVY) if settings.admit else None
         lists = user_lists(self.running, sample.clock)
         in_jobs = counts(found, self.running, lists, uncounted, settings)
         claims = evidence.claims if evidence.is_informed else {}
@@ -135,7 +136,7 @@ class Defences:
                 limited={limit.target for limit in limits if limit.kind == "automatic"},
             )
         )
-        for job in self.running.jobs.values() if self.was_full else ():
+        for job in self.running.jobs.values() if self.fitted == 0 else ():
             is_new_user = job.group[:1] == PLAIN and job.group not in known_users
             job.is_a_try |= job.since == sample.clock and is_new_user
 

@@ -4,6 +4,7 @@ The kernel shows the jobs by itself. The startd only adds whose each one is, and
 cgroup yet.
 """
 
+import collections
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple, Optional
@@ -30,6 +31,7 @@ STAYS_HEAVY_S = 30
 # heavy for twice that over four times as long.
 LASTING_S, LONGEST_PAUSE_S = 200, 3600
 REUSE_S = 45  # how long a busy schedd may take to send a claim its next job
+TURN_S = 75  # for a negotiation cycle and an update of the collector
 UNDERSTATED = 2  # a job may do so many times what it states
 NOBODY = Claim()
 
@@ -83,6 +85,8 @@ class RunningJobs:
     expectations: Expectations = field(default_factory=Expectations)
     # Slots whose claim may be waiting for its next job: when the last one ended, and its load.
     vacated: dict[str, tuple[float, float]] = field(default_factory=dict)
+    # New users who were held back: the seconds that are left of each one's turn, and their jobs so far.
+    turns: dict[str, tuple[float, int]] = field(default_factory=dict)
 
     def follow(self, scene: Scene) -> None:
         clock, old, self.jobs, ended = scene.interval.clock, self.jobs, {}, []
@@ -142,6 +146,33 @@ class RunningJobs:
             if job.measured_s and (not job.untried or job.heavy_at):
                 running.setdefault(job.group, []).append(job.outcome(job.load_s / job.measured_s))
         self.expectations.renew(running, {*running, *(job.group for _, job in ended)}, clock)
+
+    def note_turns(self, fitted: Optional[int], elapsed_s: float) -> None:
+        """A new user who took all that `fitted` may have more jobs waiting.
+
+        The turn ends when that user has got more jobs, has none left, or has had the time.
+        """
+        known = self.expectations.by_group
+        new = [j.group for j in self.jobs.values() if j.group[:1] == PLAIN and j.group not in known]
+        if not (new or self.turns):
+            return
+        counts = collections.Counter(job.group for job in self.jobs.values())
+        for group in new:
+            if fitted is not None and counts[group] >= fitted:
+                self.turns[group] = TURN_S, counts[group]
+        owed = self.owed_a_turn()
+        self.turns = {
+            group: (left_s - elapsed_s * (group in owed), jobs)
+            for group, (left_s, jobs) in self.turns.items()
+            if left_s > 0 and 0 < counts[group] <= jobs
+        }
+
+    def owed_a_turn(self) -> list[str]:
+        """Return the new users who were held to a few jobs, and have now proved light.
+
+        The negotiator gives the node to one user in a cycle, and prefers those who have had less.
+        """
+        return [group for group in self.turns if self.expectations.load_of(group) < LIGHT_BELOW]
 
     def stand_still(self, elapsed_s: float) -> None:
         for job in self.jobs.values():

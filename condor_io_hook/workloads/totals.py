@@ -56,7 +56,7 @@ class Total:
 
 
 def _figures(ad: Ad, run_s: float) -> tuple[float, float, float] | None:
-    """Return seconds, requests and bytes. Releases before 1.3.0 left only the heaviest's means."""
+    """Return seconds, requests and bytes. Release 1.2.0 left only means, of the heaviest jobs."""
     requests, size = number(ad, "JobIORequestsUsage"), number(ad, "JobIOBytesUsage")
     if requests is not None and size is not None:
         return number(ad, "JobIOMeasuredUsage") or 0, requests, size

@@ -133,6 +133,25 @@ def test_a_slow_startd_leaves_the_ceiling_in_force():
     )
 
 
+def test_a_new_user_who_proves_light_gets_the_next_cycle():
+    """The new heavy users have had nothing yet, so the negotiator prefers each of them.
+
+    The turn is missed if a claim is between two jobs just then: the startd counts it twice, and
+    so lets in fewer of the light jobs than the hook has room for.
+    """
+
+    def cores_after_two_cycles(seed):
+        pool = Pool([Hardware(DISKS["one head"], 16)], Settings(admit=True), seed)
+        for number in range(10):
+            pool.submit(f"heavy{number}", [Work(io_s=35)] * 2)
+        pool.submit("bob", [Work(cpu_s=9000)] * 8)
+        while not pool.users["bob"].cores:
+            pool.tick()
+        return pool.run(130).users["bob"].cores
+
+    assert list(map(cores_after_two_cycles, range(10))).count(8) >= 9
+
+
 def test_the_tries_of_new_users_are_not_evicted():
     pool = admitting(DISKS["one head"], 16, evict=True)
     for number in range(6):
