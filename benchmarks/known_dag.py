@@ -1,15 +1,15 @@
 """One user's DAG under real DAGMan, with and without the learner: python -m benchmarks.known_dag
 
 It has 16 heavy jobs, which take 20 s alone, and then 16 light ones of a minute. None waits for
-another. One node runs it on stock HTCondor, for the first time with admission and the learner, and
+another. One node runs it on stock HTCondor. The other runs it with admission and the learner, and
 again after the node has forgotten it. The intervals are HTCondor's defaults.
 """
 
 import time
 
-from benchmarks.common import conclude
+from benchmarks.common import conclude, on_two_nodes
 from tests.node.access_point import install_role, submit_dag
-from tests.node.node import SLOW_DISK, Node
+from tests.node.node import SLOW_DISK
 
 NODES = {
     **{f"align_{n}": "reads 2000" for n in range(16)},
@@ -19,6 +19,7 @@ NODES = {
 
 def run(node, name):
     """Return the seconds for all jobs and for the light ones, and the number of overloads."""
+    node.set_disk_speed(SLOW_DISK)
     started = node.now()
     submit_dag(node, name, NODES)
     time.sleep(200)
@@ -42,17 +43,17 @@ def run(node, name):
     return whole, light, overloads
 
 
-def measure(node):
-    node.use_default_intervals()
-    node.add_load()
-    node.start_probe()
-    node.set_disk_speed(SLOW_DISK)
-    stock, stocks_light, _ = run(node, "stock")
+def learning(node):
     node.install("IO_HOOK_ADMIT = true")
     install_role(node)
-    first, _, _ = run(node, "first")
+    first = run(node, "first")
     node.forget()
-    second, light, overloads = run(node, "second")
+    return first, run(node, "second")
+
+
+def measure():
+    (stock, stocks_light, _), runs = on_two_nodes(lambda node: run(node, "stock"), learning)
+    (first, _, _), (second, light, overloads) = runs
     return [
         ("time of the first run", first / stock, "at most", 1.25),
         ("time of the second run", second / stock, "at most", 1.1),
@@ -62,9 +63,4 @@ def measure(node):
 
 
 if __name__ == "__main__":
-    machine = Node()
-    try:
-        results = measure(machine)
-    finally:
-        machine.stop()
-    conclude(results)
+    conclude(measure())

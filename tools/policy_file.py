@@ -96,9 +96,14 @@ IOHookFits = IOHookLoad == 0 || (IOHookLoad < 0.15 && (sum(MY.ChildIOHookNewLigh
 # Claims cannot see each other. So a claim goes on with a job like its last one, unless the disk is
 # overdrawn and the claim is beyond LastSlot. A heavier job must come by the partitionable slot,
 # unless every claim could take one. The first job of a claim has just come that way.
-IOHookHeavier = TARGET.User =?= MY.RemoteUser && ( \\
-    ((TARGET.ExpectedIOPS <= MY.ExpectedIOPS) ?: (TARGET.ExpectedIOPS =?= MY.ExpectedIOPS)) && \\
-    ((TARGET.ExpectedIOBandwidth <= MY.ExpectedIOBandwidth) ?: \\
+# After a heavy job none is heavier, so a claim outlasts the moment at which a kind is learned.
+IOHookHeavier = TARGET.User =?= MY.RemoteUser && \\
+    (((MY.ExpectedIOPS ?: MY.ExpectedIOBandwidth) =!= undefined ? IOHookLoad : \\
+    ExecuteIOSum[strcat("u", replaceAll("[^A-Za-z0-9]", MY.RemoteUser, "_"))] ?: \\
+    int(member(MY.RemoteUser, ExecuteIOHeavyUsers))) >= 0.5) =!= true && ( \\
+    ((TARGET.ExpectedIOPS <= (MY.ExpectedIOPS ?: 0)) ?: \\
+    (TARGET.ExpectedIOPS =?= MY.ExpectedIOPS)) && \\
+    ((TARGET.ExpectedIOBandwidth <= (MY.ExpectedIOBandwidth ?: 0)) ?: \\
     (TARGET.ExpectedIOBandwidth =?= MY.ExpectedIOBandwidth)) && \\
     (TARGET.UsingLotsOfDiskIOPS =?= true) <= (MY.UsingLotsOfDiskIOPS =?= true)) =!= true
 IOHookClaimEnds = TARGET.JobUniverse =!= 11 && \\

@@ -105,7 +105,7 @@ class Dag:
         return dict.fromkeys(kind for (kind, _, _), queue in self._queues.items() if queue.waiting)
 
     def tell(self, kind, attributes):
-        """Edit the waiting jobs of a kind. Return whether there was anything to edit."""
+        """Edit the waiting jobs of a kind."""
         wrong = [
             queue
             for (of, _, has), queue in self._queues.items()
@@ -116,7 +116,6 @@ class Dag:
             jobs = [*new.waiting, *(job._replace(queue=new) for job in old.waiting)]
             new.waiting = collections.deque(sorted(jobs, key=lambda job: job.order))
             old.clear()
-        return bool(wrong)
 
     def _done(self, name):
         self.unfinished -= 1

@@ -65,5 +65,4 @@ class Learner:
             for kind in dag.waiting_kinds():
                 job = ads.Queued(kind, True, False, self._told.get(kind), False)
                 load = self._told[kind] = edits.wanted(job, self.kinds.lesson(kind, 0))
-                if dag.tell(kind, dict(zip(ads.STATEMENT, load or ()))):
-                    pool.ask_for_cycle()
+                dag.tell(kind, dict(zip(ads.STATEMENT, load or ())))

@@ -49,7 +49,6 @@ class Passes:
                     self.learner.see_slots(slots)
 
     def edit(self) -> None:
-        """The negotiator may have just passed over these jobs, so it is asked to come again."""
         if "queue" in self.problems or not (due := self.learner.next_edits()):
             return
         with self._asking("edits"):
@@ -60,7 +59,6 @@ class Passes:
                     self.learner.note_failed(edit)
                     self._due_at["whole queue"] = time.monotonic() + AFTER_A_FAILURE_S
                     raise
-            self._schedd.reschedule()
 
     def undo(self) -> int:
         """Take off all that we have set. Return from how many jobs."""

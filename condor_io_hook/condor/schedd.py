@@ -65,13 +65,8 @@ class Schedd:
     def edit(self, which: Sequence[str], attributes: dict[str, str]) -> None:
         """`which` is as for condor_qedit. All are set in one transaction."""
         pairs = [f"{name}={value}" for name, value in attributes.items()]
-        self._run("the schedd refuses an edit", "condor_qedit", *which, *pairs)
-
-    def reschedule(self) -> None:
-        self._run("the schedd refuses to reschedule", "condor_reschedule")
-
-    def _run(self, failure: str, *command: str) -> None:
-        for _ in self._output(failure, command, SCHEDD_PATIENCE_S):
+        command = "condor_qedit", *which, *pairs
+        for _ in self._output("the schedd refuses an edit", command, SCHEDD_PATIENCE_S):
             pass
 
     def _ads(self, whom: str, command: Sequence[str], names: Sequence[str], limit_s: float) -> Ads:

@@ -85,7 +85,7 @@ class RunningJobs:
     expectations: Expectations = field(default_factory=Expectations)
     # Slots whose claim may be waiting for its next job: when the last one ended, and its load.
     vacated: dict[str, tuple[float, float]] = field(default_factory=dict)
-    # New users who were held back: the seconds that are left of each one's turn, and their jobs so far.
+    # New users who were held back: the seconds that are left of each one's turn, and their jobs.
     turns: dict[str, tuple[float, int]] = field(default_factory=dict)
 
     def follow(self, scene: Scene) -> None:
@@ -157,7 +157,8 @@ class RunningJobs:
         if not (new or self.turns):
             return
         counts = collections.Counter(job.group for job in self.jobs.values())
-        for group in new:
+        has_rivals = any(each.load >= HEAVY / 2 for each in known.values())
+        for group in new if has_rivals else ():
             if fitted is not None and counts[group] >= fitted:
                 self.turns[group] = TURN_S, counts[group]
         owed = self.owed_a_turn()

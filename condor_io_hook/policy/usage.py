@@ -15,6 +15,8 @@ from condor_io_hook.measure.storage import Interval
 from condor_io_hook.sample import Claim
 from condor_io_hook.verdict.storage import Verdict
 
+LIGHT_IOPS = 1
+
 
 class Usage(NamedTuple):
     first_seen: int  # Unix time. A job that started later is the slot's next one.
@@ -66,7 +68,9 @@ class Tallies:
             own, beside = interval.rate_of(slot), interval.beside.get(slot, IDLE)
             iops, bandwidth = own.iops + beside.iops, own.bandwidth + beside.bandwidth
             in_flight = queue * weighted_iops(iops, bandwidth) / (disks_iops or 1)
-            waiting = 1.0 if slot in throttled else min(in_flight, disk.latest.busy / 100)
+            # A job that does next to nothing feels no limit.
+            is_held = slot in throttled and tally.requests > LIGHT_IOPS * tally.seconds
+            waiting = 1.0 if is_held else min(in_flight, disk.latest.busy / 100)
             tally.waited_s = min(tally.seconds, tally.waited_s + waiting * elapsed_s)
             tally.requests += iops * elapsed_s
             tally.bytes += bandwidth * elapsed_s

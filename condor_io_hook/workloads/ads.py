@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from condor_io_hook.workloads import programs
-from condor_io_hook.workloads.kinds import Load, Run
+from condor_io_hook.workloads.kinds import MIB, Load, Run
 
 Ad = Mapping[str, Any]  # by lower-case name
 JobId = tuple[int, int]
@@ -32,7 +32,9 @@ IN_A_SLOT = *TOTALS, "JobId", "JobStart", "Name"
 
 IDLE, RUNNING, COMPLETED, HELD = 1, 2, 4, 5
 LEAST_S = 10  # before that, a job that runs has shown only how it starts
-LEAST_UNHINDERED = 0.02  # of a job's time. Less is noise, and means that it does nothing but I/O.
+# Of a job that waits for so much of its time, we know only that it wants more. It is taken to make
+# so many requests, or move so many MiB, in a second.
+NOTHING_BUT_IO, ALL_OF_ANY_DISK = 0.9, 1 << 15
 
 
 class Queued(NamedTuple):
@@ -93,6 +95,8 @@ def run_of(job: JobId, ad: Ad, started: float | None, has_ended: bool) -> Run | 
         return None
     if seconds < LEAST_S and not has_ended:
         return None
-    unhindered_s = max(seconds - waited_s, LEAST_UNHINDERED * seconds, 0.01)
+    unhindered_s = max(seconds - waited_s, 0.01)
+    if waited_s >= NOTHING_BUT_IO * seconds and requests >= seconds:
+        unhindered_s = max(requests, size / MIB) / ALL_OF_ANY_DISK
     iops, bandwidth = round(requests / unhindered_s, 1), round(size / unhindered_s)
     return Run(*job, int(started), has_ended, round(seconds), iops, bandwidth)

@@ -133,6 +133,23 @@ def test_static_slots_and_reused_claims(flooded, slot_ad, terms, starts):
 
 
 @pytest.mark.parametrize(
+    ("last_job", "users_load", "next_iops", "starts"),
+    [
+        ({}, 0.9, 9000, True),
+        ({}, 0.1, 9000, False),
+        ({}, 0.1, 0, True),
+        ({"ExpectedIOPS": 8000}, 0.1, None, True),
+        ({"ExpectedIOPS": 0}, 0.9, None, False),
+        ({"ExpectedIOPS": 0}, 0.9, 9000, False),
+    ],
+)
+def test_a_claim_outlasts_the_learning_of_a_kind(flooded, last_job, users_load, next_iops, starts):
+    ad = with_sum(flooded.ad(**CLAIM, **last_job), Room=0, ubob_node=users_load)
+    stated = {} if next_iops is None else {"ExpectedIOPS": next_iops}
+    assert evaluate("START", ad, job("bob", Wanted=True, **stated)) is starts
+
+
+@pytest.mark.parametrize(
     ("stated", "load"),
     [
         ({"ExpectedIOPS": 0}, 0.14),

@@ -38,12 +38,19 @@ def test_a_job_that_began_late_in_an_interval_is_measured_from_its_start():
     assert machine.report.usage[slot(1)].seconds == approx(3, abs=0.5)
 
 
-@pytest.mark.parametrize("latency_ms", [0.1, 8, 40, 400])
+@pytest.mark.parametrize("latency_ms", [0.1, 8, 40, 150])
 @pytest.mark.parametrize("computing_ms", [20, 1000])
 def test_the_load_is_the_same_on_a_fast_disk_and_on_a_full_one(latency_ms, computing_ms):
     machine, iops = Machine(), 1000 / (computing_ms + latency_ms)
     machine.run(100, dict.fromkeys(range(20), iops), latency_ms)
     assert learned_iops(machine, slot(1)) == approx(1000 / computing_ms, rel=0.05)
+
+
+@pytest.mark.parametrize("latency_ms", [10, 30, 400])
+def test_a_job_that_does_little_else_is_taken_to_want_all_of_any_disk(latency_ms):
+    machine = Machine()
+    machine.run(100, dict.fromkeys(range(3), 1000 / (1 + latency_ms)), latency_ms)
+    assert learned_iops(machine, slot(1)) == ads.ALL_OF_ANY_DISK
 
 
 def test_a_throttled_job_does_not_look_light():
