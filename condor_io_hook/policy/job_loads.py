@@ -157,8 +157,7 @@ class RunningJobs:
         if not (new or self.turns):
             return
         counts = collections.Counter(job.group for job in self.jobs.values())
-        has_rivals = any(each.load >= HEAVY / 2 for each in known.values())
-        for group in new if has_rivals else ():
+        for group in new:
             if fitted is not None and counts[group] >= fitted:
                 self.turns[group] = TURN_S, counts[group]
         owed = self.owed_a_turn()
@@ -169,11 +168,13 @@ class RunningJobs:
         }
 
     def owed_a_turn(self) -> list[str]:
-        """Return the new users who were held to a few jobs, and have now proved light.
+        """Return the new users who were held to a few jobs, have proved light, and have heavy rivals.
 
         The negotiator gives the node to one user in a cycle, and prefers those who have had less.
         """
-        return [group for group in self.turns if self.expectations.load_of(group) < LIGHT_BELOW]
+        light = [group for group in self.turns if self.expectations.load_of(group) < LIGHT_BELOW]
+        others = self.expectations.by_group.values()
+        return light if light and any(each.load >= HEAVY / 2 for each in others) else []
 
     def stand_still(self, elapsed_s: float) -> None:
         for job in self.jobs.values():

@@ -144,7 +144,7 @@ def test_a_new_user_who_proves_light_gets_the_next_cycle():
         pool = Pool([Hardware(DISKS["one head"], 16)], Settings(admit=True), seed)
         for number in range(10):
             pool.submit(f"heavy{number}", [Work(io_s=35)] * 2)
-        pool.submit("bob", [Work(cpu_s=9000)] * 8)
+        pool.run(30).submit("bob", [Work(cpu_s=9000)] * 8)
         while not pool.users["bob"].cores:
             pool.tick()
         return pool.run(130).users["bob"].cores
