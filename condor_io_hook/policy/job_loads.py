@@ -168,7 +168,7 @@ class RunningJobs:
         }
 
     def owed_a_turn(self) -> list[str]:
-        """Return the new users who were held to a few jobs, have proved light, and have heavy rivals.
+        """Return the new users who were held back, have proved light, and have heavy rivals.
 
         The negotiator gives the node to one user in a cycle, and prefers those who have had less.
         """
