@@ -41,6 +41,7 @@ def run(name, node):
     node.submit(LIGHT, 12, user="bob", extra=hold)
 
     node.set_disk_speed(SLOW_DISK)
+    node.run("condor_userprio -resetall")  # or a second run would serve the users in another order
     started = node.now()
     node.run("condor_release -all")
     wait_for(lambda: not node.queue("ClusterId"), 1800, "an empty queue", 15)
