@@ -139,7 +139,8 @@ def test_a_large_node_at_rest_prints_one_ad_a_sample_and_all_again_under_load():
     node.run(200, load, 0.1)
     node.cron.take = lambda text: printed.append(re.findall(r"^- (\w*) ?update", text, re.M))
     node.run(160, load, 0.1)
-    assert sum(tags[1:] == ["totals"] for tags in printed) == 3  # once a minute
+    with_totals = [at for at, tags in enumerate(printed) if tags[1:] == ["totals"]]
+    assert with_totals == list(range(with_totals[0] % 6, 16, 6))  # once a minute
     but_totals = ([tag for tag in tags if tag != "totals"] for tags in printed)
     assert sorted(but_totals) == [[""]] * 8 + [[f"job{tag}"] for tag in range(8)]
     node.run(100, load, 20)
