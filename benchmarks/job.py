@@ -30,7 +30,8 @@ def advertise(node, count):
 
 
 def seconds(node, command):
-    return float(node.run(f"TIMEFORMAT=%R; {{ time {command} >/tmp/printed; }} 2>&1"))
+    script = f"TIMEFORMAT=%R; {{ time {command} >/tmp/printed; }} 2>&1"
+    return float(node.run(script, timeout=1200))
 
 
 def measure(node, count):
