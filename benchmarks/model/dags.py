@@ -94,7 +94,8 @@ class Dag:
             return
         idle = sum(len(queue.waiting) for queue in self._queues.values())
         for _ in range(min(len(self._ready), SUBMITS_PER_INTERVAL, MAX_JOBS_IDLE - idle)):
-            task = self._tasks[name := self._ready.popleft()]
+            name = self._ready.popleft()
+            task = self._tasks[name]
             kind, when_done = f"{self._user}\n{task.program}", functools.partial(self._done, name)
             stated = self._loads.get(task.program, {})
             queue = self._queue(kind, max(self._cores, task.cores), stated)
