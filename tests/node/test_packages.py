@@ -29,6 +29,7 @@ def build_deb(release, directory):
     return next(directory.glob(f"*-{release}_all.deb"))
 
 
+@pytest.mark.slow
 def test_the_deb_comes_and_goes_under_running_jobs(node, tmp_path):
     old = Path(os.environ.get("PREVIOUS_DEB") or build_deb("1", tmp_path))
     node.write("/tmp/old.deb", old.read_bytes())

@@ -28,6 +28,7 @@ STARTD_ATTRS = $(STARTD_ATTRS) DedicatedScheduler
 """
 
 
+@pytest.mark.slow
 def test_admission_starts_a_parallel_job_and_obeys_rset(node):
     admit = "IO_HOOK_ADMIT = true\nIO_HOOK_MAX_HEAVY_JOBS = 1"
     node.install(RUNTIME_CONFIG + PARALLEL + admit, restart=True)
