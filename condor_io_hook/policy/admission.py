@@ -27,6 +27,7 @@ class Rooms(NamedTuple):
     new_user_room: float
     last_reused_slot: Optional[int]  # claims with a higher number get no further job
     heavy_jobs: int
+    just_started: float  # the load of the jobs that have come since the sample before
 
 
 def jobs_that_fit(room: float, load: float) -> int:
@@ -77,6 +78,7 @@ def rooms(
         new_user_room=max(room, HEAVY / 2) if may_try else room,
         last_reused_slot=last_reused_slot,
         heavy_jobs=heavy,
+        just_started=sum(j.counts for j in running.jobs.values() if j.since == interval.clock),
     )
 
 

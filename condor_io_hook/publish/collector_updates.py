@@ -31,6 +31,7 @@ class CollectorUpdates:
         self._asked_at = -math.inf
         self._facts: object = None
         self._least_room: list[float] = []
+        self._last_room: list[float] = []
 
     def due_for_history(self, report: Report) -> set[str]:
         """Return the slots that should be updated alone.
@@ -69,9 +70,12 @@ class CollectorUpdates:
         rooms = ((d.heavy.room, d.untried.room, d.first_wave.room, d.mixed_room) for d in every)
         room = [math.inf if jobs is None else jobs for each in rooms for jobs in each]
         # The startd reports each new claim by itself, so the collector may know the least room.
-        least = list(map(min, room, self._least_room)) or room
+        # That was less than we ever saw if a claim's next job then counted beside its last one.
+        started = round(sum(d.rooms.just_started for d in every if d.rooms))
+        between = [max(0, jobs - started) for jobs in self._last_room]
+        least = list(map(min, room, self._least_room, between)) or room
         opened = any(now > 2 * then for now, then in zip(room, least))
-        self._least_room = least
+        self._least_room, self._last_room = least, room
         if (opened or facts != self._facts) and report.sample.clock - self._asked_at >= LEAST_GAP_S:
             self._asked_at, self._facts, self._least_room = report.sample.clock, facts, room
             return True
