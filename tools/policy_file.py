@@ -63,7 +63,8 @@ IOHookKind = IOHookStated >= 0 ? "s" : (UsingLotsOfDiskIOPS == true) =?= true ? 
 IOHookLearned = ExecuteIOSum[strcat(IOHookKind, \\
     replaceAll("[^A-Za-z0-9]", MY.RemoteUser ?: TARGET.User, "_"))]
 IOHookLoad = max({IOHookLearned ?: ExecuteIOSum[IOHookKind], \\
-    IOHookStated > 0 ? IOHookStated / (1 + IOHookStated) : 0})
+    IOHookStated > 0 ? max({IOHookStated, ExecuteIOSum.Stream * min({IOHookStated, \\
+    2.7 * (ExpectedIOBandwidth ?: 0) / ExecuteIOSum.Bandwidth})}) / (1 + IOHookStated) : 0})
 
 # The hook's sum is a sample old, and a node can fill in less. So each dynamic slot says whether
 # the hook has counted it yet, and the partitionable slot adds up those that it has not. A job on

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from condor_io_hook.measure.rates import LARGE_REQUEST_BYTES, READS, weighted_iops
-from condor_io_hook.verdict.disk import OVERLOAD_BUSY, DiskLoad
+from condor_io_hook.verdict.disk import OVERLOAD_BUSY, DiskLoad, Recent
 from condor_io_hook.verdict.guess import ONE_SSD_MS
 from condor_io_hook.verdict.knowledge import LARGE, SMALL, key_of, scaled
 from condor_io_hook.verdict.learning import FULL_SLOWDOWN
@@ -23,6 +23,7 @@ class Budget(NamedTuple):
     is_known: bool
     solo_iops: float  # what one job gets alone, in small requests
     solo_bandwidth: float  # and in large ones
+    stream_weight: float  # how many of the requests that the budget counts a large one displaces
     slowdown: float  # in the latest interval, like the next two
     busy: float  # the part of the time
     in_flight_per_iops: float  # for each weighted IOPS of a job
@@ -40,8 +41,10 @@ class Budget(NamedTuple):
 
     def load_of_statement(self, iops: float, bandwidth: float) -> float:
         """As IOHookLoad in the policy file. The rates are those of a job that never waits."""
-        waits = TARGET_SLOWDOWN * max(iops / self.solo_iops, bandwidth / self.solo_bandwidth)
-        return waits / (1 + waits)  # for each second of the job's other work
+        # The time for which it would wait at the budget, for each second of its other work.
+        small = TARGET_SLOWDOWN * iops / self.solo_iops
+        large = TARGET_SLOWDOWN * bandwidth / self.solo_bandwidth
+        return max(small, self.stream_weight * large) / (1 + max(small, large))
 
 
 @dataclass
@@ -67,10 +70,15 @@ class Capacity:
             is_known=bool(small or known.was_full or disk.knows_these_requests),
             solo_iops=1000 / small_ms,
             solo_bandwidth=1000 * LARGE / large_ms,
+            stream_weight=1.0 if self._counts_streams(disk) else max(1.0, at_once),
             slowdown=max(1.0, slowdown),
             busy=busy,
             in_flight_per_iops=width * latest.queue / disks_iops if disks_iops else 0.0,
         )
+
+    def _counts_streams(self, disk: DiskLoad) -> bool:
+        """Flash serves many small requests at once, but one large one takes most of its speed."""
+        return "" != self.key == disk.main_key and _is_streaming(disk.recent)
 
     def _at_once(self, disk: DiskLoad) -> float:
         recent, most = disk.recent, disk.learner.known.proven_at_once
@@ -80,11 +88,17 @@ class Capacity:
             return max(most, is_flash * recent.queue / max(FULL_SLOWDOWN, recent.likely_slowdown))
         if recent.slowdown >= FULL_SLOWDOWN and recent.busy >= OVERLOAD_BUSY:
             # Streams can get less together than one alone, as they make the disk seek.
-            streams = recent.weighted_iops >= weighted_iops(1, LARGE_REQUEST_BYTES) * recent.iops
             served = recent.queue / (recent.busy / 100) / recent.slowdown
-            self.key, self.at_once = disk.main_key, max(served, 0.5 if streams else 1.0)
+            self.key, self.at_once = (
+                disk.main_key,
+                max(served, 0.5 if _is_streaming(recent) else 1.0),
+            )
         if self.key != disk.main_key:
             return most
         return (
             max(self.at_once, recent.queue / recent.slowdown) if recent.queue > 1 else self.at_once
         )
+
+
+def _is_streaming(recent: Recent) -> bool:
+    return recent.weighted_iops >= weighted_iops(1, LARGE_REQUEST_BYTES) * recent.iops

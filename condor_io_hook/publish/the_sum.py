@@ -39,5 +39,7 @@ def record(report: DirectoryReport) -> dict[str, float] | None:
         **last,
         "IOPS": round(rooms.budget.solo_iops, 1),
         "Bandwidth": round(rooms.budget.solo_bandwidth, 0),
+        # Within the room, so that no job needs more than the admin's bounds leave.
+        "Stream": round(max(1.0, min(rooms.budget.stream_weight, rooms.room)), 1),
         **loads,
     }

@@ -12,7 +12,7 @@ _QUESTIONS = {
     "LoadPercent": "100.0 * IOHookLoad / ExecuteIOSum.Budget",
     "RoomPercent": "100.0 * max({0, ExecuteIOSum.Room}) / ExecuteIOSum.Budget",
     "Source": """
-        IOHookKind == "s" ? (IOHookLoad > IOHookStated && IOHookLearned >= 0.15) =?= true ?
+        IOHookKind == "s" ? (IOHookLoad == IOHookLearned && IOHookLearned >= 0.15) =?= true ?
             "Understated" :
             IOHookLearned =?= undefined && IOHookLoad < 0.15 ? "Unchecked" : "Stated" :
         IOHookLearned =!= undefined ? "LatestJobs" : IOHookKind == "t" ? "Tagged" :

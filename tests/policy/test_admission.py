@@ -101,6 +101,38 @@ def test_with_stated_loads_light_jobs_pass_heavy_ones_in_the_first_cycle():
     assert (len(pool.running), pool.node.readers) == (11, 3)
 
 
+STREAM = Work(cpu_s=50, spread_bytes=3200 << 20, request_size=1 << 20)  # 64 MiB a second
+
+
+@pytest.mark.parametrize(("disk", "least", "most"), [("sata-ssd", 8, 13), ("nvme", 25, 50)])
+def test_stated_streams_do_not_get_the_budget_that_flash_has_for_small_reads(disk, least, most):
+    pool = admitting(DISKS[disk], 96)
+    pool.submit("alice", [STREAM] * 96, ExpectedIOPS=64, ExpectedIOBandwidth=64 << 20)
+    while not pool.running:
+        pool.run(1)
+    assert least <= len(pool.running) <= most
+
+
+@pytest.mark.parametrize("bandwidth", [4e9, 1e18])
+def test_a_stream_fits_into_the_room_of_one_heavy_job(bandwidth):
+    pool = admitting(DISKS["nvme"], 8, max_heavy_jobs=1)
+    pool.submit("alice", [HEAVY] * 8, ExpectedIOBandwidth=bandwidth)
+    assert len(pool.run(30).running) == 1
+
+
+@pytest.mark.parametrize(("attributes", "is_asked"), [(TAG, True), ({"ExpectedIOPS": 0}, False)])
+def test_the_collector_does_not_keep_an_ad_in_which_reused_claims_count_twice(attributes, is_asked):
+    """Such an ad refuses jobs although there is room, and the startd renews it in five minutes."""
+    pool = admitting(DISKS["one head"], 2)
+    work = Work(io_s=50) if is_asked else Work(cpu_s=100)
+    pool.submit("alice", [work] * 200, **attributes)
+    hook, asked = pool.run(400).node.hook, 0
+    for _ in range(60):
+        asked += pool.run(10) and hook.asks_for_update
+        assert hook.values["ExecuteIOJobCeiling"] > hook.values["ExecuteIOHeavyJobs"]
+    assert (asked >= 5) if is_asked else not asked
+
+
 def test_a_user_who_understates_gets_one_small_wave_and_is_then_not_believed():
     pool = admitting(DISKS["one head"], 96)
     pool.submit("alice", [Work(io_s=30)] * 500, ExpectedIOPS=0)

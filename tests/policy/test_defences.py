@@ -107,7 +107,7 @@ def with_sum(ad, **terms):
 
 
 SUM = {"Room": 0.0, "LightRoom": 1.0, "NewUserRoom": 0.0, "IOPS": 100.0, "Bandwidth": 1e8}
-SUM |= {"s": 0.14, "t": 1.0, "u": 1.0}
+SUM |= {"Stream": 1.0, "s": 0.14, "t": 1.0, "u": 1.0}
 CLAIM = {"State": "Claimed", "DynamicSlot": True, "DSlotId": 5, "RemoteUser": "bob@node"}
 CLAIM |= {"TotalSlots": 9, "EnteredCurrentState": 1}
 TAG = {"UsingLotsOfDiskIOPS": True}
