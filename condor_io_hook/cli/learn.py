@@ -17,7 +17,8 @@ from condor_io_hook.cli.streams import reader_may_leave, say
 from condor_io_hook.condor.config import Config, under_startd
 from condor_io_hook.condor.schedd import Schedd, running_schedds_config
 from condor_io_hook.errors import BadInput, Problem
-from condor_io_hook.settings.knobs import learns
+from condor_io_hook.kernel.accounts import is_root_or_condor
+from condor_io_hook.settings.knobs import LEARN, learns
 from condor_io_hook.store.kinds_file import KindsFile
 from condor_io_hook.store.learner_status import LearnerStatus
 from condor_io_hook.workloads.kinds import Kinds
@@ -88,7 +89,8 @@ def _show(config: Config, as_json: bool) -> int:
     if "queue" in passes.problems:
         raise Problem(passes.problems["queue"])
     problems = list(filter(None, (file.problem, *passes.problems.values())))
-    summary = lessons.summarize(passes.learner, problems)
+    problems += filter(None, learns(config.knobs)[1:])
+    summary = {**lessons.summarize(passes.learner, problems), "SwitchedOn": _is_on(config)}
     if as_json:
         say(json.dumps(summary, allow_nan=False))
     else:
@@ -99,7 +101,11 @@ def _show(config: Config, as_json: bool) -> int:
 
 def _undo(config: Config, as_json: bool) -> int:
     if _is_on(config):
-        raise BadInput("the learner would set them again: switch IO_HOOK_LEARN off first")
+        raise BadInput(
+            f"the learner would set them again: switch {LEARN} off, and run condor_reconfig first"
+        )
+    if not is_root_or_condor():
+        raise BadInput("it edits the jobs of all users, so run it as root")
     count = Passes(Schedd(config), Learner(Kinds())).undo()
     say(json.dumps({"Jobs": count}) if as_json else f"Took the learned load off {count} jobs.")
     return 0

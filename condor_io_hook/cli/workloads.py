@@ -15,7 +15,7 @@ from condor_io_hook.cli.streams import reader_may_leave, say
 from condor_io_hook.condor.config import Config
 from condor_io_hook.condor.schedd import Schedd
 from condor_io_hook.errors import BadInput
-from condor_io_hook.settings.span import Span, span_of
+from condor_io_hook.settings.span import Span, local, span_of
 from condor_io_hook.views import workloads
 from condor_io_hook.views.progress import progress_bar
 from condor_io_hook.workloads.ads import number
@@ -49,8 +49,10 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.json and arguments.csv:
         raise BadInput("give --json or --csv, not both")
     span = span_of(arguments.since, arguments.until, time.time())
-    if span.since > min(span.until, time.time()):
-        raise BadInput(f"no job can have ended {span}")
+    if span.since > span.until:
+        raise BadInput(f"--until is before --since: {span}")
+    if span.since > time.time():
+        raise BadInput(f"--since is in the future: {local(span.since)}")
     user = pwd.getpwuid(os.getuid()).pw_name if arguments.mine else arguments.user
     with progress_bar() as progress:
         totals, oldest = _read(span, progress)
@@ -63,5 +65,5 @@ def main(arguments: argparse.Namespace) -> int:
         if arguments.csv:
             workloads.write_csv(rows)
         else:
-            workloads.show(summary, span, arguments.limit)
+            workloads.show(summary, span, arguments.limit, user)
     return 0

@@ -54,11 +54,14 @@ def configuration(config: Config, packaged: bool) -> Iterator[Finding]:
             )
     for knob, text, _ in complaints(knobs, config.unparsable):
         fix = f"correct it in {origin(config, knob)}, and run condor_reconfig"
-        yield Finding(PROBLEM, "config", text, fix)
+        yield Finding(PROBLEM, "config", text, _renew(knob) if knob in config.differing else fix)
     for name in config.differing:
         text = f"the startd has {name} = {knobs.get(name) or '(nothing)'}, and the files differ"
-        fix = f"run condor_reconfig, after condor_config_val -startd -runset {name} if it was -rset"
-        yield Finding(NOTE, "config", text, fix)
+        yield Finding(NOTE, "config", text, _renew(name))
+
+
+def _renew(knob: str) -> str:
+    return f"run condor_reconfig, after condor_config_val -startd -runset {knob} if it was -rset"
 
 
 def unreachable(config: Config, error: Problem) -> Finding:

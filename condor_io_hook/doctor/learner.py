@@ -21,7 +21,8 @@ def findings(config: Config) -> Iterator[Finding]:
     if complaint:
         yield _problem(complaint, f"write true or false in {origin(config, LEARN)}")
     elif not is_on:
-        return
+        if "SCHEDD_CRON_IOLEARN_MODE" in config.knobs:
+            yield Finding(OK, "learner", f"{LEARN} is off, so it changes no job")
     elif "SCHEDD_CRON_IOLEARN_MODE" not in config.knobs:
         fix = f"as root: condor-io-hook install --role schedd && {RESTART_SCHEDD}"
         yield _problem(f"{LEARN} is on, but the learner is not installed", fix)

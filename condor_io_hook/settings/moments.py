@@ -15,7 +15,7 @@ from typing import NamedTuple, Union
 
 from condor_io_hook.settings.parsers import long_time
 
-NO_TIME = "is not a time such as 2h, 03:00, 2026-01-31T03:00 or '01/31/26 03:00:00'"
+NO_TIME = "is not a time such as 2h, 7d, 03:00, 2026-01-31T03:00 or '01/31/26 03:00:00'"
 WEEKDAYS = ("MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN")
 DAYS = ("%Y-%m-%d", "%m/%d/%y", "%b %d %Y", "%d %b %Y")
 DAYS_WITHOUT_YEAR = ("%m/%d", "%b %d", "%d %b")

@@ -58,6 +58,8 @@ def show(summary: Row) -> None:
         f"The learner would edit {due} of {waiting} waiting jobs. "
         f"It has figures of {summary['KnownKinds']} kinds of job."
     )
+    on = "is switched on; condor-io-hook doctor says whether it runs"
+    out.print(f"It {on if summary['SwitchedOn'] else 'is off, so no job is changed'}.")
     cells = (
         [
             *(row[key] for key in ("User", "Program", "WaitingJobs", "JobsToEdit")),
@@ -90,10 +92,10 @@ def sentence(learned: Row) -> str:
     if learned["LearnedFrom"]:
         jobs += f" ({some(learned['LearnedFrom'], 3)})"
     if learned["Status"] == VARIED:
-        return f"The access point expects nothing of it, since {jobs} differ widely."
+        return f"The access point cannot tell its load, since {jobs} differ widely."
     iops, bandwidth = learned["ExpectedIOPS"], learned["ExpectedIOBandwidth"]
     load = "little I/O"
     if iops or bandwidth:
         load = f"{short(iops)} IOPS" + f" and {short(bandwidth, 'B/s')}" * bool(bandwidth)
-        load += " when it does not wait"
-    return f"The access point expects {load}, as it has learned from {jobs}."
+        load += " while the disk does not hold it up"
+    return f"It is expected to do {load}, as the access point has learned from {jobs}."

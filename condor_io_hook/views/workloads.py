@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import csv
+import math
 import sys
 from typing import Any
 
-from condor_io_hook.settings.span import Span
+from condor_io_hook.settings.span import Span, local
 from condor_io_hook.text import printable, short
-from condor_io_hook.views.terminal import console, table
+from condor_io_hook.views.terminal import console, plain, table
 from condor_io_hook.workloads.totals import Total, Totals
 
 Row = dict[str, Any]  # as in the JSON
@@ -74,16 +75,17 @@ def _hours(hours: float) -> str:
     return "0" if not hours else "<0.1" if hours < 0.05 else short(hours)
 
 
-def show(summary: Row, span: Span, limit: int | None) -> None:
+def show(summary: Row, span: Span, limit: int | None, user: str | None) -> None:
     out, rows, limit = console(), summary["Kinds"], limit or TABLE_ROWS
     if summary["HistoryBegins"]:
         span = span._replace(since=summary["HistoryBegins"])
+    when = str(span) if math.isfinite(span.until) else f"since {local(span.since)}"
     if not rows:
-        out.print(f"No such job has ended {span}.")
+        out.print(plain(f"No job{f' of {user}' if user else ''} that has run has ended {when}."))
         return
     covered = 100 * summary["MeasuredCoreHours"] / (summary["CoreHours"] or 1)
     out.print(
-        f"{summary['Jobs']} jobs have ended {span}"
+        f"{summary['Jobs']} jobs have ended {when}"
         + ", which is all that the history holds" * bool(summary["HistoryBegins"])
         + f". {summary['JobsWithFigures']} have figures, for {covered:.0f}% of the core-hours."
     )

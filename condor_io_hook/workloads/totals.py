@@ -39,7 +39,7 @@ class Total:
 
     def add(self, ad: Ad) -> None:
         cores = number(ad, "CpusProvisioned") or number(ad, "RequestCpus") or 1
-        wall_s, kept_s = number(ad, "RemoteWallClockTime") or 0, number(ad, "CommittedTime") or 0
+        wall_s, kept_s = _wall_s(ad), number(ad, "CommittedTime") or 0
         self.jobs += 1
         self.core_s += cores * wall_s
         if figures := _figures(ad, kept_s or wall_s):
@@ -53,6 +53,16 @@ class Total:
         batch = re.sub(r"\+\d+$", "", ads.text(ad, "JobBatchName"))[:100]  # DAGMan adds its number
         if batch and (batch in self.batches or len(self.batches) < MOST_BATCHES):
             self.batches[batch] += 1
+
+
+def _wall_s(ad: Ad) -> float:
+    """A job that ends while its schedd restarts is left with a RemoteWallClockTime of 0."""
+    return (
+        number(ad, "RemoteWallClockTime")
+        or number(ad, "CommittedTime")
+        or number(ad, "JobIOMeasuredUsage")
+        or 0
+    )
 
 
 def _figures(ad: Ad, run_s: float) -> tuple[float, float, float] | None:
@@ -72,7 +82,7 @@ class Totals:
         self._sizes: collections.Counter[tuple[str, ...]] = collections.Counter()
 
     def add(self, ad: Ad) -> None:
-        if number(ad, "JobUniverse") not in NOT_ON_A_NODE and number(ad, "RemoteWallClockTime"):
+        if number(ad, "JobUniverse") not in NOT_ON_A_NODE and _wall_s(ad):
             kind = ads.text(ad, "User"), programs.program_of(ad)
             (self.by_kind.get(kind) or self._place_for(*kind)).add(ad)
 

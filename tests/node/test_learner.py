@@ -53,7 +53,7 @@ def test_a_dags_kinds_are_learned_from_the_nodes_and_told_to_its_next_run(access
     node.install(f"{site}\nIO_HOOK_DRAIN = true\nIO_HOOK_INTERVAL = 5", restart=True)
     install_role(node)
     node.run("for name in align plot; do ln -s load /usr/local/bin/$name; done")
-    heavy = node.submit("sleep 40", 8, extra="executable = /usr/local/bin/align")
+    heavy = node.submit("sleep 65", 8, extra="executable = /usr/local/bin/align")
     node.await_running(8)
     submit_dag(node, "first", {f"plot_{n}": "sleep 25" for n in range(4)})
     waiting = node.submit("sleep 1", 2, extra=f"executable = /usr/local/bin/align\n{NEVER}")
@@ -98,6 +98,7 @@ def test_it_edits_only_what_is_its_own_and_only_when_switched_on(access_point):
     install_role(node, "")
     wait_for(lambda: told(node, late), 30, "materialised jobs", 0.5)
     would = command(node, "learn --dry-run", "bob")["Kinds"]
+    assert "is off" in node.run("condor-io-hook learn --dry-run")
     assert (would[0]["ExpectedIOPS"], [kind["JobsToEdit"] for kind in would]) == (256, [7, 2, 0, 0])
     wait_for(lambda: learner_pid(node), 30, "the learner", 0.5)
     time.sleep(2)
@@ -108,7 +109,7 @@ def test_it_edits_only_what_is_its_own_and_only_when_switched_on(access_point):
     await_told(node, mixed, 256, 0)
     assert [told(node, c) for c in (stated, tagged, bobs, late)] == [{7}, {None}, {None}, {256}]
     said = " ".join(node.run(as_user("alice", f"condor-io-hook job {plain}.0")).split())
-    assert "256 IOPS and 67 MB/s when it does not wait" in said and "load reads (900" in said
+    assert "256 IOPS and 67 MB/s while the disk" in said and "load reads (900" in said
     assert learners_findings(node) == []
 
     node.run(f"kill -STOP {(pid := learner_pid(node))}; condor_rm {late}.0 {late}.1")
@@ -123,11 +124,12 @@ def test_it_edits_only_what_is_its_own_and_only_when_switched_on(access_point):
 
     switch(node, "IO_HOOK_LEARN = false")
     wait_for(lambda: learner_pid(node) != pid, 30, "the learner's end", 0.5)
+    assert b"as root" in node.call(as_user("bob", "condor-io-hook learn --undo")).stderr
     node.run("condor-io-hook learn --undo")
     assert [told(node, c) for c in (plain, mixed, stated)] == [{None, 3}, {None}, {7}]
 
 
-def test_no_fault_of_the_learner_keeps_a_job_from_running(access_point):
+def test_no_fault_of_the_learner_keeps_a_job_from_running(access_point, request):
     node = access_point
     add_past(node, "load sleep", 100)
     install_role(node)
@@ -151,10 +153,12 @@ def test_no_fault_of_the_learner_keeps_a_job_from_running(access_point):
     restart(f"echo nonsense > {KINDS}")
     a_job_runs()
 
-    node.run("pkill -STOP -x condor_collecto")
+    # A hung collector hangs the schedd of 23.9, also without a learner. There it is only dead.
+    can_hang = request.config.getoption("--htcondor") != "23.9"
+    node.run("pkill -STOP -x condor_collecto" if can_hang else "condor_off -fast -collector")
     add_past(node, "load spin", 30)
     await_told(node, node.submit("spin 9", extra=NEVER), 32, seconds=60)
-    node.run("pkill -CONT -x condor_collecto")
+    node.run("pkill -CONT -x condor_collecto" if can_hang else "condor_on -collector")
     wait_for(lambda: not node.call(f"grep -q spin {KINDS}").returncode, 30, "a mended file", 1)
 
 

@@ -47,7 +47,7 @@ def test_kinds_are_summed_and_the_heaviest_comes_first(workloads):
             job(),
             job("bob@x", "old", JobIOPSAverageUsage=100 / 3600, JobIOBandwidthAverageUsage=0),
             job(command="condor_dagman", JobUniverse=7),
-            job(RemoteWallClockTime=0),
+            job(RemoteWallClockTime=0, CommittedTime=0),
             job(hours_ago=200, **figures(1e6)),
         ],
         "--json",
@@ -65,7 +65,12 @@ def test_kinds_are_summed_and_the_heaviest_comes_first(workloads):
 def test_a_user_sees_their_share_of_everyones_load(workloads):
     jobs = [job(**figures(100)), job("bob@x", **figures(300))]
     assert [k["LoadPercent"] for k in workloads(jobs, "--json", "--user", "alice")["Kinds"]] == [25]
-    assert "No such job" in workloads(jobs, "--user", "ali")
+    assert "No job of ali that has run" in workloads(jobs, "--user", "ali")
+
+
+def test_a_job_that_ended_while_the_schedd_restarted_counts(workloads):
+    [kind] = workloads([job(RemoteWallClockTime=0.0, **figures(100))], "--json")["Kinds"]
+    assert (kind["Requests"], kind["CoreHours"]) == (100, 2)
 
 
 def test_it_says_where_the_history_is_too_short_and_what_had_no_figures(workloads):
