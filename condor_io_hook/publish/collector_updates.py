@@ -71,7 +71,8 @@ class CollectorUpdates:
         room = [math.inf if jobs is None else jobs for each in rooms for jobs in each]
         # The startd reports each new claim by itself, so the collector may know the least room.
         # That was less than we ever saw if a claim's next job then counted beside its last one.
-        started = round(sum(d.rooms.just_started for d in every if d.rooms))
+        admits = report.directories[0].settings.admit
+        started = round(sum(d.rooms.just_started for d in every if d.rooms and admits))
         between = [max(0, jobs - started) for jobs in self._last_room]
         least = list(map(min, room, self._least_room, between)) or room
         opened = any(now > 2 * then for now, then in zip(room, least))

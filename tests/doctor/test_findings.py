@@ -120,7 +120,8 @@ def test_erased_and_outdated_role_files_are_named(condor_config):
     )
     with open(directory / "60-io-hook-manager.conf", "a") as file:
         file.write("# one more line\n")
-    status, (_, schedd, manager, outdated) = findings()
+    status, (_, schedd, manager, outdated, learner) = findings()
+    assert (learner["Level"], "is off" in learner["Text"]) == ("ok", True)
     assert (status, schedd["Level"], manager["Level"]) == (1, "problem", "problem")
     assert "$(JOB_TRANSFORM_NAMES)" in schedd["Fix"]
     assert "$(DAEMON_LIST)" in manager["Fix"]
