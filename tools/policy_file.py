@@ -74,11 +74,12 @@ IOHookNew = ifThenElse((MY.IsDataSlot || \\
     MY.EnteredCurrentState < ExecuteIOCountedUntil - ExecuteIOStaleAfter || \\
     (MY.JobStart =?= undefined ? MY.JobUniverse =?= 11 : MY.JobStart <= ExecuteIOCountedUntil || \\
     MY.JobStart > ExecuteIOCountedUntil + ExecuteIOStaleAfter)) =?= true, 0, 1)
-# The newest slot does not have its job yet. It is -1 here, and counts like the job that waits.
-IOHookNewLoad = MY.RemoteUser =?= undefined ? -IOHookNew : \\
-    IOHookNew && isReal(IOHookLoad) ? IOHookLoad : 0
+# While a schedd claims one slot after another, the latest ones do not have their jobs' attributes
+# yet. They count like the job that waits, but not in the collector's copy, which other users see.
+IOHookNewEmpty = (MY.JobStart ?: MY.JobUniverse) =?= undefined ? IOHookNew : 0
+IOHookNewLoad = IOHookNew > IOHookNewEmpty && isReal(IOHookLoad) ? IOHookLoad : 0
 IOHookNewLight = IOHookNewLoad > 0 && IOHookNewLoad < 0.15 ? IOHookNewLoad : 0
-IOHookNewest = member(-1, MY.ChildIOHookNewLoad) =?= true
+IOHookNewest = (MY.LastHeardFrom =?= undefined ? sum(MY.ChildIOHookNewEmpty) : 0) ?: 0
 
 # A light job may also use LightRoom, and only that until its user's word has been checked. A new
 # user's job may use NewUserRoom, or a light user would never get onto a full disk.
@@ -91,8 +92,8 @@ IOHookRoom = IOHookLearned =!= undefined || IOHookKind == "t" ? ExecuteIOSum.Roo
     ExecuteIOSum.Room : ExecuteIOSum.NewUserRoom
 IOHookFits = IOHookLoad == 0 || (IOHookLoad < 0.15 && (sum(MY.ChildIOHookNewLight) ?: 0) + \\
     IOHookLoad * (IOHookNewest + 0.5) <= ExecuteIOSum.LightRoom) || \\
-    (TARGET.JobUniverse =?= 11 ? 0 : (sum(MY.ChildIOHookNewLoad) ?: 0) + IOHookNewest * \\
-    (1 + IOHookLoad)) + IOHookLoad / 2 <= IOHookRoom
+    (TARGET.JobUniverse =?= 11 ? 0 : (sum(MY.ChildIOHookNewLoad) ?: 0) + \\
+    IOHookNewest * IOHookLoad) + IOHookLoad / 2 <= IOHookRoom
 
 # Claims cannot see each other. So a claim goes on with a job like its last one, unless the disk is
 # overdrawn and the claim is beyond LastSlot. A heavier job must come by the partitionable slot,
@@ -158,7 +159,7 @@ IOHookRefusesJobToProtectScratchDisk = (IOHookRefuses && IOHookJobWaits) =?= tru
 # still says Claimed and Retiring.
 IOHookEvictsNow = IOHookEvicts && State =!= "Preempting" && Activity =!= "Retiring"
 
-IOHookRollup_1 = IOHookNewLoad IOHookNewLight
+IOHookRollup_1 = IOHookNewLoad IOHookNewLight IOHookNewEmpty
 IOHookAdmission_1 = $(IOHookRollup_1) IOHookStated IOHookKind IOHookLearned IOHookLoad IOHookNew \\
     IOHookNewest IOHookUserKey IOHookRoom IOHookFits IOHookHeavier IOHookClaimEnds IOHookFull \\
     IOHookAwaitsFirstAd

@@ -210,7 +210,19 @@ def test_which_slots_without_a_job_count_as_one(flooded, child, counts):
     since = flooded.now - child.get("waited_s", 60)
     attributes = {"RemoteUser": "carol@node", "EnteredCurrentState": since, **child}
     ad = flooded.ad(DynamicSlot=True, State="Claimed", **attributes)
-    assert [evaluate(name, ad) for name in flooded.rollup] == [counts, 0]
+    assert [evaluate(name, ad) for name in flooded.rollup] == [0, 0, counts]
+
+
+@pytest.mark.parametrize(
+    ("empty", "more", "starts"),
+    [([1], {}, True), ([1, 1], {}, False), ([1, 1], {"LastHeardFrom": 1}, True)],
+    ids=["one", "two", "in the collector"],
+)
+def test_each_claim_that_awaits_its_job_counts_like_the_next_one(flooded, empty, more, starts):
+    """Its user's other jobs may be light, which says nothing of the job that it was made for."""
+    ad = with_sum(flooded.parent(), Room=2, ubob_node=0.01)
+    ad.update({"ChildIOHookNewEmpty": empty, "ChildIOHookNewLoad": [0] * len(empty), **more})
+    assert evaluate("START", ad, job("bob", Wanted=True, **TAG)) is starts
 
 
 def test_a_parallel_job_that_has_its_slots_starts_on_all_of_them(flooded):
@@ -222,7 +234,7 @@ def test_a_parallel_job_that_has_its_slots_starts_on_all_of_them(flooded):
 
 def test_a_parallel_job_claims_its_slots_in_one_go(flooded):
     ad = with_sum(flooded.parent(), NewUserRoom=0.5)
-    ad["ChildIOHookNewLoad"] = [1.0, -1]
+    ad.update({"ChildIOHookNewLoad": [1.0, 0], "ChildIOHookNewEmpty": [0, 1]})
     starts = [evaluate("START", ad, job("bob", JobUniverse=u, Wanted=True)) for u in (5, 11)]
     assert starts == [False, True]
 
