@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from condor_io_hook.condor.schedd import SCHEDD_PATIENCE_S, Schedd
 from condor_io_hook.errors import Problem
 from condor_io_hook.workloads import ads
-from condor_io_hook.workloads.edits import Edit
+from condor_io_hook.workloads.edits import MOST_JOBS, Edit
 from condor_io_hook.workloads.learner import Learner
 from condor_io_hook.workloads.totals import NOT_ON_A_NODE
 
@@ -33,7 +33,7 @@ class Passes:
         self._last_cluster = self._asked_at = 0
         self._last_ended = "ClusterId < 0"  # a job's ID, or a condition that no job meets
         self.problems: dict[str, str] = {}
-        self._schedds_work_s = 0.0
+        self._schedds_work_s, self._read_much = 0.0, False
 
     def look(self) -> None:
         self._schedds_work_s = 0.0
@@ -49,7 +49,8 @@ class Passes:
                     self.learner.see_slots(slots)
 
     def edit(self) -> None:
-        if "queue" in self.problems or not (due := self.learner.next_edits()):
+        """To read a large queue whole is work enough for the schedd in one pass."""
+        if "queue" in self.problems or self._read_much or not (due := self.learner.next_edits()):
             return
         with self._asking("edits"):
             for edit in due:
@@ -119,6 +120,7 @@ class Passes:
         jobs = self._schedd.jobs(news * (not is_all) + IN_THE_QUEUE, ads.IN_THE_QUEUE)
         self.learner.see_queue(jobs, is_all)
         self._asked_at, self._last_cluster = now, max(self.learner.queue, default=(0, 0))[0]
+        self._read_much = is_all and len(self.learner.queue) > MOST_JOBS
         if is_all:
             self._due_at["whole queue"] = time.monotonic() + WHOLE_QUEUE_S
             self.problems.pop("edits", None)
