@@ -12,7 +12,7 @@ from condor_io_hook.measure.rates import LARGE_REQUEST_BYTES, READS, weighted_io
 from condor_io_hook.verdict.disk import OVERLOAD_BUSY, DiskLoad, Recent
 from condor_io_hook.verdict.guess import ONE_SSD_MS
 from condor_io_hook.verdict.knowledge import LARGE, SMALL, key_of, scaled
-from condor_io_hook.verdict.learning import FULL_SLOWDOWN
+from condor_io_hook.verdict.learning import CHANGE, FULL_SLOWDOWN
 
 TARGET_SLOWDOWN = 2.7  # just short of an overload
 UNKNOWN_READ_MS = 8.0  # a disk that we do not know is taken for a spinning one
@@ -53,16 +53,20 @@ class Capacity:
 
     key: str = ""
     at_once: float = 1.0
+    full_ms: float = 0.0  # from one small request's end to the next, when those last filled it
 
     def budget(self, disk: DiskLoad, width: float, disks_iops: float) -> Budget:
         """`width` is how many times this device's queue the whole storage has."""
         known, latest = disk.learner.known, disk.latest
         small, large = known.small_read, known.bests.get(key_of(READS, LARGE))
         small_ms = scaled(small.ms, small.size, SMALL) if small else UNKNOWN_READ_MS
+        at_once, busy = self._at_once(disk), latest.busy / 100
+        streams = self._counts_streams(disk)
+        if at_once < CHANGE and not streams:  # limited IOPS: it answers faster than it can go on
+            small_ms = max(small_ms, self.full_ms or UNKNOWN_READ_MS)
         large_ms = scaled(small_ms, SMALL, LARGE)
         if large and large.record_ms:
             large_ms = scaled(large.ms, large.size, LARGE)
-        at_once, busy = self._at_once(disk), latest.busy / 100
         # Whatever the best is said to be, a request waits only for those that are there.
         slowdown = min(latest.likely_slowdown, latest.queue / min(1, at_once) / (busy or 1))
         return Budget(
@@ -70,7 +74,7 @@ class Capacity:
             is_known=bool(small or known.was_full or disk.knows_these_requests),
             solo_iops=1000 / small_ms,
             solo_bandwidth=1000 * LARGE / large_ms,
-            stream_weight=1.0 if self._counts_streams(disk) else max(1.0, at_once),
+            stream_weight=1.0 if streams else max(1.0, at_once),
             slowdown=max(1.0, slowdown),
             busy=busy,
             in_flight_per_iops=width * latest.queue / disks_iops if disks_iops else 0.0,
@@ -93,6 +97,8 @@ class Capacity:
                 disk.main_key,
                 max(served, 0.5 if _is_streaming(recent) else 1.0),
             )
+            if not _is_streaming(recent):
+                self.full_ms = 10 * recent.busy / recent.weighted_iops
         if self.key != disk.main_key:
             return most
         return (

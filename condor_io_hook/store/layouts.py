@@ -77,7 +77,7 @@ OBJECTS: dict[type, str] = {  # stored as JSON objects, in the state
     top_jobs.TopJobs: "slots",
     defences.Defences: "capacity running fitted eviction jobs_overload_since",
     usage.Tallies: "by_slot",
-    budget.Capacity: "key at_once",
+    budget.Capacity: "key at_once full_ms",
     job_loads.RunningJobs: "jobs expectations vacated turns",
     expectations.Expectations: "ended by_group",
     eviction.Eviction: "enforced chosen named quiet_until recent",

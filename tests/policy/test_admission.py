@@ -101,6 +101,24 @@ def test_with_stated_loads_light_jobs_pass_heavy_ones_in_the_first_cycle():
     assert (len(pool.running), pool.node.readers) == (11, 3)
 
 
+def test_a_statement_is_not_judged_by_a_latency_that_a_limited_volume_cannot_keep_up():
+    pool = Pool([Hardware(TEST_NODE, 16, known=False)], Settings(admit=True))
+    hook = pool.node.hook
+
+    def most_iops(seconds, iops, latency_ms):
+        for _ in range(seconds // 10):
+            hook.clock += 10
+            hook.count(None, 10 * iops, 4096, 10 * iops * latency_ms / 1000)
+            hook.count_busy(min(10, 10 * iops * latency_ms / 1000))
+            hook.observe()
+        return hook.values["ExecuteIOSum"]["IOPS"]
+
+    assert most_iops(60, 10, 1) == 125  # as any disk that we do not know
+    assert hook.values["ExecuteDeviceBestLatency"] == pytest.approx(1)
+    assert most_iops(120, 400, 10) == pytest.approx(400, rel=0.05)
+    assert most_iops(120, 10, 1) == pytest.approx(400, rel=0.4)
+
+
 STREAM = Work(cpu_s=50, spread_bytes=3200 << 20, request_size=1 << 20)  # 64 MiB a second
 
 
