@@ -21,6 +21,8 @@ def start_anew(node, meanwhile=lambda: None):
     """Stop the startd, and start another with nothing remembered, as after a reboot."""
     node.run("condor_off -fast -startd")
     wait_for(lambda: not node.call("pgrep -x condor_startd").stdout, 90, "the startd's end", 0.5)
+    # A shadow whose job was just starting would otherwise wait for it until the lease ends.
+    node.call("condor_hold -constraint 'JobStatus == 2' && condor_release -all")
     wait_for(lambda: not node.running(), 90, "the jobs' end", 0.5)
     meanwhile()
     node.run("rm -rf /run/condor/io-hook; condor_on -startd")
