@@ -11,10 +11,9 @@ import time
 from pathlib import Path
 
 from benchmarks.common import conclude
-from tests.node.node import QuickNode
+from tests.node.node import RELEASE_1_2_0, QuickNode
 
 SLOTS, FILLING_S, MEASURING_S = 256, 120, 360
-RELEASE_1_2_0 = "2861ccd"
 CONFIG = f"""
 NUM_CPUS = {SLOTS}
 MEMORY = {SLOTS * 1000}

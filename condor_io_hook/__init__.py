@@ -9,7 +9,7 @@ from typing import Any
 
 from condor_io_hook import released_names
 
-__version__ = "1.2.0"
+__version__ = "1.3.0"
 
 _HOMES = {
     "Sampler": "kernel.sampler", "Site": "settings.site", "Sample": "sample",

@@ -5,8 +5,8 @@ from typing import Optional
 
 from condor_io_hook.measure.averages import Averages
 from condor_io_hook.measure.host import HostFigures, measure_host
-from condor_io_hook.measure.jobs import JobLoads, measure_detail
-from condor_io_hook.measure.storage import StorageLoad
+from condor_io_hook.measure.jobs import measure_detail
+from condor_io_hook.measure.nfs import NfsCounters, NfsRates
 from condor_io_hook.policy.costs import Costs, Facts, held_slots
 from condor_io_hook.policy.defences import Defences, Evidence
 from condor_io_hook.policy.usage import Tallies, usage_by_slot
@@ -15,6 +15,7 @@ from condor_io_hook.report import (
     JobReport,
     Lack,
     Report,
+    SharedReport,
     Shortcoming,
     ThrottledJob,
 )
@@ -22,20 +23,17 @@ from condor_io_hook.sample import Known, Sample, Storage
 from condor_io_hook.settings.knobs import Settings
 from condor_io_hook.verdict.memory import is_short_of_memory
 from condor_io_hook.verdict.states import Condition
-from condor_io_hook.verdict.storage import Verdict
 from condor_io_hook.verdict.top_jobs import TopJobs, home_of
+from condor_io_hook.watching.shared import SharedStorage
+from condor_io_hook.watching.storage import Watched
 
 MOST_ABSENT_DEVICES = 64  # that are remembered in case they come back
 
 
 @dataclass
-class Directory:
-    """What each stage remembers of one execute directory."""
+class Directory(Watched):
+    """An execute directory is a watched storage that has slots, and so defences."""
 
-    disks: tuple[str, ...] = ()
-    load: StorageLoad = field(default_factory=StorageLoad)
-    jobs: JobLoads = field(default_factory=JobLoads)
-    verdict: Verdict = field(default_factory=Verdict)
     defences: Defences = field(default_factory=Defences)
     costs: Costs = field(default_factory=Costs)
     tallies: Tallies = field(default_factory=Tallies)
@@ -51,10 +49,13 @@ class Monitor:
     top_jobs: TopJobs = field(default_factory=TopJobs)
     details: dict[str, Averages] = field(default_factory=dict)  # of the jobs read in detail
     known: dict[str, Known] = field(default_factory=dict)  # by identity; the latest come last
+    nfs: NfsCounters = field(default_factory=NfsCounters)
+    shared: SharedStorage = field(default_factory=SharedStorage)
 
     def known_devices(self) -> dict[str, Known]:
         """Return by identity what has been learned of this node's devices."""
-        disks = (disk for each in self.directories.values() for disk in each.verdict.disks.values())
+        storages = *self.shared.paths.values(), *self.directories.values()
+        disks = (disk for storage in storages for disk in storage.verdict.disks.values())
         return {d.identity: d.learner.known for d in disks if d.identity and d.learner.known.bests}
 
     def after_reboot(self) -> "Monitor":
@@ -73,8 +74,11 @@ class Monitor:
     def step(self, sample: Sample, settings: Settings) -> Report:
         settings = settings.only_watching() if sample.paused_until else settings
         host = measure_host(self.averages, self.last, sample)
-        self.directories = {s.directory: self._directory(s) for s in sample.storages}
-        reports = [self._report_on(s, sample, host, settings) for s in sample.storages]
+        nfs = self.nfs.advance(self.last, sample)
+        self.directories = {s.directory: self._directory(s, sample) for s in sample.storages}
+        reports = [self._report_on(s, nfs, host, settings) for s in sample.storages]
+        shared = self.shared.step(self.last, nfs, self.known)
+        reports = [_beside(shared, report) for report in reports] if shared else reports
         now_known = self.known_devices()
         others = [item for item in self.known.items() if item[0] not in now_known]
         self.known = dict(others[-MOST_ABSENT_DEVICES:], **now_known)
@@ -91,39 +95,33 @@ class Monitor:
             has_rates=self.last is not None,
             throttled_jobs=self._throttled_jobs(sample),
             usage=usage_by_slot([directory.tallies for directory in self.directories.values()]),
+            shared=shared,
         )
         # The jobs' counters are kept where they are measured.
         parents = {path: parent._replace(jobs={}) for path, parent in sample.parents.items()}
-        self.last = sample._replace(parents=parents, claims={}, governed=None)
+        self.last = sample._replace(parents=parents, claims={}, governed=None, waits=None)
         return report
 
-    def _directory(self, storage: Storage) -> Directory:
-        """The past of one disk says nothing of the disk that has replaced it."""
+    def _directory(self, storage: Storage, sample: Sample) -> Directory:
         known = self.directories.get(storage.directory) or Directory()
-        if storage.disks and known.disks and not {*storage.disks} & {*known.disks}:
-            known = Directory()
-        known.disks = storage.disks or known.disks
-        return known
+        return known if known.goes_on_with(storage, sample) else Directory(known.disks)
 
     def _report_on(
-        self, storage: Storage, sample: Sample, host: HostFigures, settings: Settings
+        self, storage: Storage, nfs: NfsRates, host: HostFigures, settings: Settings
     ) -> DirectoryReport:
+        sample = nfs.sample
         known, claims = self.directories[storage.directory], sample.claims
         if len(sample.storages) > 1:
             claims = {slot: claims[slot] for slot in sample.slots_on(storage, claims)}
         jobs, verdict = known.jobs, known.verdict
         time = None if sample.time is None else int(sample.time)
 
-        interval = known.load.measure(storage, self.last, sample)
-        load = known.load.average(interval)
-        live = any(parent.inode for parent in sample.parents.values())
-        jobs.add(interval, time if live else None)
-        if live and time:
-            jobs.allow_for_clock(claims, time)
-        jobs.compare_with(load)
-
-        verdict.recognise(interval, sample, self.known)
-        slowdown = verdict.judge(storage, interval, jobs)
+        interval = known.measure(storage, self.last, nfs)
+        found = known.assess(storage, interval, sample, claims, self.known)
+        found = found._replace(
+            transferring=sample.slots_on(storage, sample.transferring or ()),
+            unmeasured=sample.slots_on(storage, found.unmeasured),
+        )
         throttled = sample.governed is not None and storage.directory in sample.governed.throttled
         informed = sample.knows_claims(settings.claims_stale_after_s)
         evidence = Evidence(
@@ -149,28 +147,19 @@ class Monitor:
         )
         jobs.add_throttled_time(facts.held, interval.elapsed_s)
         known.tallies.follow(
-            interval, verdict, time=time if live else None, claims=claims, throttled=facts.held
+            interval, verdict, time=sample.live_time, claims=claims, throttled=facts.held
         )
-        unmeasured = sample.unmeasured if interval.source == "cgroup" else claims
         return DirectoryReport(
-            storage=storage,
+            **found._asdict(),
             time=time,
             settings=settings,
-            interval=interval,
             history=known.load.history,
-            load=load,
             host=host,
-            state=verdict.state,
-            slowdown=slowdown,
-            cause=verdict.cause(jobs, sample),
-            device=verdict.device(storage),
             throttled=throttled,
             would_throttle=would_throttle,
             decisions=decisions,
             problems=_problems(sample, storage, settings),
             cost=known.costs.add(facts, time or 0, settings),
-            transferring=sample.slots_on(storage, sample.transferring or ()),
-            unmeasured=sample.slots_on(storage, unmeasured),
             paused_until=sample.paused_until,
         )
 
@@ -217,11 +206,18 @@ class Monitor:
         return tuple(sorted(job for slot, job in found.items() if slot not in self.top_jobs.slots))
 
 
+def _beside(shared: SharedReport, report: DirectoryReport) -> DirectoryReport:
+    on_nfs = report.interval.storage.disks if report.storage.nfs else ()
+    likely = next((server.jobs for server in shared.servers if server.name in on_nfs), ())
+    return report._replace(stalled_path=shared.stalled_path, likely=likely)
+
+
 def _problems(sample: Sample, storage: Storage, settings: Settings) -> list[Shortcoming]:
     details = [
         *((Lack.SETTING, text) for text in settings.problems),
         *((Lack.READING, text) for text in sample.problems),
         (Lack.STORAGE, storage.problem),
+        *((Lack.NAMED_PATH, path.problem) for path in sample.watched if not path.filesystem),
         (Lack.GOVERNOR, sample.governed.problem if sample.governed else ""),
         (Lack.FAULT, storage.fault),
         (Lack.JOB_IO, sample.no_job_io if storage.per_job else ""),

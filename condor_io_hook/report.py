@@ -5,6 +5,9 @@ from __future__ import annotations
 import enum
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from condor_io_hook.measure.rates import weighted_iops
+from condor_io_hook.verdict.states import STALLED, STATES
+
 if TYPE_CHECKING:
     from condor_io_hook.measure.averages import Means
     from condor_io_hook.measure.host import HostFigures
@@ -14,7 +17,7 @@ if TYPE_CHECKING:
     from condor_io_hook.policy.defences import Decisions
     from condor_io_hook.policy.eviction import Choice
     from condor_io_hook.policy.usage import Usage
-    from condor_io_hook.sample import Claim, Detail, Sample, Storage
+    from condor_io_hook.sample import Claim, Detail, NfsMount, Sample, Storage
     from condor_io_hook.settings.knobs import Settings
     from condor_io_hook.verdict.device import Device
     from condor_io_hook.verdict.storage import Cause
@@ -33,6 +36,7 @@ class Lack(enum.Enum):
     PRESSURE = enum.auto()
     JOBS_PRESSURE = enum.auto()
     STARTERS = enum.auto()
+    NAMED_PATH = enum.auto()
 
     @property
     def is_extra(self) -> bool:
@@ -45,7 +49,23 @@ class Shortcoming(NamedTuple):
     detail: str = ""  # a name, or what a reader or the kernel said
 
 
+class Assessment(NamedTuple):
+    """What measure and verdict find of any storage."""
+
+    storage: Storage
+    interval: Interval
+    load: StorageFigures
+    state: str
+    slowdown: Means
+    cause: Cause
+    device: Device
+    transferring: list[str]  # slots
+    unmeasured: list[str]
+
+
 class DirectoryReport(NamedTuple):
+    """The fields of an Assessment, and those that only a directory with slots has."""
+
     storage: Storage
     time: int | None
     settings: Settings
@@ -66,6 +86,8 @@ class DirectoryReport(NamedTuple):
     unmeasured: list[str]
     paused_until: int | None
     short_of_memory: tuple[JobReport, ...] = ()
+    stalled_path: str | None = None  # of IO_HOOK_WATCH, which stops jobs like a stall of its own
+    likely: tuple[JobOnStorage, ...] = ()  # on NFS: the jobs that load its server
 
     @property
     def values(self) -> dict[str, Any]:
@@ -104,6 +126,69 @@ class ThrottledJob(NamedTuple):
     started: int
 
 
+class JobOnStorage(NamedTuple):
+    """A job that loads a named path or an NFS server."""
+
+    slot: str
+    claim: Claim | None
+    part: float  # of this node's load there, from 0 to 1
+    is_counted: bool  # else it is only likely, by how its tasks wait
+    load: JobFigures | None = None  # on a local disk
+
+    @property
+    def certainty(self) -> str:
+        return "counted" if self.is_counted else "likely"
+
+
+class ServerReport(NamedTuple):
+    name: str
+    assessment: Assessment
+    jobs: tuple[JobOnStorage, ...]
+
+
+class PathReport(NamedTuple):
+    """A named path or an NFS mount. On NFS, its verdict and its jobs are those of its server."""
+
+    assessment: Assessment
+    is_named: bool
+    jobs: tuple[JobOnStorage, ...]
+    mount: NfsMount | None = None
+
+    @property
+    def storage(self) -> Storage:
+        return self.assessment.storage
+
+    @property
+    def server(self) -> str:
+        return self.mount.server if self.mount else ""
+
+    def rank(self) -> tuple[int, bool, float]:
+        state, load = self.assessment.state, self.assessment.load
+        weighted = weighted_iops(load.iops[0] or 0.0, load.bandwidth[0] or 0.0)
+        return STATES.index(state), self.is_named and state == STALLED, weighted
+
+
+class SharedReport(NamedTuple):
+    """The storage beyond EXECUTE."""
+
+    paths: list[PathReport]  # the worst first
+    servers: list[ServerReport]
+    unlisted_mounts: int  # the least used ones of very many; the totals below cover them
+    iops: Means
+    metadata_iops: Means
+    bandwidth: Means
+    latency_ms: Means
+
+    @property
+    def state(self) -> str:
+        return self.paths[0].assessment.state
+
+    @property
+    def stalled_path(self) -> str | None:
+        stalls = self.paths[0].is_named and self.state == STALLED
+        return self.paths[0].storage.directory if stalls else None
+
+
 class Report(NamedTuple):
     sample: Sample
     directories: list[DirectoryReport]  # the default EXECUTE comes first
@@ -111,3 +196,4 @@ class Report(NamedTuple):
     has_rates: bool  # a first sample is only a baseline
     throttled_jobs: tuple[ThrottledJob, ...] = ()  # that were held back, and do not stand out
     usage: dict[str, Usage] = {}  # of every job, by slot  # noqa: RUF012
+    shared: SharedReport | None = None  # None on a node without such storage

@@ -9,6 +9,8 @@ MAX_DIRECTORIES = 32  # on different filesystems; each but the first takes a tag
 
 Counts = tuple[int, int, int, int]  # reads, writes, bytes read, bytes written
 IOStat = dict[str, Counts]  # by device number, such as "253:0"
+# Finished NFS calls, their bytes, and their ms in this node's queue, on the round trip, and in all.
+Calls = tuple[int, int, int, int, int]
 
 
 class Disk(NamedTuple):
@@ -29,6 +31,56 @@ class Disk(NamedTuple):
     flushes: int = 0
     flush_ms: int = 0
     suspended: bool = False  # device-mapper then holds requests without counting them
+
+
+def server_of(export: str) -> str:
+    return export.partition(":/")[0]
+
+
+class NfsMount(NamedTuple):
+    """One filesystem in mountstats, which can be mounted in several places."""
+
+    export: str  # "server:/path"
+    points: tuple[str, ...]
+    age_s: Optional[int]  # when its counters last changed
+    quickest_ms: float  # the mean round trip of its quickest operation; 0 before any
+    reads: Calls
+    writes: Calls
+    lookups: Calls  # which a server mostly answers from its memory
+    changes: Calls  # the other metadata calls
+    slow_calls: Calls  # such as COMMIT, whose time depends on an amount that we cannot see
+
+    @property
+    def server(self) -> str:
+        return server_of(self.export)
+
+    @property
+    def kinds(self) -> tuple[Calls, ...]:
+        return self[4:9]
+
+    @property
+    def calls(self) -> int:
+        return self[4][0] + self[5][0] + self[6][0] + self[7][0] + self[8][0]
+
+
+class NfsServer(NamedTuple):
+    """This node's connections to it."""
+
+    sent: int
+    answered: int
+    in_flight: Optional[int]  # also the calls that wait for a connection; None before Linux 5.14
+
+
+class Waits(NamedTuple):
+    """What one job shows of its use of NFS. Its tasks come and go, so these are rates already."""
+
+    blocked: float = 0.0  # tasks in the state D, on average
+    sleeps: float = 0.0  # of those tasks
+    local_requests: float = 0.0  # on any block device, like the next
+    local_written: float = 0.0  # bytes
+    dirty: float = 0.0  # bytes at this moment, like the next
+    writeback: float = 0.0
+    beyond_disks: Optional[float] = None  # bytes that no block device has seen; this takes root
 
 
 class Layer(NamedTuple):
@@ -83,7 +135,7 @@ class Measured(NamedTuple):
 
 
 class Storage(NamedTuple):
-    """What lies behind one execute directory."""
+    """What lies behind one execute directory, or a path of IO_HOOK_WATCH."""
 
     directory: str
     slots: tuple[int, ...] = ()  # the SlotIDs that use it; none for the default EXECUTE
@@ -102,6 +154,7 @@ class Storage(NamedTuple):
     volumes: tuple[str, ...] = ()  # as `stack`, of the jobs' own volumes, which `layers` has last
     beneath: tuple[str, ...] = ()  # io.stat devices that also show I/O on neighbouring volumes
     beneath_copies: int = 1  # how often `beneath` shows one write
+    nfs: str = ""  # the device number of its NFS mount
 
     @property
     def known_layers(self) -> tuple[Layer, ...]:
@@ -218,6 +271,16 @@ class Sample(NamedTuple):
     paused_until: Optional[int] = None  # Unix time
     remembered: dict[str, Known] = {}  # by identity, from before this hook  # noqa: RUF012
     measured: dict[str, Measured] = {}  # by identity  # noqa: RUF012
+    watched: tuple[Storage, ...] = ()  # the paths of IO_HOOK_WATCH
+    nfs: dict[str, NfsMount] = {}  # by device number  # noqa: RUF012
+    nfs_servers: dict[str, NfsServer] = {}  # by name  # noqa: RUF012
+    waits: Optional[dict[str, Waits]] = None  # by slot name; only while NFS is loaded
+
+    @property
+    def live_time(self) -> Optional[int]:
+        """The Unix time. A copied tree has none that could be compared with a job's start."""
+        live = self.time is not None and any(parent.inode for parent in self.parents.values())
+        return int(self.time or 0) if live else None
 
     @property
     def jobs(self) -> dict[str, Cgroup]:

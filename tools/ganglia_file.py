@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from condor_io_hook.publish.ads import literal
 from condor_io_hook.publish.attributes import NODE, STALE_AFTER, STATE, UPDATE_TIME
+from condor_io_hook.publish.shared_attributes import SHARED
 
 _FRESH = f"MyCurrentTime - {UPDATE_TIME.name} <= {STALE_AFTER.name}"
 _HAS_HOOK = f"{UPDATE_TIME.name} =!= undefined"
@@ -51,7 +52,7 @@ def text() -> str:
             Value=name,
             Requirements=_FRESH,
         )
-        for row in NODE
+        for row in NODE + SHARED
         if row.type == "real" or row.unit == "jobs"
         for name in row.names(everything=False)
     ]

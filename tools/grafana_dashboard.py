@@ -109,6 +109,44 @@ PEER_CHARTS = {
         "{{model}} ({{stack}})": f"avg by (model, stack) ({_unless(f'({_OVERLOADED})', _SILENT)})"
     },
 }
+# A machine's startds all see the same mounts.
+_PATH = "max by (instance, server, path)"
+
+
+def _by_server(series: str) -> str:
+    return f"sum by (server) ({_PATH} ({_unless(series, _SILENT)}))"
+
+
+def _paths_in_state(state: str) -> str:
+    flag = f'condor_io_watched_state{{state="{state}"}}'
+    return f"sum by (server) (max by (instance, server) ({_unless(flag, _SILENT)}))"
+
+
+_ON_NFS = 'window="1m", server!=""'
+_CALLS = f"condor_io_watched_iops{{{_ON_NFS}}}"
+SERVER_CHARTS = {
+    ("Calls to each NFS server", "iops"): {
+        "{{server}}": _by_server(_CALLS),
+        "{{server}}, metadata": _by_server(f"condor_io_watched_iops_metadata{{{_ON_NFS}}}"),
+    },
+    ("The ten mounts with most calls", "iops"): {
+        "{{instance}} {{server}} {{path}}": f"topk(10, {_PATH} ({_unless(_CALLS, _SILENT)}))"
+    },
+    ("Nodes on which other storage is in trouble", "none"): {
+        f"{state} {{{{server}}}}": _paths_in_state(state) for state in ("Overloaded", "Stalled")
+    },
+}
+PATH_CHARTS = {
+    ("Requests to NFS and named paths", "iops"): {
+        "all": f"condor_io_watched_iops{{{NODE_NOW}}}",
+        "metadata": f"condor_io_watched_iops_metadata{{{NODE_NOW}}}",
+    },
+    ("Their bytes", "Bps"): {"all": f"condor_io_watched_bandwidth_bytes_per_second{{{NODE_NOW}}}"},
+    ("Their latency", "s"): {
+        "all": f"condor_io_watched_latency_seconds{{{NODE_NOW}}}",
+        "in this node's queue": f"condor_io_watched_client_latency_seconds{{{NODE_NOW}}}",
+    },
+}
 NODE_CHARTS = {
     ("Requests", "iops"): {
         "disks": f"condor_io_device_iops{{{NODE_NOW}}}",
@@ -189,8 +227,12 @@ def text() -> str:
         board.with_panel(_number(title, {"disks": query}, 12, "orange"))
     for (title, unit), queries in PEER_CHARTS.items():
         board.with_panel(_panel(timeseries, title, queries, 8).unit(unit))
+    board.with_row(dashboard.Row("File servers and named paths"))
+    for (title, unit), queries in SERVER_CHARTS.items():
+        board.with_panel(_panel(timeseries, title, queries, 8).unit(unit))
     board.with_row(dashboard.Row("Node $node"))
-    for (title, unit), queries in NODE_CHARTS.items():
-        fresh = {legend + _WHICH_DISK: _unless(query, _STALE) for legend, query in queries.items()}
-        board.with_panel(_panel(timeseries, title, fresh, 8).unit(unit))
+    for charts, which in (NODE_CHARTS, _WHICH_DISK), (PATH_CHARTS, " {{startd}} {{path}}"):
+        for (title, unit), queries in charts.items():
+            fresh = {legend + which: _unless(query, _STALE) for legend, query in queries.items()}
+            board.with_panel(_panel(timeseries, title, fresh, 8).unit(unit))
     return str(JSONEncoder(sort_keys=True, indent=1).encode(board.build())) + "\n"

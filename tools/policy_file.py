@@ -136,7 +136,8 @@ IOHookHold_0 @=end
 
 IOHookRefuses_1 = $(IOHookHold_$(IOHookHoldOff)) (IOHookApplies && ( \\
     (member("admit", ExecuteIOEnforcing) && IOHookFull) || \\
-    (member("drain", ExecuteIOEnforcing) && ExecuteIOState =?= "Stalled") || \\
+    (member("drain", ExecuteIOEnforcing) && \\
+    (ExecuteIOState =?= "Stalled" || isString(MY.SharedIOStalledPath))) || \\
     (member("evict", ExecuteIOEnforcing) && member(TARGET.User, ExecuteIOEvictedUsers)))) =?= true
 IOHookEvicts_1 = (ExecuteIOVictim == strcat(MY.Name, " ", MY.JobStart) && IOHookApplies && \\
     member("evict", ExecuteIOEnforcing)) =?= true

@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Iterable
 
 from condor_io_hook.publish.attributes import HISTORY, JOB, NODE, TOTALS, Attribute
+from condor_io_hook.publish.shared_attributes import EACH, SHARED
 from condor_io_hook.settings.knobs import KNOBS, LEARN, Settings
 
 INTRODUCTION = """\
@@ -52,7 +53,7 @@ def _default(field: str) -> str:
     value = getattr(Settings(), field)
     return (
         "none"
-        if value in (None, "")
+        if value in (None, "", ())
         else f"{value:g}"
         if type(value) is float
         else str(value).lower()
@@ -66,6 +67,8 @@ def page() -> str:
         [
             INTRODUCTION,
             _attributes("In every slot ad and the daemon ad", NODE),
+            _attributes("In those ads, on a node with NFS or IO_HOOK_WATCH", SHARED),
+            _attributes("In the JSON, for each NFS server, mount and named path", EACH),
             _attributes("In the slot ad of a job that stands out", JOB),
             _attributes("Also in that job's ad and its history", HISTORY),
             _attributes("In every job's slot ad, its own ad and its history", TOTALS),

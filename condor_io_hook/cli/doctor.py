@@ -12,7 +12,18 @@ from collections.abc import Iterator
 from condor_io_hook.cli.live import LiveNode, beats, hold_stop_signals
 from condor_io_hook.cli.streams import say
 from condor_io_hook.condor.startd import ask_startd
-from condor_io_hook.doctor import cpu, disks, docker, governor, hook, kernel, learner, policy, roles
+from condor_io_hook.doctor import (
+    cpu,
+    disks,
+    docker,
+    governor,
+    hook,
+    kernel,
+    learner,
+    policy,
+    roles,
+    shared,
+)
 from condor_io_hook.doctor.finding import PROBLEM, Finding
 from condor_io_hook.errors import Problem
 from condor_io_hook.install.config_files import from_package, role_files
@@ -48,9 +59,11 @@ def _execution_point(node: LiveNode) -> Iterator[Finding]:
     hooks = node.hooks_monitor(sample)
     has_state = hooks.last is not None
     hooks_sample = hooks.last
-    for directory in (hooks.step(sample, node.settings) if has_state else report).directories:
+    longer = hooks.step(sample, node.settings) if has_state else report
+    for directory in longer.directories:
         yield from kernel.device(directory)
         yield from disks.knowledge(directory, (hooks if has_state else now).known_devices())
+    yield from shared.findings(longer.shared)
     # What the hook says of Docker has a finding of its own.
     readings = [p for p in hooks_sample.problems if "Docker jobs" not in p] if hooks_sample else []
     readings += (file.problem for file in node.device_files if file.problem)

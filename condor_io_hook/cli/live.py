@@ -17,6 +17,7 @@ from condor_io_hook.condor.slot_work import SlotWork
 from condor_io_hook.errors import BadInput
 from condor_io_hook.kernel.accounts import condor_uid
 from condor_io_hook.kernel.sampler import Sampler
+from condor_io_hook.kernel.waits import JobWaits
 from condor_io_hook.monitor import Monitor
 from condor_io_hook.sample import Sample
 from condor_io_hook.settings.knobs import parse_settings
@@ -43,17 +44,21 @@ class LiveNode:
         """The hook brings its own configuration. It runs for weeks, and so spares the startd."""
         self._trusts_condor = trusts_condor
         self.config = hooks_config or read_config(arguments.local_name)
-        self.site = site_of(self.config, arguments.execute)
         self.knobs = dict(self.config.knobs)
         if arguments.interval:
             self.knobs["IO_HOOK_INTERVAL"] = str(arguments.interval)
         self.settings = parse_settings(self.knobs, self.config.unparsable)
+        self.site = site_of(self.config, arguments.execute)._replace(
+            watch=self.settings.watch if trusts_condor else (),  # the governor has no use for them
+            reads_nfs=trusts_condor,
+        )
         self.sampler = Sampler(self.site)
         self.status_path = status_file(self.config.local_name, self.site.execute)
         sparing = hooks_config is not None and not self.settings.any_defence
         self.claims = ClaimReader(self.config, self.settings, sparing)
         self._pause = PauseFile(state_directory(self.config.knobs.get("RUN", ""), condor_uid()))
         self._slot_work = SlotWork(self.config)
+        self._waits = JobWaits()
         self._problems = tuple(filter(None, (self.config.unconfirmed, self._misread_policy())))
         if arguments.execute and not under_startd():
             refusal = self.sampler.missing_directory()
@@ -87,9 +92,10 @@ class LiveNode:
         measured.collect()
         measured.follow_the_copy()
         sample = self._slot_work.add_to(self.sampler.live(detailed), self.sampler, detailed)
-        sample = self.claims.add_to(sample, patience_s)
+        sample = self.claims.add_to(self._waits.add_to(sample, self.sampler.cgroups), patience_s)
         self._slot_work.learn_names(sample)
-        here = {layer.identity for storage in sample.storages for layer in storage.layers}
+        storages = sample.storages + sample.watched
+        here = {layer.identity for storage in storages for layer in storage.layers}
         problems = *self._problems, *sample.problems, learned.problem, measured.problem
         return sample._replace(
             governed=read_status(self.status_path, sample.clock),

@@ -50,4 +50,5 @@ def main(arguments: argparse.Namespace) -> int:
         with reader_may_leave():
             show(summary, arguments.limit)
     states = summary["States"]
-    return int(any((states[OVERLOADED], states[STALLED], summary["StaleHooks"])))
+    others = summary["StaleHooks"], summary["SharedStorageInTrouble"]
+    return int(any((states[OVERLOADED], states[STALLED], *others)))

@@ -88,7 +88,8 @@ class Replay:
         return sum(os.path.getsize(s.path) for s in self._sources if type(s) is Recording)
 
     def _samples(self) -> Iterator[tuple[str | Recording, Sample]]:
-        sampler = Sampler(Site(self._execute) if self._execute else Site())
+        site = Site(self._execute) if self._execute else Site()
+        sampler = Sampler(site._replace(watch=self.settings.watch))
         for source in self._sources:
             if isinstance(source, str):
                 yield source, sampler.tree(source)

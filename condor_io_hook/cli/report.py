@@ -20,17 +20,20 @@ from condor_io_hook.sample import MAX_DIRECTORIES
 from condor_io_hook.store.atomic import check_output, write_output
 from condor_io_hook.text import printable
 from condor_io_hook.views.cost_summary import as_hours
+from condor_io_hook.views.course import Course
+from condor_io_hook.views.shared_timelines import SharedTimelines
 from condor_io_hook.views.timeline import Timeline
+
+
+def _seconds(course: Course) -> dict[str, int]:
+    return {state: round(seconds) for state, seconds in course.state_s.items()}
 
 
 def _figures(timelines: dict[str, Timeline]) -> dict[str, object]:
     """Each figure is given by directory."""
     lines = timelines.items()
     return {
-        "SecondsInState": {
-            name: {state: round(seconds) for state, seconds in line.state_s.items()}
-            for name, line in lines
-        },
+        "SecondsInState": {name: _seconds(line) for name, line in lines},
         "SecondsWithoutSamples": {name: round(line.holes_s) for name, line in lines},
         "Cost": {name: as_hours(line.cost, known=bool(line.buckets)) for name, line in lines},
     }
@@ -53,7 +56,7 @@ def main(arguments: argparse.Namespace) -> int:
         from condor_io_hook.views.page import page
 
     timelines: defaultdict[str, Timeline] = defaultdict(lambda: Timeline(replay.span.since))
-    log = ChangeLog()
+    log, shared = ChangeLog(), SharedTimelines()
     with Progress(
         console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
     ) as progress:
@@ -62,6 +65,7 @@ def main(arguments: argparse.Namespace) -> int:
             for directory in report.directories:
                 timeline = timelines[directory.storage.directory]
                 timeline.add(report, directory, log.news_of(report, directory))
+            shared.add(report, log.news_of_shared(report))
             if len(timelines) > MAX_DIRECTORIES:
                 raise BadInput(
                     f"{name} has over {MAX_DIRECTORIES} directories: choose with --execute"
@@ -75,9 +79,11 @@ def main(arguments: argparse.Namespace) -> int:
         for timeline in timelines.values():
             timeline.end_at(min(replay.span.until, now))
     title = os.path.basename(source) if source else os.uname().nodename
-    write_output(output, page(title, timelines).encode())
+    write_output(output, page(title, timelines, shared).encode())
     if arguments.json:
-        print(json.dumps({"Page": output, **_figures(timelines)}))
+        paths = {name: _seconds(line) for name, line in shared.ranked().items()}
+        watched = {"WatchedSecondsInState": paths} if paths else {}
+        print(json.dumps({"Page": output, **_figures(timelines), **watched}))
     else:
         print(f"Wrote {printable(output)}")
     return 0

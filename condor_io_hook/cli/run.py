@@ -39,9 +39,12 @@ if TYPE_CHECKING:
 COLLECT_EVERY = 360  # samples
 
 
-def formatter(as_json: bool, settings: Settings) -> Callable[[Report], str]:
+def formatter(
+    as_json: bool, settings: Settings, had_shared: bool = False
+) -> Callable[[Report], str]:
     startd = under_startd()
-    return format_json if as_json else AdWriter(settings, startd, sparing=startd).format
+    writer = AdWriter(settings, startd, sparing=startd, inherits_shared=startd and had_shared)
+    return format_json if as_json else writer.format
 
 
 def emit(text: str) -> None:
@@ -65,6 +68,11 @@ class Hook:
     @property
     def detailed(self) -> list[str]:
         return self._monitor.top_jobs.slots
+
+    @property
+    def had_shared(self) -> bool:
+        last = self._monitor.last
+        return bool(last and (last.nfs or last.watched))
 
     def known_devices(self) -> dict[str, Known]:
         return self._monitor.known_devices()
@@ -110,9 +118,9 @@ def _publish(arguments: argparse.Namespace, config: HookConfig, changes: ChangeL
     """Print ads until a signal comes, or a better configuration. Return whether it was that."""
     node = LiveNode(arguments, config.current())
     node.sampler.only_for_ads = not arguments.json
-    format_report = formatter(arguments.json, node.settings)
     recorder = _flight_recorder(node)
     hook = Hook(node.settings, node.state_file(os.geteuid()), recorder)
+    format_report = formatter(arguments.json, node.settings, hook.had_shared)
     learned = node.device_files[0]
     keeps = under_startd() or not node.config.startd_pid  # a startd's file has one writer
     outdated = False
@@ -120,7 +128,8 @@ def _publish(arguments: argparse.Namespace, config: HookConfig, changes: ChangeL
         if outdated := config.current() is not node.config:
             break
         report = hook.step(node.sample(hook.detailed), config.problem)
-        node.claims.in_trouble = any(d.state == OVERLOADED for d in report.directories)
+        states = [each.state for each in (*report.directories, report.shared) if each]
+        node.claims.in_trouble = OVERLOADED in states
         node.claims.at_rest = is_at_rest(report) and not recorder  # a recording needs the owners
         if report.has_rates:
             emit(format_report(report))

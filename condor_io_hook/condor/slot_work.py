@@ -137,7 +137,7 @@ class SlotWork:
         }
         if not (self._paths or earlier):
             return sample
-        wanted = counted_devices(sample.storages)
+        wanted = counted_devices(sample.storages + sample.watched)
         parents = with_containers(sample.parents, self._paths, earlier, cgroups, wanted)
         details = {slot: d for slot, d in sample.details.items() if slot not in self._paths}
         for path, parent in parents.items():

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from condor_io_hook.doctor.finding import NOTE, OK, Finding
 from condor_io_hook.kernel.processes import Outsider
-from condor_io_hook.publish.sentences import job_name
+from condor_io_hook.publish.words import job_name
 from condor_io_hook.report import JobReport, Report
 from condor_io_hook.text import short
 

@@ -61,6 +61,7 @@ _OF_THE_HOOK = {
         "check that docker ps answers user condor, and that /proc is mounted without hidepid"
     ),
     r"lack parentheses": "write ($(KNOB)) in the knob that the finding on the policy names",
+    r"NFS is not watched": "let the automounter expire unused mounts sooner",
     r"cannot keep state": "make that directory writable for user condor, and free space there",
     r"was set aside": "delete that file if you do not need it: the averages have started afresh",
     r"the recorder has lost samples": (

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import psutil
 
 from condor_io_hook.doctor.finding import NOTE, OK, PROBLEM, Finding
+from condor_io_hook.doctor.shared import server_fix
 from condor_io_hook.kernel.ext4 import STOPPED
 from condor_io_hook.kernel.files import read, read_line
 from condor_io_hook.kernel.sampler import NO_INODES
@@ -37,6 +38,8 @@ def _state_fix(directory: DirectoryReport) -> str:
     storage, state = directory.storage, directory.state
     if storage.fault in _FAULT_FIXES:
         return _FAULT_FIXES[storage.fault]
+    if storage.nfs and state in _STATE_FIXES:
+        return server_fix(state, directory.cause.queues_in_this_node)
     if state == STALLED and any("-tpool" in label for label in storage.stack):
         return f"see with lvs whether the thin pool is full; otherwise {_STATE_FIXES[state]}"
     if state == OVERLOADED and directory.cause.daemons_cause_it:
@@ -53,10 +56,9 @@ def device(directory: DirectoryReport) -> Iterator[Finding]:
         fix = "put EXECUTE on a local ext4, xfs or btrfs filesystem to get every figure"
         if not storage.filesystem:
             fix = "check that the directory or volume group exists, and that condor may enter it"
-        yield Finding(
-            NOTE if storage.stack or storage.per_job else PROBLEM, "device", storage.problem, fix
-        )
-    if storage.stack or storage.fault:
+        has_figures = storage.stack or storage.per_job or storage.nfs
+        yield Finding(NOTE if has_figures else PROBLEM, "device", storage.problem, fix)
+    if storage.stack or storage.fault or storage.nfs:
         level = PROBLEM if state in _STATE_FIXES else OK
         yield Finding(level, "state", f"{state}: {reason(directory)}", _state_fix(directory))
     if storage.stack and state != STALLED:

@@ -20,7 +20,7 @@ class Mount(NamedTuple):
         return next((o[len(prefix) :] for o in self.options if o.startswith(prefix)), None)
 
 
-def _unescape(field: str) -> str:
+def unescape(field: str) -> str:
     return re.sub(r"\\([0-3][0-7]{2})", lambda match: chr(int(match[1], 8)), field)
 
 
@@ -30,8 +30,8 @@ def parse_mountinfo(text: str | None) -> list[Mount]:
         before, _, after = line.partition(" - ")
         head, tail = before.split(" "), after.rstrip("\r").split(" ")
         if len(head) >= 6 and len(tail) >= 3:
-            options = tuple(map(_unescape, f"{head[5]},{tail[2]}".split(",")))
-            point, source = _unescape(head[4]), _unescape(tail[1])
+            options = tuple(map(unescape, f"{head[5]},{tail[2]}".split(",")))
+            point, source = unescape(head[4]), unescape(tail[1])
             mounts.append(Mount(head[0], head[1], head[2], point, tail[0], source, options))
     return mounts
 

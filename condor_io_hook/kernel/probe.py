@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import errno
+import json
 import os
+import sys
 import threading
 import time
 from collections.abc import Sequence
@@ -102,3 +104,9 @@ def _is_out_of_inodes(space: os.statvfs_result) -> bool:
     """btrfs counts none. A full xfs has none either, but HTCondor sees that by itself."""
     is_full = space.f_bavail < space.f_blocks / 50
     return 0 <= space.f_ffree < FEWEST_INODES < space.f_files and not is_full
+
+
+if __name__ == "__main__":  # as the child of named_paths.py, which asks with an empty line
+    _probes = [DirectoryProbe(path) for path in sys.argv[1:]]
+    for _ in sys.stdin.buffer:
+        print(json.dumps(DirectoryProbe.look(_probes)), flush=True)

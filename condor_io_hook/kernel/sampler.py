@@ -14,6 +14,8 @@ from condor_io_hook.kernel.daemons import read_daemons
 from condor_io_hook.kernel.ext4 import Ext4Errors
 from condor_io_hook.kernel.files import read, read_each, read_line
 from condor_io_hook.kernel.mounts import Mount, parse_mountinfo
+from condor_io_hook.kernel.mountstats import NfsReader
+from condor_io_hook.kernel.named_paths import NamedPaths
 from condor_io_hook.kernel.probe import Answer, DirectoryProbe
 from condor_io_hook.kernel.storage import StorageFinder, fault_in_options
 from condor_io_hook.kernel.udev import Udev
@@ -29,6 +31,7 @@ class Sampler:
 
     cgroups: JobCgroups
     _finder: StorageFinder
+    _nfs: NfsReader
     only_for_ads = False  # they have no use for a job's CPU limit
 
     def __init__(self, site: Site) -> None:
@@ -38,6 +41,8 @@ class Sampler:
             if directory != site.execute:
                 self._slots.setdefault(directory, []).append(slot)
         self._probes = [DirectoryProbe(directory) for directory in self._slots]
+        self._named = NamedPaths(site.watch)
+        self._watched: tuple[Storage, ...] = ()
         self._boot: str | None = None
         self._ext4: list[Ext4Errors] = []  # these three by directory, like the probes
         self._faults: list[str] = []
@@ -58,18 +63,24 @@ class Sampler:
         self._udev = self._udev or Udev()
         if self._udev.changed():
             self._seen = None
-        answers = DirectoryProbe.look(self._probes)
-        return self._sample("", time.clock_gettime(time.CLOCK_BOOTTIME), answers, detailed)
+        answers, named = DirectoryProbe.look(self._probes), self._named.look()
+        return self._sample("", time.clock_gettime(time.CLOCK_BOOTTIME), answers, named, detailed)
 
     def tree(self, root: str, detailed: Container[str] | None = None) -> Sample:
         clock = counters.parse_uptime(read(f"{root}/proc/uptime"))
         if clock is None:
             raise BadInput(f"{root} is not a copied tree: it has no readable proc/uptime")
         answers = [Answer(os.path.normpath(directory)) for directory in self._slots]
-        return self._sample(os.path.abspath(root), clock, answers, detailed)
+        named = [Answer(os.path.normpath(path)) for path in self._named.paths]
+        return self._sample(os.path.abspath(root), clock, answers, named, detailed)
 
     def _sample(
-        self, root: str, clock: float, answers: list[Answer], detailed: Container[str] | None
+        self,
+        root: str,
+        clock: float,
+        answers: list[Answer],
+        named: list[Answer],
+        detailed: Container[str] | None,
     ) -> Sample:
         diskstats = read(f"{root}/proc/diskstats")
         mountinfo = read(f"{root}/proc/self/mountinfo")
@@ -79,17 +90,22 @@ class Sampler:
         boot = read_line(f"{root}/proc/sys/kernel/random/boot_id")
         if boot != self._boot:
             self._boot, self._ext4 = boot, [Ext4Errors() for _ in self._slots]
-        seen = (root, mountinfo, numbers, answers, clock // RESOLVE_EVERY_S)
+        seen = (root, mountinfo, numbers, answers, named, clock // RESOLVE_EVERY_S)
         if seen != self._seen:
             self._seen, self._faults = seen, []
             self._look_around(root, mountinfo, numbers, answers)
+            self._watched = tuple(self._named.storages(self._finder, named, live=not root))
+        try:
+            (nfs, nfs_servers), problem = self._nfs.read(), ""
+        except BadInput as too_large:
+            nfs, nfs_servers, problem = {}, {}, f"{too_large}, so NFS is not watched"
         faults = [self._fault(at, root, answer, booted, clock) for at, answer in enumerate(answers)]
         if faults != self._faults:
             self._faults = faults
             self._resolve(answers, faults)
 
         storages = self._storages
-        counted = counted_devices(storages)
+        counted = counted_devices(storages + self._watched)
         parents = self.cgroups.read(counted, self._parents)
         self._parents = {path for path, parent in parents.items() if parent.exists}
         copied_at = None if booted is None else booted + clock
@@ -98,7 +114,7 @@ class Sampler:
             time=copied_at if root else time.time(),
             boot=boot,
             storages=storages,
-            disks=_read_disks(root, diskstats, storages),
+            disks=_read_disks(root, diskstats, storages + self._watched),
             parents=parents,
             no_job_io=self.cgroups.why_no_job_io(parents),
             cpu_us=counters.parse_host_cpu_us(proc_stat),
@@ -110,6 +126,10 @@ class Sampler:
                 if detailed is None or slot in detailed
             },
             daemons=read_daemons(self.cgroups.mount, self._site.startd_cgroup, parents, counted),
+            problems=(problem,) if problem else (),
+            watched=self._watched,
+            nfs=nfs,
+            nfs_servers=nfs_servers,
         )
 
     def _look_around(
@@ -118,7 +138,9 @@ class Sampler:
         site = self._site
         mounts = parse_mountinfo(mountinfo)
         zfs_members = self._udev.zfs_members if self._udev else lambda pool: []
-        self._finder = StorageFinder(mounts, Blocks(root, numbers), zfs_members)
+        reads_nfs = site.reads_nfs and os.path.exists(f"{root}/proc/self/mountstats")
+        self._finder = StorageFinder(mounts, Blocks(root, numbers), zfs_members, reads_nfs)
+        self._nfs = NfsReader(root, mounts if reads_nfs else [])
         self._filesystems = [self._finder.filesystem(answer.real_path) for answer in answers]
         names = [*self._slots, *site.execute_aliases, *(answer.real_path for answer in answers)]
         if self._cgroups_of != (root, mounts, names):  # it remembers what each job's file said
@@ -191,7 +213,8 @@ def _read_disks(root: str, diskstats: str | None, storages: tuple[Storage, ...])
 def _add(storages: list[Storage], new: Storage) -> None:
     """Directories on one filesystem share their figures, and so one ad."""
     for index, known in enumerate(storages):
-        if known._replace(directory=new.directory, slots=new.slots) == new and new.devices:
+        is_same = known._replace(directory=new.directory, slots=new.slots) == new
+        if is_same and (new.devices or new.nfs):
             storages[index] = known._replace(slots=known.slots + new.slots if index else ())
             return
     storages.append(new)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable
 
+from condor_io_hook.kernel import mountstats
 from condor_io_hook.kernel.blocks import Blocks
 from condor_io_hook.kernel.identity import described
 from condor_io_hook.kernel.mounts import Mount, mount_of
@@ -22,8 +23,13 @@ class StorageFinder:
     """Resolves directories against one moment's mounts and devices."""
 
     def __init__(
-        self, mounts: list[Mount], blocks: Blocks, zfs_members: Callable[[str], list[str]]
+        self,
+        mounts: list[Mount],
+        blocks: Blocks,
+        zfs_members: Callable[[str], list[str]],
+        reads_nfs: bool = False,
     ) -> None:
+        self._reads_nfs = reads_nfs
         self._mounts = mounts
         self._blocks = blocks
         self._zfs_members = zfs_members
@@ -33,6 +39,9 @@ class StorageFinder:
         if mount is None:
             return Storage(directory, problem=f"no mount in mountinfo holds {directory}")
         storage = Storage(directory, filesystem=mount.type)
+        if self._reads_nfs and mount.type in mountstats.TYPES:
+            problem = f"{mount.type} does not count calls by job: figures are the whole mount's"
+            return storage._replace(nfs=mount.number, problem=problem)
         devices, copies = self._devices(mount)
         if not devices:
             why = "whose disks udev does not list" if mount.type == "zfs" else "not on a local disk"

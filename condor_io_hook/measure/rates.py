@@ -57,8 +57,17 @@ class Requests(NamedTuple):
         return self.wait_ms / self.rate
 
 
+class CallRate(NamedTuple):
+    """What NFS tells beyond a block device. The first three are per second."""
+
+    metadata: float  # every call but the reads and writes
+    queued_ms: float  # in this node, before they were sent
+    trip_ms: float  # from then until the answer
+    distance_ms: float  # the most that the network can take of one round trip
+
+
 class DiskRate(NamedTuple):
-    """The first five are per second, and of reads and writes alone."""
+    """Of a block device or of NFS. The first five are per second, without discards and flushes."""
 
     reads: float
     writes: float
@@ -71,10 +80,11 @@ class DiskRate(NamedTuple):
     hung: bool  # it held requests all the while, and finished none or only a trickle of others
     requests: tuple[Requests, ...] = ()  # all that occupied it
     consistent: bool = True  # whether its counters agree with each other
+    calls: CallRate | None = None
 
     @property
     def iops(self) -> float:
-        return self.reads + self.writes
+        return self.reads + self.writes + (self.calls.metadata if self.calls else 0)
 
     @property
     def bandwidth(self) -> float:

@@ -31,6 +31,7 @@ class Interval(NamedTuple):
     replaced: list[str]  # the layers whose name another device has taken
     daemons: Optional[Growth] = None  # HTCondor's own I/O, per second
     beside: dict[str, Rate] = {}  # jobs' I/O on neighbouring volumes, by slot  # noqa: RUF012
+    metadata: Optional[float] = None  # NFS calls a second beyond the reads and writes of `total`
 
     @property
     def disks(self) -> dict[str, Optional[DiskRate]]:
@@ -102,6 +103,9 @@ class StorageFigures(NamedTuple):
     queue: Means
     busy: Means
     all_load: Means  # Interval.disks_iops
+    metadata_iops: Means = UNKNOWN  # these three only on NFS
+    queued_ms: Means = UNKNOWN  # of latency_ms, like the next
+    trip_ms: Means = UNKNOWN
 
 
 class Point(NamedTuple):
@@ -147,7 +151,7 @@ class StorageLoad:
         if total:
             copies = storage.counted_copies
             total = (total[0], total[1] / copies, total[2], total[3] / copies)
-        self._remember([rate for name in storage.disks if (rate := rates.get(name))], after.clock)
+        self.remember([rate for name in storage.disks if (rate := rates.get(name))], after.clock)
         counting = any(any(after.disks.get(name, ())[:2]) for name in storage.devices)
         top = storage.devices if counting else storage.disks
         parts = own_parts(layers, rates) if counting else dict.fromkeys(rates, 1.0)
@@ -218,7 +222,7 @@ class StorageLoad:
         reads, writes, read_bytes, write_bytes = (amount / elapsed_s for amount in add(known))
         return Counted((reads, writes, read_bytes, write_bytes), jobs, new)
 
-    def _remember(self, rates: list[DiskRate], clock: float) -> None:
+    def remember(self, rates: list[DiskRate], clock: float) -> None:
         if rates and not (self.history and clock - self.history[-1].clock < HISTORY_STEP_S):
             point = Point(
                 clock,
@@ -236,6 +240,9 @@ class StorageLoad:
         latest["read_iops"], latest["write_iops"] = total[:2] if total else (None, None)
         latest["read_bandwidth"], latest["write_bandwidth"] = total[2:] if total else (None, None)
         latest["iops"], latest["bandwidth"] = uncopied(total, 1) if total else (None, None)
+        if interval.metadata is not None:
+            latest["iops"] = interval.metadata + (latest["iops"] or 0.0)
+            latest["metadata_iops"] = interval.metadata
         daemons = uncopied(interval.daemons, 1) if interval.daemons else (None, None)
         latest["daemon_iops"], latest["daemon_bandwidth"] = daemons
         disks = interval.disks
@@ -244,16 +251,21 @@ class StorageLoad:
         for disk, rate in disks.items():
             for name in "iops", "bandwidth", "wait_ms", "queue", "busy":  # of a DiskRate
                 latest[f"{disk} {name}"] = rate and getattr(rate, name)
+            if rate and rate.calls:
+                latest[f"{disk} busy"] = None  # only the verdict may use its estimate
+                latest["queued_ms"], latest["trip_ms"] = rate.calls.queued_ms, rate.calls.trip_ms
         means = self.averages.add(latest, interval.elapsed_s)
 
         def of_disks(name: str) -> list[Means]:
             return [means[f"{disk} {name}"] for disk in disks]
 
+        iops = _sum(of_disks("iops"))
         return StorageFigures(
             **{name: means[name] for name in of_storage},
-            device_iops=_sum(of_disks("iops")),
+            **{n: per_request(means[n], iops) for n in ("queued_ms", "trip_ms") if n in means},
+            device_iops=iops,
             device_bandwidth=_sum(of_disks("bandwidth")),
-            latency_ms=_worst(list(map(_latency, of_disks("wait_ms"), of_disks("iops")))),
+            latency_ms=_worst(list(map(per_request, of_disks("wait_ms"), of_disks("iops")))),
             queue=_worst(of_disks("queue")),
             busy=_worst(of_disks("busy")),
         )
@@ -271,7 +283,7 @@ def _worst(series: list[Means]) -> Means:
     return tuple(max((m for m in window if m is not None), default=None) for window in windows)
 
 
-def _latency(wait_ms: Means, iops: Means) -> Means:
+def per_request(wait_ms: Means, iops: Means) -> Means:
     """Weigh by requests. Once less than half a request is left in a window, it is unknown."""
     return tuple(
         wait / rate if wait is not None and rate and rate * 60 * window >= 0.5 else None

@@ -90,7 +90,8 @@ class Defences:
         claims = evidence.claims if evidence.is_informed else {}
         self._review_eviction(sample, evidence, claims, in_jobs.heavy, settings)
 
-        is_known = until is not None and verdict.state != UNKNOWN
+        # An NFS server has other clients, so no node can know its budget.
+        is_known = until is not None and verdict.state != UNKNOWN and not interval.storage.nfs
         if not is_known or interval.source != "cgroup":
             in_jobs = Counts(in_jobs.heavy) if is_known else Counts()
         return Decisions(

@@ -16,6 +16,7 @@ from condor_io_hook.publish.attributes import (
     values_of,
 )
 from condor_io_hook.publish.collector_updates import CollectorUpdates, is_at_rest
+from condor_io_hook.publish.shared_attributes import SHARED, STALLED_PATH
 from condor_io_hook.publish.usage_table import table_ad
 from condor_io_hook.report import JobReport, Report, ThrottledJob
 from condor_io_hook.settings.knobs import Settings
@@ -71,9 +72,14 @@ class AdWriter:
     """Each tagged ad costs the startd a pass over all slots, so jobs share a fixed pool of tags."""
 
     def __init__(
-        self, settings: Settings, inherits_tags: bool = False, sparing: bool = False
+        self,
+        settings: Settings,
+        inherits_tags: bool = False,
+        sparing: bool = False,
+        inherits_shared: bool = False,
     ) -> None:
-        """`inherits_tags` says that an earlier hook may have left tags with this startd.
+        """`inherits_tags` says that an earlier hook may have left tags with this startd, and
+        `inherits_shared` that it has published the storage beyond EXECUTE.
 
         With `sparing`, the jobs of a large node take turns at having their values renewed. While
         that node is at rest, each sample renews either the node's values or one job's.
@@ -85,6 +91,10 @@ class AdWriter:
         self._updates = CollectorUpdates(settings.any_defence)
         self._rare = set() if settings.publish_all else {row.name for row in NODE if row.rare}
         self._rare_set = set(self._rare) if inherits_tags else set()  # in the last ads
+        self._shared_names = names_of(SHARED, settings.publish_all)
+        self._shared_set = set(self._shared_names) if inherits_shared else set()  # in the last ad
+        if inherits_tags and settings.drain:  # a leftover would stop all jobs, so we take no chance
+            self._shared_set.add(STALLED_PATH.name)
         # A retired tag would cost every startd a pass for ever, so inherited ones are left. They
         # name their jobs by JobStart, and so reach no other.
         self._throttled_ads = [[_RETIRE]] * THROTTLED_TAGS
@@ -127,11 +137,22 @@ class AdWriter:
             lines += [
                 f"{name} = {literal(values[name])}" for name in self._names if name not in left_out
             ]
-            lines.append(f"- dir{index}" if index else "-")
+            lines += [f"- dir{index}"] if index else [*self._shared(report), "-"]
         for index in range(len(report.directories), self._directory_tags):
             lines += [_RETIRE, f"- dir{index}"]
         self._directory_tags = len(report.directories)
         return lines
+
+    def _shared(self, report: Report) -> list[str]:
+        """These too are emptied before they are left out, as when the last mount has gone."""
+        values = values_of(report.shared, SHARED) if report.shared else {}
+        unset = {row.name for row in SHARED if row.rare and not values.get(row.name)}
+        was_set, self._shared_set = self._shared_set, values.keys() - unset
+        return [
+            f"{name} = {literal(values[name] if name in self._shared_set else None)}"
+            for name in self._shared_names
+            if name in was_set or name in self._shared_set
+        ]
 
     def _jobs(
         self, report: Report, for_history: set[str], renewals: int, by_name: bool

@@ -42,7 +42,7 @@ class Attribute(NamedTuple):
         return [f"{self.name}{window}" for window in (WINDOWS if everything else self.windows)]
 
 
-def values_of(report: DirectoryReport | JobReport, rows: tuple[Attribute, ...]) -> Values:
+def values_of(report: object, rows: tuple[Attribute, ...]) -> Values:
     """Return the values by name, with every window of each series."""
     values: list[Value] = []
     for row in rows:
@@ -104,7 +104,8 @@ NODE = (
             "The part that is written."),
     _node("ExecuteIOSource", "string", lambda r: r.interval.source, 'Where the figures '
           'above come from: "cgroup"; "device" if jobs cannot be told apart, so that '
-          'they cover the whole device under the filesystem; or "none".'),
+          'they cover the whole device under the filesystem; "nfs" for all calls of an NFS '
+          'mount, whose server then stands for the disks; or "none".'),
     _rare("ExecuteIOUnmeasuredJobs", "integer jobs", lambda r: len(r.unmeasured),
           "Running jobs whose own I/O is unknown. ExecuteIOProblem says why."),
     _series("ExecuteDaemonIOPS", "1/s", lambda r: r.load.daemon_iops, "HTCondor's own reads and "

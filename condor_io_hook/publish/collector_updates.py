@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 
 from condor_io_hook.report import Report
-from condor_io_hook.verdict.states import HEALTHY
+from condor_io_hook.verdict.states import HEALTHY, TROUBLED
 
 LEAST_GAP_S = 15
 LONGEST_HISTORY_GAP_S = 400
@@ -20,6 +20,8 @@ def is_at_rest(report: Report) -> bool:
     """Return whether nothing waits for our figures: no defence is on, and every disk is healthy."""
     settings = report.directories[0].settings
     watched = settings.any_defence or report.sample.paused_until
+    if report.shared and report.shared.state in TROUBLED:
+        return False
     return not watched and all(directory.state == HEALTHY for directory in report.directories)
 
 
@@ -60,10 +62,12 @@ class CollectorUpdates:
         if not (self._any_defence or report.directories[0].settings.any_defence):
             return False
         every = [directory.decisions for directory in report.directories]
+        shared = report.shared
         facts = (
             [(d.users.heavy, d.users.mixed, d.users.light, list(d.users.loads)) for d in every],
             [(d.evicted_users, d.victim, d.refusals.heavy) for d in every],
             report.sample.paused_until,
+            (shared.state, shared.stalled_path) if shared and shared.state in TROUBLED else None,
             [(directory.state, directory.throttled) for directory in report.directories],
             [job.slot for job in report.jobs if job.eviction],
         )

@@ -4,20 +4,36 @@ from __future__ import annotations
 
 from condor_io_hook.publish import sentences
 from condor_io_hook.publish.limits import describe
+from condor_io_hook.publish.shared_sentences import path_reason
 from condor_io_hook.report import DirectoryReport, Report
 from condor_io_hook.text import printable
-from condor_io_hook.verdict.states import STALLED
+from condor_io_hook.verdict.states import STALLED, TROUBLED
 
 
 class ChangeLog:
     def __init__(self) -> None:
         self._said: dict[tuple[str, str], object] = {}
+        self._troubles: dict[str, str] = {}
 
     def news(self, report: Report) -> list[str]:
-        return [
-            printable(f"{directory.storage.directory}: {line}")
+        lines = (
+            f"{directory.storage.directory}: {line}"
             for directory in report.directories
             for line in self.news_of(report, directory)
+        )
+        return list(map(printable, (*lines, *self.news_of_shared(report))))
+
+    def news_of_shared(self, report: Report) -> list[str]:
+        """Only trouble and its end are news: mounts come and go, and are busy now and then."""
+        paths = reversed(report.shared.paths if report.shared else ())
+        # A server's busiest mount speaks for the others.
+        now = {path.storage.directory if path.is_named else path.server: path for path in paths}
+        states = {name: path.assessment.state for name, path in now.items()}
+        before, self._troubles = self._troubles, {n: s for n, s in states.items() if s in TROUBLED}
+        return [
+            f"shared storage is {state}: {path_reason(now[name])}"
+            for name, state in states.items()
+            if self._troubles.get(name) != before.get(name)
         ]
 
     def news_of(self, report: Report, directory: DirectoryReport) -> list[str]:
@@ -57,10 +73,11 @@ def _defences(directory: DirectoryReport) -> dict[str, tuple[object, str]]:
         return does if defence in directory.settings.enforcing else f"would {would}"
 
     (heavy, ceiling), victim = directory.decisions.heavy, directory.decisions.victim
-    full, stalled = directory.decisions.heavy.room == 0, directory.state == STALLED
+    full = directory.decisions.heavy.room == 0
+    stalled = "the disk" if directory.state == STALLED else directory.stalled_path
     hold = f"{verb('admit', 'holds', 'hold')} back heavy jobs: {heavy} run, of {ceiling} allowed"
     evict = victim and f"{verb('evict', 'evicts', 'evict')} {victim}: {sentences.reason(directory)}"
-    drain = f"{verb('drain', 'starts', 'start')} no job until the disk works again"
+    drain = f"{verb('drain', 'starts', 'start')} no job until {stalled} works again"
     return {
         "admit": (ceiling, hold) if full else (None, "has room for heavy jobs"),
         "evict": (victim, evict or "has no job to evict"),

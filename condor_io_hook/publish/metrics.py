@@ -22,9 +22,10 @@ from condor_io_hook.publish.attributes import (
     VERSION,
     Attribute,
 )
-from condor_io_hook.report import DirectoryReport, Report
+from condor_io_hook.publish.shared_attributes import EACH, SHARED
+from condor_io_hook.report import DirectoryReport, Report, SharedReport
 from condor_io_hook.text import printable
-from condor_io_hook.verdict.states import STATES
+from condor_io_hook.verdict.states import OVERLOADED, STATES
 
 _Series = Iterable[tuple[dict[str, str], float]]  # each one's labels, and its value
 
@@ -52,7 +53,7 @@ _COUNTERS = (
 
 def metric_name(row: Attribute) -> str:
     """The row LATENCY gives condor_io_device_latency_seconds."""
-    name = re.sub(r"^Execute(IO(?!PS|Pressure))?|Percent$", "", row.name)
+    name = re.sub(r"^(?:Execute|(Shared))(?:IO(?!PS|Pressure))?|Percent$", r"\1", row.name)
     words = re.findall(r"IOPS|IO|[A-Z][a-z]+", name)
     return "_".join(["condor_io", *map(str.lower, words)]) + _UNITS.get(row.unit, ("", 1))[0]
 
@@ -82,14 +83,15 @@ def _counted(fields: list[str], costs: dict[str, Cost]) -> _Series:
             yield {"directory": directory, **labels}, getattr(cost, field)
 
 
-def _measured(row: Attribute, directories: dict[str, DirectoryReport]) -> _Series:
+def _measured(row: Attribute, reports: Iterable[tuple[dict[str, str], object]]) -> _Series:
+    """Each report comes with its labels."""
     scale = _UNITS.get(row.unit, ("", 1))[1]
     windows = [{}] if row.windows is None else [{"window": f"{minutes}m"} for minutes in WINDOWS]
-    for directory, found in directories.items():
+    for labels, found in reports:
         values = [row.get(found)] if row.windows is None else row.get(found)
         for window, value in zip(windows, values):
             if value is not None:
-                yield {"directory": directory, **window}, value * scale
+                yield {**labels, **window}, value * scale
 
 
 def _described(directories: dict[str, DirectoryReport]) -> _Series:
@@ -107,6 +109,35 @@ def _slowest_disks(directories: dict[str, DirectoryReport]) -> _Series:
             yield {"directory": directory, **texts}, 1
 
 
+def _add_shared(families: _Families, shared: SharedReport) -> None:
+    for row in (row for row in SHARED if row.type == "real"):
+        families.add(metric_name(row), f"{row.name}: {row.meaning}", _measured(row, [({}, shared)]))
+    by_labels = {
+        (
+            printable(path.storage.directory),
+            printable(path.server),
+        ): path
+        for path in reversed(shared.paths)
+    }
+    paths = [
+        ({"path": name, "server": server}, path.assessment)
+        for (name, server), path in by_labels.items()
+    ]
+    for row in EACH:
+        name = metric_name(row._replace(name=f"Watched{row.name}"))
+        families.add(name, f"Of a mount or a named path. {row.meaning}", _measured(row, paths))
+    families.add(
+        "condor_io_watched_state",
+        "1 for the current state of a mount or a named path.",
+        [({**of, "state": state}, found.state == state) for of, found in paths for state in STATES],
+    )
+    families.add(
+        "condor_io_watched_client_queue",
+        "Whether an NFS mount is overloaded by a queue in this node, while its server is quick.",
+        [(of, f.state == OVERLOADED and f.cause.queues_in_this_node) for of, f in paths],
+    )
+
+
 def format_metrics(
     report: Report, hook_runs: bool, costs: dict[str, Cost] | None = None, startd: str = ""
 ) -> bytes:
@@ -122,7 +153,10 @@ def format_metrics(
     for row in NODE:
         if row.type in ("real", "integer", "boolean"):
             meaning = f"{row.name}: {row.meaning}"
-            families.add(metric_name(row), meaning, _measured(row, directories))
+            labelled = (({"directory": name}, found) for name, found in directories.items())
+            families.add(metric_name(row), meaning, _measured(row, labelled))
+    if report.shared:
+        _add_shared(families, report.shared)
     families.add(
         "condor_io_state",
         f"{STATE.name}: 1 for the current one.",

@@ -16,6 +16,8 @@ def refusal(report: DirectoryReport) -> str:
     enforcing, decisions = report.settings.enforcing, report.decisions
     if "drain" in enforcing and report.state == STALLED:
         return "All jobs wait until the scratch disk works again."
+    if "drain" in enforcing and report.stalled_path:
+        return f"All jobs wait until {report.stalled_path} works again."
     parts = [_admission(report)] if "admit" in enforcing and any(decisions.refusals) else []
     if "evict" in enforcing and decisions.evicted_users:
         users = _users(decisions.evicted_users)

@@ -6,7 +6,10 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from condor_io_hook.report import DirectoryReport, JobReport, Lack
+from condor_io_hook.measure import nfs
+from condor_io_hook.publish.nfs_sentences import of_server
+from condor_io_hook.publish.words import job_name, milliseconds
+from condor_io_hook.report import Assessment, DirectoryReport, JobReport, Lack
 from condor_io_hook.sample import Claim, Storage
 from condor_io_hook.settings.span import local
 from condor_io_hook.verdict.knowledge import OVERLOAD_SLOWDOWN
@@ -21,6 +24,7 @@ NOTABLE_DECLINE = 2
 _HOLDS = "holds requests and has finished none of them"
 _LACKS = {
     Lack.GOVERNOR: "governor: {detail}",
+    Lack.NAMED_PATH: "IO_HOOK_WATCH names {detail}",
     Lack.FAULT: "{directory} {detail}",
     Lack.JOB_IO: "{detail}: figures are the device's",
     Lack.DISKSTATS: "no row in /proc/diskstats for {detail}",
@@ -39,7 +43,15 @@ def problems(report: DirectoryReport) -> str:
 
 def reason(report: DirectoryReport) -> str:
     throttled = "; the governor is limiting jobs" if report.throttled else ""
-    return f"{_state(report)}{_decline(report)}{_memory(report)}{throttled}."
+    if report.interval.source == nfs.SOURCE and not report.storage.fault:
+        server, does = report.interval.storage.disks[0], of_server(report, report.likely)
+        return f"{report.storage.directory} is on {server}, which {does}."
+    return f"{of_disk(report)}{_memory(report)}{throttled}."
+
+
+def of_disk(report: DirectoryReport | Assessment, flag: str = "") -> str:
+    """`flag` is what the command measure needs to find this disk."""
+    return _state(report) + _decline(report, flag)
 
 
 def eviction(job: JobReport) -> str | None:
@@ -60,11 +72,7 @@ def some(names: Sequence[str], most: int) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
 
 
-def job_name(slot: str, claim: Claim) -> str:
-    return slot.partition("@")[0] + (f" (job {claim.job_id} of {claim.user})" if claim.user else "")
-
-
-def _state(report: DirectoryReport) -> str:
+def _state(report: DirectoryReport | Assessment) -> str:
     storage, state, cause = report.storage, report.state, report.cause
     if storage.fault:
         return f"The filesystem of {storage.directory} {storage.fault}"
@@ -75,8 +83,9 @@ def _state(report: DirectoryReport) -> str:
         what = "is suspended, and has finished no request" if cause.suspended else _HOLDS
         return f"{device} {what} for {cause.hung_s:.0f} s"
     figures = f"{load.queue:.0f} request{'s' * (round(load.queue) != 1)} in flight"
-    figures += f", {_ms(load.latency_ms)} each{_other_requests(load)}"
-    best = f", against {_ms(load.latency_ms / load.slowdown)} at its best" if load.slowdown else ""
+    figures += f", {milliseconds(load.latency_ms)} each{_other_requests(load)}"
+    best_ms = load.slowdown and load.latency_ms / load.slowdown
+    best = "" if best_ms is None else f", against {milliseconds(best_ms)} at its best"
     if cause.has_become_slow:
         return f"{device} itself has become slow: it has {figures}{best}"
     if state == HEALTHY:
@@ -89,7 +98,7 @@ def _state(report: DirectoryReport) -> str:
     return f"{device} has {figures}{best}; {_blame(report)}"
 
 
-def _how_it_copes(report: DirectoryReport) -> str:
+def _how_it_copes(report: DirectoryReport | Assessment) -> str:
     cause, slowdown = report.cause, report.cause.load.slowdown
     tags = next((each.tags for each in report.storage.layers if each.name == cause.device), None)
     if tags and cause.load.queue >= LEAVING_MARGIN * tags:
@@ -101,10 +110,10 @@ def _how_it_copes(report: DirectoryReport) -> str:
     return "" if cause.decline >= NOTABLE_DECLINE else " and keeps up"
 
 
-def _decline(report: DirectoryReport) -> str:
+def _decline(report: DirectoryReport | Assessment, flag: str) -> str:
     """A disk that stays slower is judged by what it can do today, but never without a word."""
     cause, device = report.cause, report.device
-    advice = "check its health, or accept that with: condor-io-hook measure --accept"
+    advice = f"check its health, or accept that with: condor-io-hook measure --accept{flag}"
     if report.state in (STALLED, UNKNOWN):
         return ""
     if device.decline and device.decline >= NOTABLE_DECLINE:
@@ -130,13 +139,13 @@ def _other_requests(load: Recent) -> str:
     """iostat shows these apart, so name them where they take much of the time."""
     kinds = ("discards", load.discards, load.discard_ms), ("flushes", load.flushes, load.flush_ms)
     return "".join(
-        f", with {name} of {_ms(wait_ms / rate)}"
+        f", with {name} of {milliseconds(wait_ms / rate)}"
         for name, rate, wait_ms in kinds
         if rate and wait_ms > load.wait_ms / 3
     )
 
 
-def _blame(report: DirectoryReport) -> str:
+def _blame(report: DirectoryReport | Assessment) -> str:
     cause = report.cause
     docker = report.unmeasured and report.interval.source == "cgroup"
     if docker and not (cause.jobs_cause_it or cause.daemons_cause_it):
@@ -155,7 +164,7 @@ def _blame(report: DirectoryReport) -> str:
     return "; ".join(parts)
 
 
-def _daemons(report: DirectoryReport) -> str:
+def _daemons(report: DirectoryReport | Assessment) -> str:
     share = f"{report.cause.daemons_share:.0%} of the load"
     if not report.transferring:
         return f"HTCondor itself causes {share}, by file transfer or by removing sandboxes"
@@ -176,7 +185,3 @@ def _memory(report: DirectoryReport) -> str:
 
 def _is_named(report: DirectoryReport) -> bool:
     return report.cause.jobs_cause_it and report.cause.slot == report.short_of_memory[0].slot
-
-
-def _ms(milliseconds: float) -> str:
-    return f"{milliseconds:.0f} ms" if milliseconds >= 10 else f"{milliseconds:.2g} ms"

@@ -40,6 +40,7 @@ class Settings(NamedTuple):
     problems: tuple[str, ...] = ()  # one for each knob that could not be used
     record: int | None = None
     record_dir: str = ""
+    watch: tuple[str, ...] = ()
 
     def only_watching(self) -> Settings:
         """Return them as they are during a pause."""
@@ -99,7 +100,7 @@ KNOBS = (
     Knob("evict_pause", duration, "Seconds from one's going to the choice of the next."),
     Knob("evict_per_hour", count, "The most evictions in any hour."),
     Knob("evict_hold", boolean, "Put an evicted job on hold instead of back in the queue."),
-    Knob("drain", boolean, "Start nothing while the disk is stalled or broken."),
+    Knob("drain", boolean, "Start nothing while the disk, or a named path, is stalled or broken."),
     Knob("throttle", boolean, "Let the governor find and set limits on heavy jobs."),
     Knob("max_iops", parsers.iops, "The governor's fixed limit for all jobs together: 500, 2k."),
     Knob("max_bandwidth", bandwidth, "The same in bytes a second: 50MB, 50 MiB/s, 50M (binary)."),
@@ -109,6 +110,7 @@ KNOBS = (
     Knob("exempt", condition, "An expression of slot and job: no defence touches these jobs."),
     Knob("record", parsers.size, "Keep so much of the latest samples: 200MB. At least 100kB."),
     Knob("record_dir", parsers.directory, "Where to keep them, in place of $(LOG)/io-hook."),
+    Knob("watch", parsers.paths, "Further paths to watch, local or not: /data, /cvmfs/sw.org."),
 )
 
 

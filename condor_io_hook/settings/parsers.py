@@ -8,6 +8,7 @@ from collections.abc import Mapping
 
 MIN_INTERVAL_S, MAX_INTERVAL_S = 0.1, 3600.0
 MAX_CONDITION = 2000
+MAX_PATHS = 32
 
 _NO_LIMIT = ("none", "max", "unlimited", "off", "false")
 _BITS = re.compile(r"([0-9.]+)\s*(?:([KMGT])b|((?i:[kmgt]))(?i:bps|bits?))(?![A-Za-z])")
@@ -116,6 +117,21 @@ def directory(text: str) -> str:
     if not path.startswith("/") or not path.isprintable():
         raise ValueError("is not a full path, such as /var/log/condor/io-hook")
     return path
+
+
+def paths(text: str) -> tuple[str, ...]:
+    """Commas or spaces part the paths. Quotes can be around one of them, or around the list."""
+    found: list[str] = []
+    for *quoted, bare in re.findall(r""""([^"]*)"|'([^']*)'|([^\s,]+)""", text.strip(" \t\r\n{}")):
+        found += re.split(r"[\s,]+(?=/)", "".join(quoted).strip()) if not bare else [bare]
+    if [word.lower() for word in found] in ([""], ["none"], ["off"], ["false"]):
+        return ()
+    for path in found:
+        if not path.startswith("/") or not path.isprintable():
+            raise ValueError(f"names {path[:40]!r}, which is not a full path such as /data")
+    if len(unique := dict.fromkeys(path.rstrip("/") or "/" for path in found)) > MAX_PATHS:
+        raise ValueError(f"is over the limit of {MAX_PATHS} paths")
+    return tuple(unique)
 
 
 def long_time(text: str) -> float:

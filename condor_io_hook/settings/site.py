@@ -15,3 +15,5 @@ class Site(NamedTuple):
     startd_cgroup: Optional[str] = None  # None: search for the jobs
     volume_group: Optional[str] = None  # of job volumes; "" for none; None: any
     volume_file: str = ""  # the loop file under that group
+    watch: tuple[str, ...] = ()  # IO_HOOK_WATCH
+    reads_nfs: bool = True

@@ -49,6 +49,63 @@ groups:
             condor-io-hook on {{ $labels.instance }}{{ with $labels.startd }} (startd {{ . }}){{ end }}
             is silent, so no defence acts there.
 
+  # A file server has one alert, however many nodes and mounts see its trouble.
+  - name: condor-io-hook-shared
+    rules:
+      - record: path:condor_io_watched_state:max
+        expr: >-
+          max without (startd) (
+            condor_io_watched_state{state=~"Overloaded|Stalled"}
+            unless on (instance, startd) time() - condor_io_update_time_timestamp_seconds > 300
+          )
+
+      - alert: CondorFileServerStalled
+        expr: >-
+          count by (server) (
+            max by (server, instance) (path:condor_io_watched_state:max{state="Stalled", server!=""}) == 1
+          )
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "The NFS server {{ $labels.server }} does not answer {{ $value }} of the nodes."
+
+      # A node that only overloads its own link says nothing of the server.
+      - alert: CondorFileServerOverloaded
+        expr: >-
+          count by (server) (
+            max by (server, instance) (
+              avg_over_time(path:condor_io_watched_state:max{state="Overloaded", server!=""}[10m]) > 0.5
+              and path:condor_io_watched_state:max
+              unless on (instance, server) avg_over_time(condor_io_watched_client_queue[10m]) > 0.25
+            )
+          )
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            The NFS server {{ $labels.server }} stays slow for {{ $value }} of the nodes.
+            condor-io-hook pool says who loads it.
+
+      - alert: CondorNamedPathStalled
+        expr: path:condor_io_watched_state:max{state="Stalled", server=""} == 1
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.path }} on {{ $labels.instance }} serves no request."
+
+      - alert: CondorNamedPathOverloaded
+        expr: >-
+          avg_over_time(path:condor_io_watched_state:max{state="Overloaded", server=""}[10m]) > 0.75
+          and path:condor_io_watched_state:max
+        for: 20m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The disk behind {{ $labels.path }} on {{ $labels.instance }} stays overloaded."
+
   # The rule of "condor-io-hook pool --disks". Peers have the same model and the same stack.
   - name: condor-io-hook-peers
     rules:

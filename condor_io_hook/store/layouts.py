@@ -7,10 +7,12 @@ step to migrations.py.
 
 from condor_io_hook import monitor, sample
 from condor_io_hook.governor import writer
-from condor_io_hook.measure import averages, held, job_counters, jobs, neighbours, storage
+from condor_io_hook.measure import averages, held, job_counters, jobs, neighbours, nfs, storage
 from condor_io_hook.policy import budget, costs, defences, eviction, expectations, job_loads, usage
-from condor_io_hook.verdict import blame, disk, learning, top_jobs
+from condor_io_hook.verdict import blame, disk, learning, suspects, top_jobs
 from condor_io_hook.verdict.storage import Verdict
+from condor_io_hook.watching.shared import SharedStorage
+from condor_io_hook.watching.storage import Watched
 from condor_io_hook.workloads import kinds
 
 # fmt: off
@@ -18,10 +20,13 @@ LISTS: dict[type, str] = {  # stored as JSON lists, in this order
     # In recordings, and in the state's last sample.
     sample.Sample: "clock time boot storages disks parents no_job_io cpu_us stalled_us problems "
                    "details claims claims_until governed daemons transferring lost_containers "
-                   "cpus paused_until remembered measured",
+                   "cpus paused_until remembered measured watched nfs nfs_servers waits",
     sample.Storage: "directory slots filesystem stack devices disks counted permanent "
                     "counted_copies disk_copies per_job problem fault layers volumes beneath "
-                    "beneath_copies",
+                    "beneath_copies nfs",
+    sample.NfsMount: "export points age_s quickest_ms reads writes lookups changes slow_calls",
+    sample.NfsServer: "sent answered in_flight",
+    sample.Waits: "blocked sleeps local_requests local_written dirty writeback beyond_disks",
     sample.Layer: "name below copies identity model rotational tags",
     sample.Known: "bests at_once was_full measured_at proven_at_once",
     sample.Best: "size ms queue record_ms measured",
@@ -48,7 +53,7 @@ LISTS: dict[type, str] = {  # stored as JSON lists, in this order
     storage.Point: "clock iops bandwidth latency_ms queue",
     learning.Point: "queue ms busy clock",
     disk.Recent: "iops weighted_iops wait_ms queue busy judged_ms best_ms guessed_ms discards "
-                 "discard_ms flushes flush_ms",
+                 "discard_ms flushes flush_ms queued_ms",
     job_loads.Job: "started since group stated expected untried came_as_light is_a_try load "
                    "measured_s load_s onset_s heavy_at in_container heavy_s",
     expectations.Outcome: "since load onset_s",
@@ -61,7 +66,11 @@ LISTS: dict[type, str] = {  # stored as JSON lists, in this order
 }
 
 OBJECTS: dict[type, str] = {  # stored as JSON objects, in the state
-    monitor.Monitor: "last averages directories top_jobs details known",
+    monitor.Monitor: "last averages directories top_jobs details known nfs shared",
+    nfs.NfsCounters: "lost",
+    SharedStorage: "paths servers mounts ranks suspects totals",
+    Watched: "disks load jobs verdict",
+    suspects.Suspects: "by_job unseen_s",
     monitor.Directory: "disks load jobs verdict defences costs tallies",
     averages.Averages: "series",
     storage.StorageLoad: "counters permanent averages history daemons neighbours held",

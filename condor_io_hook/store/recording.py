@@ -20,6 +20,7 @@ from condor_io_hook import __version__
 from condor_io_hook.errors import BadInput
 from condor_io_hook.monitor import Monitor
 from condor_io_hook.sample import MAX_DIRECTORIES, MAX_JOBS, Sample
+from condor_io_hook.settings.parsers import MAX_PATHS
 from condor_io_hook.store import codec, migrations, state
 from condor_io_hook.store.gzip_lines import GzipLines, LineTooLong
 from condor_io_hook.store.restored import restored
@@ -67,8 +68,10 @@ def _check(sample: Sample) -> None:
         raise ValueError(f"a sample must have 1 to {MAX_DIRECTORIES} different directories")
     if sum(len(parent.jobs) for parent in sample.parents.values()) > MAX_JOBS:
         raise ValueError(f"a sample is over the limit of {MAX_JOBS} jobs")
-    if any(min(s.counted_copies, s.disk_copies) < 1 for s in sample.storages):
+    if any(min(s.counted_copies, s.disk_copies) < 1 for s in sample.storages + sample.watched):
         raise ValueError("a storage keeps no copy of its data")
+    if len(sample.watched) > MAX_PATHS or not all(mount.points for mount in sample.nfs.values()):
+        raise ValueError(f"a sample must have up to {MAX_PATHS} paths, and a place for each mount")
 
 
 def _record(line: bytes) -> Any:

@@ -18,7 +18,7 @@ from condor_io_hook.measure.rates import (
     weighted_iops,
 )
 from condor_io_hook.sample import Known, Layer
-from condor_io_hook.verdict.guess import LONGEST_MS, guess_ms
+from condor_io_hook.verdict.guess import LONGEST_MS, guess_ms, least_ms
 from condor_io_hook.verdict.knowledge import OVERLOAD_SLOWDOWN, expected, key_of, scaled
 from condor_io_hook.verdict.learning import SEEK_MS, Learner, Point
 
@@ -45,6 +45,7 @@ class Recent(NamedTuple):
     discard_ms: float = 0.0
     flushes: float = 0.0
     flush_ms: float = 0.0
+    queued_ms: float = 0.0  # the part of wait_ms that NFS calls spend in this node
 
     @property
     def latency_ms(self) -> float:
@@ -100,6 +101,7 @@ class DiskLoad:
             main = max(kinds, key=lambda seen: seen.wait_ms)
             self.main_key = key_of(main.kind, main.size)
             sick = _is_sick(self.learner.known, main, now.queue, bool(layer.rotational))
+            sick &= main.latency_ms / now.queue >= SICK_FACTOR * least_ms(main, rate)
         for seen in rate.requests if rate.consistent and not self.recovering else ():
             self.learner.learn(seen, now, elapsed_s, bool(layer.rotational))
         if rate.requests or not rate.in_flight:
@@ -122,6 +124,7 @@ class DiskLoad:
             else:
                 likely_ms = guess_ms(seen, rate, queue, alone)
                 likely_ms = max(likely_ms, seen.latency_ms * _surely_at_once(known) / queue)
+            ms, likely_ms = (max(each, least_ms(seen, rate)) for each in (ms, likely_ms))
             judged_ms += is_known * seen.wait_ms
             best_ms += is_known * seen.rate * ms
             guessed_ms += seen.rate * min(ms, likely_ms)
@@ -141,6 +144,7 @@ class DiskLoad:
             discard_ms=discards.wait_ms,
             flushes=flushes.rate,
             flush_ms=flushes.wait_ms,
+            queued_ms=wait_ms * rate.calls.queued_ms / (rate.wait_ms or 1) if rate.calls else 0.0,
         )
 
     @property

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 STATES = ("Unknown", "Healthy", "Busy", "Overloaded", "Stalled")
 UNKNOWN, HEALTHY, BUSY, OVERLOADED, STALLED = STATES
+TROUBLED = (OVERLOADED, STALLED)
 
 
 class Condition(NamedTuple):

@@ -10,7 +10,7 @@ from condor_io_hook.sample import Claim, Known, Layer, Sample, Storage
 from condor_io_hook.verdict.blame import Blame
 from condor_io_hook.verdict.device import Device, slowest_disk
 from condor_io_hook.verdict.disk import OVERLOAD_BUSY, OVERLOAD_QUEUE, DiskLoad, Recent, while_busy
-from condor_io_hook.verdict.knowledge import as_measured, merged
+from condor_io_hook.verdict.knowledge import OVERLOAD_SLOWDOWN, as_measured, merged
 from condor_io_hook.verdict.learning import Point
 from condor_io_hook.verdict.states import BUSY, HEALTHY, OVERLOADED, STALLED, STATES, UNKNOWN
 
@@ -41,6 +41,14 @@ class Cause(NamedTuple):
     latest: Recent = Recent()
     main_key: str = ""  # the kind and size of the requests that take most of that layer's time
     decline: float = 1.0  # how many times longer those take at best than they once did
+
+    @property
+    def queues_in_this_node(self) -> bool:
+        """Whether NFS calls are slow only until they are sent. A slow server also makes a queue."""
+        load = self.load
+        sent_ms = load.wait_ms - load.queued_ms
+        is_quick = sent_ms * load.likely_slowdown < OVERLOAD_SLOWDOWN * load.wait_ms
+        return is_quick and load.queued_ms > sent_ms
 
 
 @dataclass

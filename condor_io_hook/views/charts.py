@@ -14,8 +14,8 @@ from matplotlib import dates, ticker
 from matplotlib.figure import Figure
 
 from condor_io_hook.verdict.disk import Recent
+from condor_io_hook.views.course import Bucket, Hole
 from condor_io_hook.views.curve import CurvePoint
-from condor_io_hook.views.timeline import Bucket, Hole
 
 Line = tuple[Sequence["float | None"], str]  # values, colour
 # The colour, and the height at which it begins. Blue over the whole of the orange would look grey.

@@ -11,6 +11,7 @@ from condor_io_hook.condor import ad_text
 from condor_io_hook.condor.ad_text import AdText
 from condor_io_hook.condor.matcher import Jobs, Matcher
 from condor_io_hook.publish import attributes as rows
+from condor_io_hook.publish.shared_attributes import STALLED_PATH
 from condor_io_hook.verdict.states import STALLED
 from condor_io_hook.views import job_expectation
 from condor_io_hook.views.freshness import LARGEST, TIMES, hook_at
@@ -43,7 +44,8 @@ _IS_TAGGED = "(TARGET.UsingLotsOfDiskIOPS == true) =?= true"
 # The first that is true of a slot which refuses the job is the cause, as in the policy file.
 _CAUSES = {
     Answer.STARTING: "MY.IOHookAwaitsFirstAd",
-    Answer.STALLED: f'member("drain", {rows.ENFORCING.name}) && {rows.STATE.name} == "{STALLED}"',
+    Answer.STALLED: f'member("drain", {rows.ENFORCING.name}) && '
+    f'({rows.STATE.name} =?= "{STALLED}" || isString(MY.{STALLED_PATH.name}))',
     Answer.EVICTED: f'member("evict", {rows.ENFORCING.name}) && '
     f"member(TARGET.User, {rows.EVICTED_USERS.name})",
     Answer.STATED: 'IOHookKind == "s"',

@@ -19,7 +19,7 @@ MOST_SHOWN = 5  # of the jobs that do not wait
 _WHY = {
     Answer.STARTING: "HTCondor has just started there, and jobs wait until the disk has been "
     "measured, usually for a few seconds",
-    Answer.STALLED: "the disk has stopped working, and the node starts nothing until it is back",
+    Answer.STALLED: "a disk or mount has stopped, and the node starts nothing until it is back",
     Answer.EVICTED: "a job of yours was evicted there for its I/O, which bars you for 30 minutes",
     Answer.STATED: "the load that it states does not fit into the room that the disk has left",
     Answer.TAGGED: "it is tagged as I/O-heavy, and the disk has as many such jobs as it can serve",

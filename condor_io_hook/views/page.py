@@ -11,14 +11,17 @@ from condor_io_hook import __version__
 from condor_io_hook.text import printable, short
 from condor_io_hook.views import cost_summary
 from condor_io_hook.views.charts import Line, chart, curve_chart
-from condor_io_hook.views.timeline import OTHER_USERS, Timeline, Total
+from condor_io_hook.views.course import OTHER_USERS, Course
+from condor_io_hook.views.shared_timelines import PathTimeline, SharedTimelines
+from condor_io_hook.views.timeline import Timeline, Total
 
 # These can be told apart without seeing red and green.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9")
 GREY, YELLOW, PALE = "#777777", "#f0e442", "#cccccc"
-LISTED_HOLES = 10
+LISTED_HOLES, LISTED_JOBS, DRAWN_PATHS = 10, 10, 6
 
 # Title, unit, factor, and each line's series in the timeline and label.
+Chart = tuple[str, str, float, dict[str, str]]
 CHARTS = (
     ("Requests a second", "", 1, {"disks' iops": "the disks", "jobs' iops": "jobs"}),
     ("Bytes a second", "B", 1, {"disks' bandwidth": "the disks", "jobs' bandwidth": "jobs"}),
@@ -28,6 +31,11 @@ CHARTS = (
      {"io pressure": "for I/O", "cpu pressure": "for a CPU", "memory pressure": "for memory"}),
     ("Admission", "", 1, {"heavy jobs": "heavy jobs", "ceiling": "their ceiling"}),
 )  # fmt: skip
+PATH_CHARTS = (
+    ("Requests a second", "", 1, {"iops": "all", "metadata": "NFS metadata calls"}),
+    ("Bytes a second", "B", 1, {"bandwidth": "read and written"}),
+    ("Latency", "s", 1e-3, {"latency": "in all", "in the client": "in this node's NFS queue"}),
+)
 
 HEAD = """<!DOCTYPE html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
@@ -143,35 +151,44 @@ def _holes(timeline: Timeline) -> list[str]:
     return [*parts, "</p>", _table(["From (UTC)", "To", "Length"], rows)]
 
 
-def _section(directory: str, timeline: Timeline) -> list[str]:
-    buckets, last = timeline.buckets, timeline.last
-    if not (buckets or timeline.holes) or last is None:
-        return []
+def _states(timeline: Course) -> str:
     total_s = sum(timeline.state_s.values())
-    states = ", ".join(
+    return ", ".join(
         f"{state} {_percent(seconds / total_s)}"
         for state, seconds in sorted(timeline.state_s.items(), key=lambda item: -item[1])
     )
-    costs = cost_summary.rows(timeline.cost, timeline.holes_s, known=bool(buckets))
-    defences = ", ".join(timeline.defences) or "none"
-    stack = " > ".join((last.storage.filesystem, *last.storage.stack))
-    span = f"{_when(timeline.start)} to {_when(timeline.end)} UTC"
-    parts = [
-        f"<h2>{_text(directory)}</h2><p>{_text(stack)}<br>{span}: <b>{states}</b>.<br>",
-        f"Defences that were on: {defences}. Lines are one-minute averages. The background is",
-        "orange for overload and grey for a stall. A blue bar marks throttling.</p>",
-        *_holes(timeline),
-        "<h3>Cost and gain</h3>",
-        _table(cost_summary.HEADER, costs, "costs"),
-    ]
-    for title, unit, factor, labels in CHARTS:
+
+
+def _charts(timeline: Course, charts: Iterable[Chart]) -> list[str]:
+    buckets, parts = timeline.buckets, []
+    for title, unit, factor, labels in charts:
         lines: list[Line] = [
             ([None if (mean := b.mean(name)) is None else mean * factor for b in buckets], colour)
             for name, colour in zip(labels, COLOURS)
         ]
         parts.append(_heading(title, zip(labels.values(), COLOURS)))
         parts.append(chart(buckets, lines, unit, holes=timeline.holes))
+    return parts
+
+
+def _section(directory: str, timeline: Timeline) -> list[str]:
+    buckets, last = timeline.buckets, timeline.last
+    if not (buckets or timeline.holes) or last is None:
+        return []
+    costs = cost_summary.rows(timeline.cost, timeline.holes_s, known=bool(buckets))
+    defences = ", ".join(timeline.defences) or "none"
+    stack = " > ".join((last.storage.filesystem, *last.storage.stack))
+    span = f"{_when(timeline.start)} to {_when(timeline.end)} UTC"
+    parts = [
+        f"<h2>{_text(directory)}</h2><p>{_text(stack)}<br>{span}: <b>{_states(timeline)}</b>.<br>",
+        f"Defences that were on: {defences}. Lines are one-minute averages. The background is",
+        "orange for overload and grey for a stall. A blue bar marks throttling.</p>",
+        *_holes(timeline),
+        "<h3>Cost and gain</h3>",
+        _table(cost_summary.HEADER, costs, "costs"),
+    ]
     parts += [
+        *_charts(timeline, CHARTS),
         *_curve(timeline),
         *_causes(timeline),
         "<h3>What the defences did, or would have done</h3>",
@@ -182,7 +199,31 @@ def _section(directory: str, timeline: Timeline) -> list[str]:
     return [*parts, _table(["Time (UTC)", "Event"], rows, "events")]
 
 
-def page(name: str, timelines: dict[str, Timeline]) -> str:
+def _shared(paths: dict[str, PathTimeline], events: Iterable[tuple[float, str]]) -> list[str]:
+    rows = ([path, t.source, _states(t), short(t.weighted)] for path, t in paths.items())
+    parts = [
+        "<h2>NFS mounts and named paths</h2><p>The time in which one was not mounted is Unknown.",
+        f"Up to {DRAWN_PATHS} that had load or trouble are drawn.</p>",
+        _table(["Path", "On", "States", "Weighted requests"], rows),
+        "<h3>Trouble, and its end</h3>",
+        _table(["Time (UTC)", "Event"], ([_when(when), line] for when, line in events), "events"),
+    ]
+    for name, line in [item for item in paths.items() if any(item[1].rank())][:DRAWN_PATHS]:
+        jobs = (
+            [job, user, slot, _percent(min(1, amount / line.weighted)), certainty]
+            for (job, user, slot, certainty), amount in line.jobs.most_common(LISTED_JOBS)
+            if amount
+        )
+        parts += [
+            f"<h2>{_text(name)}</h2>",
+            *_charts(line, PATH_CHARTS),
+            "<h3>Jobs that loaded it, or on NFS its server</h3>",
+            _table(["Job", "User", "Slot", "Part", "How sure"], jobs),
+        ]
+    return parts
+
+
+def page(name: str, timelines: dict[str, Timeline], shared: SharedTimelines | None = None) -> str:
     title = f"Disk load in {_text(name)}"
     sections = (part for item in timelines.items() for part in _section(*item))
     return "\n".join(
@@ -190,6 +231,7 @@ def page(name: str, timelines: dict[str, Timeline]) -> str:
             HEAD,
             f"<title>{title}</title><h1>{title}</h1>",
             *sections,
+            *(_shared(shared.ranked(), shared.events) if shared and shared.ranked() else ()),
             f"<footer>condor-io-hook {__version__}</footer></html>\n",
         ]
     )

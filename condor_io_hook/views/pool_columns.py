@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from condor_io_hook.publish import attributes as rows
+from condor_io_hook.publish import shared_attributes as shared
 from condor_io_hook.views.freshness import TIMES
 
 Slot = Sequence[str]  # as condor_status prints it. Any machine can put anything in its ad.
@@ -17,14 +18,16 @@ ATTRIBUTES = (
     "RemoteUser", f"{rows.JOB_IOPS.name}1", f"{rows.JOB_BANDWIDTH.name}1", SLOWDOWN_NAME,
     rows.UNMEASURED.name, rows.PAUSED_UNTIL.name, rows.DEVICES.name, rows.SOURCE.name,
     "Name", "DynamicSlot", "NumDynamicSlots", "ChildRemoteUser",
-    "ExecuteIOHeavyUsers", "ExecuteIOLightUsers", rows.REASON.name,
+    "ExecuteIOHeavyUsers", "ExecuteIOLightUsers",
+    shared.SERVERS.name, shared.SHARED_STATE.name, shared.SHARED_REASON.name, rows.REASON.name,
 )  # fmt: skip
 (
     MACHINE, NOW, UPDATED, STALE_AFTER, STATE, IOPS, BANDWIDTH, LATENCY, QUEUE,
     USER, JOB_IOPS, JOB_BANDWIDTH, SLOWDOWN,
     UNMEASURED, PAUSED_UNTIL, DEVICES, SOURCE,
     NAME, IS_DYNAMIC, CHILDREN, CHILD_USERS,
-    HEAVY_USERS, LIGHT_USERS, REASON,
+    HEAVY_USERS, LIGHT_USERS,
+    SERVERS, SHARED_STATE, SHARED_REASON, REASON,
 ) = range(len(ATTRIBUTES))  # fmt: skip
 # Of the dynamic slots, only those of jobs that stand out say anything new.
 CONSTRAINT = f"DynamicSlot =!= true || {rows.JOB_IOPS.name}1 =!= undefined"

@@ -10,6 +10,7 @@ from condor_io_hook.measure.rates import weighted_iops
 from condor_io_hook.publish import attributes as rows
 from condor_io_hook.verdict.states import STATES
 from condor_io_hook.views import pool_columns as at
+from condor_io_hook.views import pool_servers
 from condor_io_hook.views.freshness import FRESH, hook_at, number
 from condor_io_hook.views.pool_columns import ATTRIBUTES, CONSTRAINT, SHOWN
 from condor_io_hook.views.pool_columns import SLOWDOWN_NAME as SLOWDOWN
@@ -59,6 +60,8 @@ def summarize(slots: Iterable[at.Slot], limit: int) -> dict[str, Any]:
             stale[machine] = age_s
 
     users, unattributed = credit(fresh)
+    with_shared = (newest for newest, _ in fresh if newest[at.SHARED_STATE] != "undefined")
+    nodes = sorted(with_shared, key=lambda ad: number(ad[at.UPDATED]) or 0)
     ranks = [badness[0] for badness, _ in worst.values()]
     return {
         "Machines": len(missing.union(worst, stale)),
@@ -74,6 +77,8 @@ def summarize(slots: Iterable[at.Slot], limit: int) -> dict[str, Any]:
         "MissingHooks": sorted(missing.difference(worst, stale)),
         "UnmeasuredJobs": _set_on_nodes(fresh, at.UNMEASURED, "Jobs"),
         "Paused": _set_on_nodes(fresh, at.PAUSED_UNTIL, "Until"),
+        "Servers": pool_servers.servers(nodes, limit),
+        "SharedStorageInTrouble": pool_servers.troubled(nodes),
     }
 
 

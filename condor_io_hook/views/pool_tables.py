@@ -13,6 +13,19 @@ from condor_io_hook.views.pool_summary import SHOWN, SLOWDOWN
 from condor_io_hook.views.terminal import STATE_STYLES, console, plain, table
 
 
+def _server(server: dict[str, Any]) -> list[object]:
+    nodes = [f"{n['Machine']} {n['Percent']:.0f}%" for n in server["HeaviestNodes"][:3]]
+    users = [f"{u['User']} {u['Percent']:.0f}%" for u in server["LikelyUsers"][:3]]
+    states, state = server["States"], server["State"]
+    return [
+        server["Server"],
+        plain(state, STATE_STYLES.get(state, "")),
+        f"{states[state]}/{sum(states.values())}",
+        *(short(server[key]) for key in ("IOPS", "IOPSMetadata", "Bandwidth")),
+        f"likely {', '.join(users)}; " * bool(users) + ", ".join(nodes),
+    ]
+
+
 def show(summary: dict[str, Any], limit: int) -> None:
     out = console()
     stale = [f"{row['Machine']} ({row['AgeSeconds']:.0f} s)" for row in summary["StaleHooks"]]
@@ -40,9 +53,16 @@ def show(summary: dict[str, Any], limit: int) -> None:
     rest = summary.get("UnattributedLoad", {})
     if (rest.get("IOPS") or 0) >= 1:
         users.append(["(light jobs, or owner unknown)", "-", *map(short, rest.values())])
+    servers = list(map(_server, summary["Servers"]))
+    troubled = [
+        [machine, plain(state, STATE_STYLES[state]), reason]
+        for machine, state, reason in map(dict.values, summary["SharedStorageInTrouble"][:limit])
+    ]
     for columns, rows in (
         ("WORST NODES<28|STATE<10|SLOWDOWN|IOPS|B/S|REASON*", nodes),
         ("HEAVIEST USERS<40|JOBS THAT STAND OUT|IOPS|B/S", users),
+        ("NFS SERVER<24|STATE<10|NODES|IOPS|METADATA|B/S|MOSTLY FROM*", servers),
+        ("OTHER STORAGE IN TROUBLE<28|STATE<10|REASON*", troubled),
     ):
         if rows:
             out.print("", table(columns, rows), sep="")

@@ -10,7 +10,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from condor_io_hook.text import printable
+from condor_io_hook.sample import Claim
+from condor_io_hook.text import printable, short
 
 STATE_STYLES = {
     "Healthy": "green",
@@ -34,6 +35,15 @@ def console() -> Console:
 def plain(text: object, style: str = "") -> Text:
     """Outside text is never taken as markup or as a terminal's control code."""
     return Text(printable(str(text)), style)
+
+
+def latency(ms: float | None) -> str:
+    return "-" if ms is None else short(ms / 1000, "s") if ms >= 1000 else f"{ms:.3g} ms"
+
+
+def whose(slot: str, claim: Claim) -> list[str]:
+    """Return the columns SLOT, OWNER and JOB."""
+    return [slot.partition("@")[0], claim.user.partition("@")[0] or "-", claim.job_id or "-"]
 
 
 def table(columns: str, rows: Iterable[Iterable[object]]) -> Table:

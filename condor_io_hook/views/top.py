@@ -13,7 +13,8 @@ from condor_io_hook.publish.refusal import refusal
 from condor_io_hook.report import DirectoryReport, JobReport, Report
 from condor_io_hook.sample import Claim
 from condor_io_hook.text import short
-from condor_io_hook.views.terminal import STATE_STYLES, plain, table
+from condor_io_hook.views import top_shared
+from condor_io_hook.views.terminal import STATE_STYLES, latency, plain, table, whose
 
 CHART_WIDTH = 40
 CHARTS = (("IOPS", ""), ("Bytes", "B/s"), ("Latency", "ms"), ("Queue", ""))  # as in a Point
@@ -77,24 +78,18 @@ def _directory(
     return parts
 
 
-def _amount(value: object, unit: str) -> str:
-    if unit == "ms" and isinstance(value, float):
-        return short(value / 1000, "s") if value >= 1000 else f"{value:.3g} ms"
-    return short(value, unit)
+def _amount(value: float | None, unit: str) -> str:
+    return latency(value) if unit == "ms" else short(value, unit)
 
 
 def _percent(value: object) -> str:
     return f"{value:.0f}" if isinstance(value, float) else "-"
 
 
-def _whose(slot: str, claim: Claim) -> list[str]:
-    return [slot.partition("@")[0], claim.user.partition("@")[0] or "-", claim.job_id or "-"]
-
-
 def _job(job: JobReport) -> list[str]:
     waits, claim, detail = job.waits, job.claim, job.detail
     return [
-        *_whose(job.slot, claim),
+        *whose(job.slot, claim),
         short(job.load.iops[0]),
         short(job.load.bandwidth[0]),
         _percent(job.share),
@@ -116,10 +111,13 @@ def view(
     parts += [plain(f"Governor: {line}.") for line in describe(governed.limits if governed else ())]
     if report.sample.paused_until:
         notes = [f"Paused: {sentences.paused(report.sample.paused_until)}.", *notes]
-    parts += [*(plain(note, "yellow") for note in notes), Text()]
+    parts += [plain(note, "yellow") for note in notes]
+    if report.shared:
+        parts += top_shared.view(report.shared, fits_a_screen=most_jobs is not None)
+    parts.append(Text())
     jobs, read = list(map(_job, report.jobs)), {job.slot for job in report.jobs}
     for slot in (s for d in report.directories for s in d.unmeasured if s not in read):
-        jobs.append([*_whose(slot, report.sample.claims.get(slot, Claim())), "unknown", *"-" * 5])
+        jobs.append([*whose(slot, report.sample.claims.get(slot, Claim())), "unknown", *"-" * 5])
     shown = jobs[:most_jobs]
     columns = "SLOT<11|OWNER<10|JOB<9|IOPS|B/S|DISK%|CPU|MEMORY|WAIT% IO/CPU/MEM"
     parts.append(table(columns, shown) if shown else Text("No jobs."))

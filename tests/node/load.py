@@ -21,9 +21,9 @@ def _offsets(blocks):
         yield (position >> 8) % blocks * BLOCK
 
 
-def _reads(seconds, per_second):
+def _reads(seconds, per_second, path="/scratch/data"):
     """Yield the duration of each read."""
-    file = os.open("/scratch/data", os.O_RDONLY | os.O_DIRECT)
+    file = os.open(path, os.O_RDONLY | os.O_DIRECT)
     end = time.monotonic() + seconds
     for offset in _offsets(BLOCKS):
         started = time.monotonic()
@@ -44,6 +44,20 @@ def read(seconds, per_second=0):
 def reads(number):
     for _ in zip(range(int(number)), _reads(1e9, 0)):
         pass
+
+
+def fetch(seconds, per_second=0):
+    """Read the file "data" in the current directory."""
+    for _ in _reads(seconds, per_second, "data"):
+        pass
+
+
+def stat(seconds, per_second=0):
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        os.stat("data")
+        if per_second:
+            time.sleep(1 / per_second)
 
 
 def stream(seconds, megabytes=64):
@@ -102,6 +116,16 @@ def scatter(seconds):
     """Write directly and at random, in the job's own directory."""
     file = os.open("scattered", os.O_RDWR | os.O_CREAT | os.O_DIRECT)
     os.posix_fallocate(file, 0, 4096 * BLOCK)
+    _scatter(file, seconds)
+
+
+def patch(seconds):
+    """The same in a sparse file of this process's own, with each write synced."""
+    flags = os.O_RDWR | os.O_CREAT | os.O_DIRECT | os.O_SYNC
+    _scatter(os.open(f"patched-{os.getpid()}", flags), seconds)
+
+
+def _scatter(file, seconds):
     end = time.monotonic() + seconds
     for offset in _offsets(4096):
         if time.monotonic() >= end:
@@ -146,9 +170,9 @@ def cgroups(number):
         os.makedirs(f'{own}/_scratch_execute_slot1_{index}@x"\\ = 1; -/inner')
 
 
-sleep = time.sleep
+sleep, cd = time.sleep, os.chdir
 
 if __name__ == "__main__":
     for step in " ".join(sys.argv[1:]).split(" then "):
-        name, *numbers = step.split()
-        globals()[name](*map(float, numbers))
+        name, *words = step.split()
+        globals()[name](*(word if word.startswith("/") else float(word) for word in words))

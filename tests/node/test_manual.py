@@ -19,7 +19,7 @@ PAGES = [PROJECT / "README.rst"] + [
     PROJECT / f"docs/{name}.rst"
     for name in (
         "example", "glossary", "users", "rollout", "reference", "measuring", "diagnosing", "policy",
-        "learning",
+        "learning", "shared",
         "governor", "monitoring", "figures", "python", "development", "disks", "install",
     )
 ]  # fmt: skip

@@ -1,4 +1,4 @@
-"""Load that is not simply the jobs' own: file transfer, a lack of memory, and NFS."""
+"""Load that is not simply the jobs' own: file transfer, and a lack of memory."""
 
 import time
 
@@ -63,34 +63,3 @@ def test_a_job_that_rereads_under_its_memory_limit_is_short_of_memory(node):
         lambda: node.queue("ProcId", constraint=short, tool="condor_history"), 90, "history", 3
     )
     assert "Raise request_memory above 200 MB" in node.run("condor-io-hook job 1.0")
-
-
-NFS = """
-mkdir -p /scratch/export /mnt/nfs
-echo '/scratch/export 127.0.0.1(rw,no_root_squash)' > /etc/exports
-systemctl start nfs-server; mount -t nfs4 -o hard 127.0.0.1:/scratch/export /mnt/nfs
-install -d -o condor -g condor /mnt/nfs/execute
-"""
-
-
-def test_on_nfs_it_says_what_it_cannot_know_and_outlasts_the_server(node):
-    node.run(NFS)
-    node.install("EXECUTE = /mnt/nfs/execute", restart=True)
-    node.submit("sleep 9000")
-    wait_for(lambda: node.value("ExecuteIOUnmeasuredJobs") == 1, 120, "a job of unknown load", 3)
-    (ad,) = node.slots(
-        "ExecuteIOPS1", "ExecuteDaemonIOPS1", "ExecuteIOState", constraint="PartitionableSlot"
-    )
-    assert list(ad.values())[1:] == [None, None, "Unknown"]
-    print(node.value("ExecuteIOProblem"))
-    assert "nfs" in node.value("ExecuteIOProblem").lower()
-    assert node.value("size(ExecuteIOLightUsers)") == 0
-
-    watch(node)  # the startd itself waits for the server, and so stops reading its own hook
-    node.run("systemctl stop nfs-server")
-    wait_for(lambda: "not answer" in node.json_lines("hook")[-1]["ExecuteIOProblem"], 60, "a hang")
-    seen = len(node.json_lines("hook"))
-    wait_for(lambda: len(node.json_lines("hook")) >= seen + 4, 40, "more ads")
-    assert node.json_lines("hook")[-1]["ExecuteIOState"] == "Stalled"
-    node.run("systemctl start nfs-server")
-    wait_for(lambda: node.json_lines("hook")[-1]["ExecuteIOState"] == "Unknown", 200, "its return")

@@ -1,4 +1,4 @@
-"""The .deb on a node with running jobs. PREVIOUS_DEB names an earlier release to upgrade from."""
+"""The .deb on a node with running jobs. PREVIOUS_DEB names another release than 1.2.0 to upgrade from."""
 
 import os
 import subprocess
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.node.node import PROJECT
+from tests.node.node import PROJECT, RELEASE_1_2_0, export_project
 from tests.node.vm import wait_for
 
 COMPLETE = """
@@ -23,15 +23,16 @@ STARTD_CRON_IOHOOK_PERIOD = 2
 LEFT = "find /etc /usr -iname '*condor?io*' -o -iname '*io-hook*'"
 
 
-def build_deb(release, directory):
+def build_deb(release, directory, source=PROJECT):
     environment = {**os.environ, "PYTHON": sys.executable, "RELEASE": release}
-    subprocess.run([PROJECT / "packaging/build", "deb", directory], env=environment, check=True)
+    subprocess.run([source / "packaging/build", "deb", directory], env=environment, check=True)
     return next(directory.glob(f"*-{release}_all.deb"))
 
 
 @pytest.mark.slow
 def test_the_deb_comes_and_goes_under_running_jobs(node, tmp_path):
-    old = Path(os.environ.get("PREVIOUS_DEB") or build_deb("1", tmp_path))
+    released = export_project(RELEASE_1_2_0, tmp_path / "released")
+    old = Path(os.environ.get("PREVIOUS_DEB") or build_deb("1", tmp_path, released))
     node.write("/tmp/old.deb", old.read_bytes())
     node.write("/tmp/new.deb", build_deb("2", tmp_path).read_bytes())
     node.add_load()

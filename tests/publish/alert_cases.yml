@@ -262,3 +262,67 @@ tests:
           - exp_labels: {instance: n6, device: sda, model: M, stack: 1 disk, severity: warning}
             exp_annotations:
               summary: sda on n6 takes 1.5 times as long as it once did.
+  - name: a file server has one alert, in which a stale node and a node's own queue do not count
+    interval: 1m
+    input_series:
+      - series: 'condor_io_watched_state{instance="n1", server="fs1", path="/a", state="Overloaded"}'
+        values: 1x30 0x30
+      - series: 'condor_io_watched_state{instance="n1", server="fs1", path="/b", state="Overloaded"}'
+        values: 1x30 0x30
+      - series: 'condor_io_watched_state{instance="n2", server="fs1", path="/a", state="Overloaded"}'
+        values: 1x30 0x30
+      - series: 'condor_io_watched_state{instance="own", server="fs1", path="/a", state="Overloaded"}'
+        values: 1x60
+      - series: 'condor_io_watched_client_queue{instance="own", server="fs1", path="/a"}'
+        values: 1x60
+      - series: 'condor_io_watched_state{instance="n1", server="fs2", path="/c", state="Stalled"}'
+        values: 0x10 1x50
+      - series: 'condor_io_watched_state{instance="stale", server="fs2", path="/c", state="Stalled"}'
+        values: 0x10 1x50
+      - series: 'condor_io_update_time_timestamp_seconds{instance="stale", directory="/e"}'
+        values: 0x60
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: CondorFileServerOverloaded
+      - eval_time: 20m
+        alertname: CondorFileServerOverloaded
+        exp_alerts:
+          - exp_labels: {server: fs1, severity: warning}
+            exp_annotations:
+              summary: The NFS server fs1 stays slow for 2 of the nodes. condor-io-hook pool says who loads it.
+      - eval_time: 50m
+        alertname: CondorFileServerOverloaded
+      - eval_time: 12m
+        alertname: CondorFileServerStalled
+      - eval_time: 20m
+        alertname: CondorFileServerStalled
+        exp_alerts:
+          - exp_labels: {server: fs2, severity: critical}
+            exp_annotations:
+              summary: The NFS server fs2 does not answer 1 of the nodes.
+      - eval_time: 20m
+        alertname: CondorNamedPathStalled
+      - eval_time: 29m
+        alertname: CondorNamedPathOverloaded
+  - name: named paths that are not on NFS
+    interval: 1m
+    input_series:
+      - series: 'condor_io_watched_state{instance="n1", path="/cvmfs/sw", state="Stalled"}'
+        values: 1x40
+      - series: 'condor_io_watched_state{instance="n1", path="/big", state="Overloaded"}'
+        values: 1x40
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: CondorNamedPathStalled
+        exp_alerts:
+          - exp_labels: {instance: n1, path: /cvmfs/sw, state: Stalled, severity: critical}
+            exp_annotations:
+              summary: /cvmfs/sw on n1 serves no request.
+      - eval_time: 30m
+        alertname: CondorNamedPathOverloaded
+        exp_alerts:
+          - exp_labels: {instance: n1, path: /big, state: Overloaded, severity: warning}
+            exp_annotations:
+              summary: The disk behind /big on n1 stays overloaded.
+      - eval_time: 30m
+        alertname: CondorFileServerStalled

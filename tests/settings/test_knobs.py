@@ -154,3 +154,24 @@ def test_doctor_knows_a_peaceful_shutdown_from_a_dead_hook(startd, draining, lev
     slots = [{"requirements": False, "draining": draining}]
     (finding,) = hook.publishing(startd.config(), slots)
     assert (finding.level, "reconfig" in finding.fix) == (level, level == "problem")
+
+
+@pytest.mark.parametrize(
+    ("text", "paths"),
+    [
+        ("/data, /cvmfs/sw.org", ("/data", "/cvmfs/sw.org")),
+        ("/a/ /b\t/a\r", ("/a", "/b")),
+        ('"/a, /b"', ("/a", "/b")),
+        ('{"/a", "/my files"}', ("/a", "/my files")),
+        ("None", ()),
+        ("/a data", "names 'data', which is not a full path"),
+        ("fs1:/export", "is not a full path"),
+        (" ".join(f"/{n}" for n in range(33)), "is over the limit of 32 paths"),
+    ],
+)
+def test_paths_to_watch(text, paths):
+    settings = parse_settings({"IO_HOOK_WATCH": text})
+    if isinstance(paths, str):
+        assert (settings.watch, paths in settings.problems[0]) == ((), True)
+    else:
+        assert (settings.watch, settings.problems) == (paths, ())

@@ -118,3 +118,19 @@ def test_only_trouble_is_coloured(title):
     assert colour(title, None) == "text"
     assert colour(title, 0) == ("green" if title in trouble else "text")
     assert {colour(title, value) for value in (1, 12, 300)} == {trouble.get(title, "text")}
+
+
+def test_a_servers_load_counts_each_machine_once_and_no_silent_one(tmp_path):
+    mounts = 'server="fs1", path="/a", window="1m"'
+    calls = [
+        {"series": f"condor_io_watched_iops{{{who}, {mounts}}}", "values": "100x20"}
+        for who in (
+            'instance="well"',
+            'instance="twins"',
+            'instance="twins", startd="SPARE"',
+            'instance="stale"',
+        )
+    ]
+    check(
+        tmp_path, MIXED_POOL + calls, {query("Calls to each NFS server"): {'{server="fs1"}': 200}}
+    )

@@ -7,7 +7,7 @@ import math
 import pytest
 
 from condor_io_hook.store.recording import Recorder
-from condor_io_hook.views import charts, timeline
+from condor_io_hook.views import charts, course
 from tests.loads import EPOCH, Machine, readers
 from tests.store.test_flight_recorder import flight  # noqa: F401
 from tests.trees import cli
@@ -105,7 +105,7 @@ def test_nothing_but_a_hole_has_unknown_costs(report):
 
 
 def test_many_holes_are_all_counted_in_bounded_memory(report, monkeypatch):
-    monkeypatch.setattr(timeline, "MOST_HOLES", 3)
+    monkeypatch.setattr(course, "MOST_HOLES", 3)
     figures, text = report(samples(*[10, 100] * 20))
     assert (figures["SecondsWithoutSamples"], "Only the longest 3" in text) == (2000, True)
 

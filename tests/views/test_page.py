@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 
 from benchmarks.long_runs import record_a_node
-from condor_io_hook.views import timeline
+from condor_io_hook.views import course, timeline
 from tests import DATA
 from tests.loads import Machine
 from tests.trees import cli
@@ -64,7 +64,8 @@ def test_only_a_plain_file_is_replaced(tmp_path, command):
 
 
 def test_a_timeline_stays_small_and_loses_no_work(monkeypatch):
-    monkeypatch.setattr(timeline, "MOST_BUCKETS", 8)
+    monkeypatch.setattr(course, "MOST_BUCKETS", 8)
+    monkeypatch.setattr(course, "MOST_USERS", 3)
     monkeypatch.setattr(timeline, "MOST_USERS", 3)
     machine, line = Machine(), timeline.Timeline()
     for step in range(100):
@@ -78,6 +79,7 @@ def test_a_timeline_stays_small_and_loses_no_work(monkeypatch):
 
 
 def test_a_steady_user_who_comes_late_is_named_among_too_many(monkeypatch):
+    monkeypatch.setattr(course, "MOST_USERS", 3)
     monkeypatch.setattr(timeline, "MOST_USERS", 3)
     machine, line = Machine(), timeline.Timeline()
     machine.start(2, "steady")

@@ -1,0 +1,1 @@
+"""Each storage that we watch, taken through measure and verdict. No defence is here."""

@@ -1,0 +1,128 @@
+"""The storage beyond EXECUTE in each place where people look."""
+
+import json
+import subprocess
+
+import pytest
+from rich.console import Console
+
+from condor_io_hook import AdWriter, Recorder, StateFile
+from condor_io_hook.condor.bindings import classad
+from condor_io_hook.doctor import shared
+from condor_io_hook.publish.log_lines import ChangeLog
+from condor_io_hook.publish.metrics import format_metrics
+from condor_io_hook.sample import Storage, Waits
+from condor_io_hook.views import top
+from condor_io_hook.views.pool_summary import summarize
+from condor_io_hook.views.pool_tables import show
+from tests.publish.test_metrics import program, series
+from tests.servers import Server
+from tests.trees import cli
+from tests.views.test_pool import ad
+
+HOSTILE = '/a"b\\ <i>[bold]\x1b\udcff'
+
+
+@pytest.fixture(scope="module")
+def swamped():
+    server = Server(at_once=1)
+    server.run(60, 0.5, 5)
+    server.waits = {f"slot1_{n}@node": Waits(8, 100) for n in (3, 4)}
+    server.watched = (Storage(HOSTILE, filesystem="fuse"),)
+    server.run(120, 16, 5)
+    return server
+
+
+def test_top_shows_the_mount_its_reason_and_the_likely_jobs(swamped):
+    console = Console(width=80, record=True, markup=False)
+    console.print(top.view(swamped.reports[-1], [], [], ascii_only=True))
+    text = " ".join(console.export_text().split())
+    assert "/data fs1 Overloaded 191 0 781k 76.6 ms" in text  # 96 and then 200, averaged
+    assert "the server takes 80 ms for a call" in text
+    assert "slot1_3 user3 3.0 fs1 - - 50 likely" in text
+    assert "[bold]??" in text
+
+
+def test_doctor_names_the_mount_with_a_fix(swamped):
+    (level, _, text, fix), other = shared.findings(swamped.reports[-1].shared)
+    assert (level, text[:28], other.level) == ("problem", "Overloaded: /data is on fs1,", "ok")
+    assert "condor-io-hook pool" in fix
+
+
+def test_syslog_has_trouble_and_its_end_only():
+    server, log = Server(at_once=1), ChangeLog()
+    for callers in 0.1, 1, 16, 0.1:
+        server.run(120, callers, 5)
+    lines = [line for report in server.reports for line in log.news_of_shared(report)]
+    assert [line.partition(":")[0].split()[-1] for line in lines] in (
+        ["Overloaded", "Busy"],
+        ["Overloaded", "Healthy"],
+    )
+
+
+def test_the_metrics_are_valid_and_name_the_server(swamped):
+    report = swamped.reports[-1]
+    found, mount = series(report, True), {"path": "/data", "server": "fs1"}
+    assert ("condor_io_watched_state", {**mount, "state": "Overloaded"}, 1) in found
+    assert ("condor_io_watched_client_queue", mount, 0) in found
+    assert ("condor_io_shared_iops", {"window": "1m"}, report.shared.iops[0]) in found
+    command = [program("promtool"), "check", "metrics"]
+    subprocess.run(command, input=format_metrics(report, True), check=True)
+
+
+def test_a_recording_replays_exactly_and_the_page_shows_the_mount(swamped, tmp_path):
+    with open(tmp_path / "node.rec", "wb") as file:
+        recorder = Recorder(file, {})
+        for sample in swamped.samples:
+            recorder.add(sample)
+        recorder.close()
+    last = cli("replay", "--json", tmp_path / "node.rec")[1].splitlines()[-1]
+    assert json.loads(last) == json.loads(json.dumps(swamped.ad))
+    states = json.loads(cli("report", "--json", tmp_path / "node.rec")[1])["WatchedSecondsInState"]
+    assert (sum(states["/data"].values()), states["/data"]["Overloaded"] >= 90) == (180, True)
+    page = (tmp_path / "node.html").read_text()
+    assert "<td>3.0<td>user3@x<td>slot1_3@node" in page
+    assert "&lt;i&gt;[bold]" in page
+
+
+def test_a_restarted_hook_goes_on_as_it_would_have(tmp_path):
+    ads = []
+    for restarts in False, True:
+        server = Server(at_once=1)
+        server.waits = {"slot1_3@node": Waits(16, 200)}
+        server.run(120, 16, 5)
+        if restarts:
+            StateFile(str(tmp_path), "hook").save(server.monitor)
+            server.monitor = StateFile(str(tmp_path), "hook").load()
+        server.run(10, 16, 5)
+        ads.append(server.ad)
+    assert ads[0] == ads[1]
+
+
+def in_the_collector(server, machine, **more):
+    text = AdWriter(server.settings).format(server.reports[-1]).partition("\n-")[0]
+    values = classad.parseOne(text)
+    names = "SharedIOState", "SharedIOReason", "SharedIOServers"
+    return ad(Machine=machine, **{name: values.eval(name) for name in names}, **more)
+
+
+def test_pool_says_who_swamps_the_server(swamped, capsys):
+    quiet = Server()
+    quiet.run(60, 0.1, 4.8)
+    ads = [
+        in_the_collector(swamped, "a"),
+        in_the_collector(swamped, "a", Name="slot1@spare@a"),  # a second startd sees the same
+        in_the_collector(swamped, "b"),
+        in_the_collector(quiet, "c"),
+        in_the_collector(swamped, "stale", ExecuteIOUpdateTime=1),
+        ad(Machine="odd", SharedIOState="x", SharedIOServers=["server=fs1 iops=nan users=a:b,:,"]),
+    ]
+    summary = summarize(ads, 10)
+    (server,) = summary["Servers"]
+    assert server["IOPS"] == pytest.approx(2 * swamped.ad["SharedIOPS1"] + 20, abs=0.2)
+    assert [node["Machine"] for node in server["HeaviestNodes"]] == ["a", "b", "c", "odd"]
+    users = {user["User"]: user["Percent"] for user in server["LikelyUsers"][:2]}
+    assert users == pytest.approx({"user3@x": 47.5, "user4@x": 47.5}, abs=0.1)  # 191 of 401
+    assert [node["Machine"] for node in summary["SharedStorageInTrouble"]] == ["a", "b"]
+    show(json.loads(json.dumps(summary, allow_nan=False)), 10)
+    assert "fs1 Overloaded 2/4" in " ".join(capsys.readouterr().out.split())

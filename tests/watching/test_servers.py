@@ -1,0 +1,72 @@
+"""The verdict over a range of modelled NFS servers."""
+
+import pytest
+
+from tests.servers import Server
+
+DISTANCES = [0.1, 1, 10, 80, 300]
+# The kind, its size, and how long the server works on one: from memory, from flash, from disks.
+CALLS = [
+    ("lookups", 0, 0.05), ("lookups", 0, 0.5), ("changes", 0, 1), ("changes", 0, 12),
+    ("reads", 4096, 0.1), ("reads", 4096, 8), ("reads", 1 << 20, 15),
+    ("writes", 4096, 0.3), ("writes", 1 << 20, 20),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("distance_ms", DISTANCES)
+@pytest.mark.parametrize(("kind", "size", "service_ms"), CALLS)
+def test_a_server_that_keeps_up_is_never_overloaded(distance_ms, kind, size, service_ms):
+    for callers in [48], [0.1, 1, 48, 4, 0, 64]:
+        server = Server(distance_ms, at_once=64)
+        states = [s for count in callers for s in server.run(120, count, service_ms, kind, size)]
+        assert set(states) <= {"Healthy", "Busy"}
+
+
+@pytest.mark.parametrize("distance_ms", DISTANCES[:4])
+@pytest.mark.parametrize(("kind", "size", "service_ms"), CALLS)
+@pytest.mark.parametrize("ours", [1, 16])
+def test_a_swamped_server_is_found_within_two_minutes(distance_ms, kind, size, service_ms, ours):
+    """Other clients make each call take six times as long, and at least 100 ms."""
+    server = Server(distance_ms)
+    server.run(120, 0.5, service_ms, kind, size)
+    slow_ms = max(100, 6 * (distance_ms + service_ms))
+    others = slow_ms * server.at_once / service_ms - ours
+    states = server.run(1800, ours, service_ms, kind, size, others)
+    assert set(states[11:]) == {"Overloaded"}
+    assert ("likely elsewhere" in server.ad["SharedIOReason"]) == (ours == 1)
+    assert server.run(120, 0.5, service_ms, kind, size)[-1] == "Healthy"
+
+
+def test_a_storm_of_stat_is_found_on_a_server_that_was_never_seen_at_rest():
+    server = Server()
+    assert server.run(120, 100, 0.5, "lookups", 0)[-1] == "Overloaded"
+    assert "100% of them for metadata" in server.ad["SharedIOReason"]
+
+
+def test_reads_that_miss_the_servers_cache_are_no_overload():
+    server = Server(at_once=24)
+    server.run(300, 1, 0.1)
+    assert "Overloaded" not in server.run(300, 16, 10) + server.run(300, 1, 10)
+
+
+def test_long_commits_are_no_overload():
+    server = Server()
+    server.run(120, 1, 1, "slow_calls", 0)
+    assert "Overloaded" not in server.run(300, 6, 3000, "slow_calls", 0)
+
+
+@pytest.mark.parametrize(
+    ("trip_ms", "said"), [(11, "overloads its own link"), (400, "the server takes 400 ms")]
+)
+def test_a_queue_in_the_client_is_told_from_a_slow_server(trip_ms, said):
+    server = Server(distance_ms=0, at_once=1000)
+    assert server.run(120, 500, trip_ms, "writes", 1 << 16, queued_ms=2416)[-1] == "Overloaded"
+    assert said in server.ad["SharedIOReason"]
+
+
+def test_a_stall_needs_calls_that_wait():
+    server = Server()
+    server.run(60, 0.2, 1)
+    assert set(server.hang(600, in_flight=0)) == {"Healthy"}
+    assert server.hang(50) == ["Healthy"] * 3 + ["Stalled"] * 2
+    assert server.ad["SharedIOReason"] == "/data is on fs1, which has answered no call for 40 s."
