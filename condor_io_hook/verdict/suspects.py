@@ -13,6 +13,7 @@ SOME_TIME, MOST_TIME = 0.05, 0.5  # for which one of a job's tasks is blocked
 SLEEPS_PER_REQUEST = 20  # more than a local disk's request causes, even with fsync
 DIRTY_BYTES = 16 << 20  # with so much, the kernel may put a writer to sleep whatever its disk
 WRITEBACK_S = 60  # no local disk that works holds a job's pages for longer
+LEAST_PAGES_S = 0.1  # whoever does the writing holds the pages of at least so long
 NOTABLE = 1 / 4
 
 
@@ -58,11 +59,13 @@ def suspects(jobs: dict[str, Waits], load: Load, elsewhere: Load) -> tuple[Suspe
     """Return the jobs that explain much of a server's load. `elsewhere` is that of the others."""
     if weighted_iops(load.calls, load.bandwidth) < LEAST_IOPS:
         return ()
+    # A writer's pages go from dirty to writeback in bursts. Dirty ones alone may be a local disk's.
     writers = {
-        slot: job.writeback
+        slot: job.writeback + min(job.dirty, 10 * job.writeback)
         for slot, job in jobs.items()
         if job.writeback > WRITEBACK_S * job.local_written and elsewhere.written < load.written / 10
     }
+    all_pages = max(sum(writers.values()), LEAST_PAGES_S * load.written)
     # Beside a storm of metadata calls, a few bytes are not the load.
     has_data = weighted_iops(0, load.bandwidth) >= min(LEAST_IOPS, load.calls / 50)
     found = []
@@ -72,7 +75,7 @@ def suspects(jobs: dict[str, Waits], load: Load, elsewhere: Load) -> tuple[Suspe
         if has_data:
             by_bytes = ((job.beyond_disks or 0.0) - elsewhere.bandwidth) / load.bandwidth
         if has_data and slot in writers:
-            by_pages = writers[slot] / sum(writers.values()) * load.written / load.bandwidth
+            by_pages = writers[slot] / all_pages * load.written / load.bandwidth
         part = min(1.0, max(by_calls, by_bytes, by_pages))
         found.append(Suspect(slot, part, by_bytes > 0 and by_bytes >= part / 2))
     bar = NOTABLE * max((suspect.part for suspect in found), default=0.0)

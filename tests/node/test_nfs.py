@@ -64,6 +64,7 @@ def test_the_figures_are_those_of_nfsiostat(node, version):
     load = "load cd /mnt/nfs then stat 4 then count 400 400"
     compare(first, with_nfsiostat(node, "/mnt/nfs", load)[0])
 
+    node.run("umount /mnt/nfs; sleep 1")  # NFS 4 would share its connection with the next
     nfs.mount(node, version, "/mnt/far", nfs.FAR)
     node.run(nfs.NETWORK % "delay 5ms")
     _, exe_ms = with_nfsiostat(node, "/mnt/far", "load cd /mnt/far then fetch 15")

@@ -1,4 +1,4 @@
-"""The .deb on a node with running jobs. PREVIOUS_DEB names another release than 1.2.0 to upgrade from."""
+"""The .deb on a node with running jobs. PREVIOUS_DEB names another than 1.2.0 to upgrade from."""
 
 import os
 import subprocess

@@ -12,6 +12,7 @@ BYSTANDERS = {
     "a reader of a local disk": Waits(blocked=1, sleeps=3000, local_requests=3000),
     "a job that syncs a local file": Waits(blocked=1, sleeps=900, local_requests=100),
     "a buffered local writer": Waits(1, 300, 5, local_written=4e7, dirty=3e8, writeback=9e7),
+    "a job that keeps its log on NFS": Waits(dirty=5e7, writeback=4096),
     "threads that pass messages": Waits(blocked=0.01, sleeps=50_000),
 }
 
