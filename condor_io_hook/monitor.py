@@ -24,7 +24,7 @@ from condor_io_hook.settings.knobs import Settings
 from condor_io_hook.verdict.memory import is_short_of_memory
 from condor_io_hook.verdict.states import Condition
 from condor_io_hook.verdict.top_jobs import TopJobs, home_of
-from condor_io_hook.watching.shared import SharedStorage
+from condor_io_hook.watching.shared import SharedStorage, with_known_faults
 from condor_io_hook.watching.storage import Watched
 
 MOST_ABSENT_DEVICES = 64  # that are remembered in case they come back
@@ -73,6 +73,7 @@ class Monitor:
 
     def step(self, sample: Sample, settings: Settings) -> Report:
         settings = settings.only_watching() if sample.paused_until else settings
+        sample = with_known_faults(sample, self.last)
         host = measure_host(self.averages, self.last, sample)
         nfs = self.nfs.advance(self.last, sample)
         self.directories = {s.directory: self._directory(s, sample) for s in sample.storages}

@@ -155,6 +155,7 @@ class Storage(NamedTuple):
     beneath: tuple[str, ...] = ()  # io.stat devices that also show I/O on neighbouring volumes
     beneath_copies: int = 1  # how often `beneath` shows one write
     nfs: str = ""  # the device number of its NFS mount
+    is_pending: bool = False  # a named path that this process has only begun to look at
 
     @property
     def known_layers(self) -> tuple[Layer, ...]:

@@ -23,6 +23,8 @@ GUARDS = [
     ("DroppingRoot", "cli/install.py", ", **as_condor()", ""),
     ("DroppingRoot", "kernel/accounts.py", ', "extra_groups": []', ""),
     ("current_directory", "condor/config.py", " cwd=PACKAGE_HOME,", ""),
+    ("working_directory", "kernel/named_paths.py", "cwd=PACKAGE_HOME,", ""),
+    ("touches_no_path", "cli/live.py", "watch if trusts_condor else ()", "watch"),
     ("can_be_stopped", "cli/live.py", "SIG_UNBLOCK", "SIG_BLOCK"),
     ("Address", "kernel/accounts.py", " | os.O_NOFOLLOW", ""),
     ("Address", "kernel/accounts.py", " | os.O_NONBLOCK", ""),

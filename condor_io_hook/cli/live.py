@@ -49,8 +49,8 @@ class LiveNode:
             self.knobs["IO_HOOK_INTERVAL"] = str(arguments.interval)
         self.settings = parse_settings(self.knobs, self.config.unparsable)
         self.site = site_of(self.config, arguments.execute)._replace(
-            watch=self.settings.watch if trusts_condor else (),  # the governor has no use for them
-            reads_nfs=trusts_condor,
+            watch=self.settings.watch if trusts_condor else (),
+            reads_nfs=trusts_condor,  # the governor has no use for it
         )
         self.sampler = Sampler(self.site)
         self.status_path = status_file(self.config.local_name, self.site.execute)

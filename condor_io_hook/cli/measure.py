@@ -43,7 +43,7 @@ class Outcome(NamedTuple):
 
 
 def _storages(config: Config, execute: str | None) -> tuple[Storage, ...]:
-    sampler = Sampler(site_of(config, execute))
+    sampler = Sampler(site_of(config, execute)._replace(reads_nfs=False))
     if execute and (refusal := sampler.missing_directory()):
         raise BadInput(f"--execute {refusal}")
     return sampler.live(detailed=()).storages

@@ -11,15 +11,13 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import condor_io_hook
 from condor_io_hook.errors import BadInput
+from condor_io_hook.kernel.files import PACKAGE_HOME
 from condor_io_hook.settings.knobs import OUR_PREFIX
 from condor_io_hook.settings.site import Site
 
 TIMEOUT_S = 60
 PACKAGES_DIRECTORY = "/usr/share/condor/config.d"
-# Our children start in our package's own folder, so that no file of the caller's can be imported.
-PACKAGE_HOME = os.path.dirname(os.path.dirname(os.path.abspath(condor_io_hook.__file__)))
 _NO_EXECUTE = "/execute"  # what the bindings answer where there is no configuration
 # The admin's switches are the running startd's. The paths are not: they say where root writes.
 IN_FORCE = rf"{OUR_PREFIX}\w*|START|ADVERTISE_PSLOT_\w*"

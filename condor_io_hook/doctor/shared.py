@@ -35,6 +35,9 @@ def _finding(path: PathReport) -> Finding:
     if not path.storage.filesystem:
         fix = "correct IO_HOOK_WATCH, or mount the path where user condor may enter it"
         return Finding(PROBLEM, "shared", f"IO_HOOK_WATCH names {path.storage.problem}", fix)
+    if path.storage.is_pending:
+        fix = "run doctor again, and read dmesg if it stays so"
+        return Finding(NOTE, "shared", f"{path.storage.directory} has not answered yet", fix)
     if path.storage.devices and path.storage.problem:
         fix = "use ext4, xfs or btrfs there to get each job's part"
         return Finding(NOTE, "shared", f"{text[:-1]}; {path.storage.problem}", fix)

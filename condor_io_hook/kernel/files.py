@@ -5,8 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
+import condor_io_hook
 from condor_io_hook.errors import BadInput
 
+# Our children start in our package's own folder, so that no file of the caller's can be imported.
+PACKAGE_HOME = os.path.dirname(os.path.dirname(os.path.abspath(condor_io_hook.__file__)))
 MAX_BYTES = 32 << 20  # a mountinfo of 100,000 mounts, the kernel's limit, is about half of this
 _CHUNK = 1 << 14
 _FLAGS = os.O_RDONLY | os.O_NONBLOCK

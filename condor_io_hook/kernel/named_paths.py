@@ -14,12 +14,12 @@ import subprocess
 import sys
 
 from condor_io_hook.kernel import probe
+from condor_io_hook.kernel.files import PACKAGE_HOME
 from condor_io_hook.kernel.probe import Answer
 from condor_io_hook.kernel.storage import StorageFinder
 from condor_io_hook.sample import Storage
 
 PATIENCE_S = 4 * probe.PATIENCE_S
-_HOME = os.path.abspath(f"{__file__}/../../..")  # so that no file of the caller's is imported
 
 
 class NamedPaths:
@@ -27,13 +27,7 @@ class NamedPaths:
         self.paths = paths
         self._child: subprocess.Popen[bytes] | None = None
         self._asked = False
-        self._answers = self._unanswered([Answer(os.path.normpath(path)) for path in paths])
-
-    def _unanswered(self, answers: list[Answer]) -> list[Answer]:
-        return [
-            Answer(answer.real_path, problem=f"{path}: the process that looks at it is silent")
-            for path, answer in zip(self.paths, answers)
-        ]
+        self._answers = [Answer(os.path.normpath(path), is_pending=True) for path in paths]
 
     def look(self) -> list[Answer]:
         """An answer is used for one more sample, should the next one be late."""
@@ -43,7 +37,10 @@ class NamedPaths:
         if line:
             self._answers = [Answer(*answer) for answer in json.loads(line)]
         elif was_late or not self._child:
-            self._answers = self._unanswered(self._answers)
+            self._answers = [
+                Answer(answer.real_path, problem=f"{path}: the process that looks at it is silent")
+                for path, answer in zip(self.paths, self._answers)
+            ]
         return self._answers
 
     def _ask(self) -> bytes:
@@ -53,7 +50,7 @@ class NamedPaths:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
-                cwd=_HOME,
+                cwd=PACKAGE_HOME,
             )
             assert child.stdin and child.stdout
             if not self._asked:
@@ -77,6 +74,8 @@ def _storage(path: str, answer: Answer, finder: StorageFinder, live: bool) -> St
     storage = finder.of_directory(path, answer.real_path)
     mount, _ = finder.filesystem(answer.real_path)
     has_stopped = mount and {"shutdown", "emergency_ro"}.intersection(mount.options)
-    if live and mount and not storage.devices:  # that it answers is all that can be known
+    if answer.is_pending:
+        storage = storage._replace(is_pending=True)
+    elif live and mount and not storage.devices:  # that it answers is all that can be known
         storage = storage._replace(problem="")
     return storage._replace(fault=answer.fault or "has shut down" * bool(has_stopped))

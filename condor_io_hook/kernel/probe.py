@@ -14,7 +14,9 @@ from typing import NamedTuple
 from condor_io_hook.kernel.files import read_line
 
 PATIENCE_S = 0.5
+HANG_S = 8  # of a named path, which may first have to be mounted
 FEWEST_INODES = 16  # about what a starter needs for an empty sandbox
+NO_ANSWER = "does not answer"
 
 _stuck: dict[str, threading.Thread] = {}  # by directory
 
@@ -40,6 +42,7 @@ class Answer(NamedTuple):
     problem: str = ""
     fault: str = ""
     out_of_inodes: bool = False
+    is_pending: bool = False  # no look has ended yet
 
 
 class DirectoryProbe:
@@ -49,16 +52,24 @@ class DirectoryProbe:
 
     def __init__(self, directory: str) -> None:
         self._directory = directory
-        self._answer = Answer(os.path.normpath(directory))
+        self._answer = Answer(os.path.normpath(directory), is_pending=True)
         self._thread: threading.Thread | None = None
+        self._began = 0.0
 
     def _begin(self) -> bool:
         """Return whether the look before has ended, so that a new one could begin."""
         if self._thread is not None and self._thread.is_alive():
             return False
         self._thread = threading.Thread(target=self._touch, daemon=True)
+        self._began = time.monotonic()
         self._thread.start()
         return True
+
+    def patient_answer(self) -> Answer:
+        """However often we ask, only a look that has lasted HANG_S is a fault."""
+        if self._thread and self._thread.is_alive() and time.monotonic() - self._began >= HANG_S:
+            return Answer(self._answer.real_path, fault=NO_ANSWER)
+        return self._answer
 
     @staticmethod
     def look(probes: list[DirectoryProbe]) -> list[Answer]:
@@ -69,7 +80,7 @@ class DirectoryProbe:
             if fresh and probe._thread:
                 probe._thread.join(max(0, deadline - time.monotonic()))
         return [
-            probe._answer if fresh else Answer(probe._answer.real_path, fault="does not answer")
+            probe._answer if fresh else Answer(probe._answer.real_path, fault=NO_ANSWER)
             for probe, fresh in zip(probes, begun)
         ]
 
@@ -109,4 +120,5 @@ def _is_out_of_inodes(space: os.statvfs_result) -> bool:
 if __name__ == "__main__":  # as the child of named_paths.py, which asks with an empty line
     _probes = [DirectoryProbe(path) for path in sys.argv[1:]]
     for _ in sys.stdin.buffer:
-        print(json.dumps(DirectoryProbe.look(_probes)), flush=True)
+        DirectoryProbe.look(_probes)
+        print(json.dumps([each.patient_answer() for each in _probes]), flush=True)

@@ -11,6 +11,8 @@ def path_reason(path: PathReport) -> str:
         return f"{storage.directory} {storage.fault}."
     if path.mount:
         return f"{storage.directory} is on {path.server}, which {of_server(found, path.jobs)}."
+    if storage.is_pending and not storage.devices:
+        return f"{storage.directory} has not answered yet."
     if not storage.devices:
         answers = f"{storage.directory} answers; {storage.filesystem} has no counters that we read"
         return f"{storage.problem or answers}."

@@ -13,7 +13,7 @@ import zlib
 from collections.abc import Iterable
 from typing import Any, Generic, TypeVar
 
-from condor_io_hook.condor.config import PACKAGE_HOME
+from condor_io_hook.kernel.files import PACKAGE_HOME
 from condor_io_hook.sample import Known, Measured
 from condor_io_hook.store import codec
 

@@ -11,8 +11,9 @@ import sys
 import threading
 import time
 
-from condor_io_hook.condor.config import PACKAGE_HOME, Config
+from condor_io_hook.condor.config import Config
 from condor_io_hook.kernel.accounts import as_condor
+from condor_io_hook.kernel.files import PACKAGE_HOME
 from condor_io_hook.monitor import Monitor
 from condor_io_hook.sample import Sample
 from condor_io_hook.settings.knobs import Settings

@@ -23,7 +23,7 @@ LISTS: dict[type, str] = {  # stored as JSON lists, in this order
                    "cpus paused_until remembered measured watched nfs nfs_servers waits",
     sample.Storage: "directory slots filesystem stack devices disks counted permanent "
                     "counted_copies disk_copies per_job problem fault layers volumes beneath "
-                    "beneath_copies nfs",
+                    "beneath_copies nfs is_pending",
     sample.NfsMount: "export points age_s quickest_ms reads writes lookups changes slow_calls",
     sample.NfsServer: "sent answered in_flight",
     sample.Waits: "blocked sleeps local_requests local_written dirty writeback beyond_disks",

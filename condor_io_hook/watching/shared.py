@@ -133,6 +133,20 @@ class SharedStorage:
         return paths
 
 
+def with_known_faults(sample: Sample, before: Optional[Sample]) -> Sample:
+    """A new hook, or a command that goes on from the hook's state, cannot yet see a hang."""
+    if not (before and any(path.is_pending for path in sample.watched)):
+        return sample
+    faults = {path.directory: path.fault for path in before.watched}
+    watched = (
+        path._replace(fault=path.fault or faults.get(path.directory, ""))
+        if path.is_pending
+        else path
+        for path in sample.watched
+    )
+    return sample._replace(watched=tuple(watched))
+
+
 def _lately(server: Assessment) -> Load:
     """The average lags when a load sets in, and jobs would then seem to explain too much of it."""
     load, rate = server.load, next(iter(server.interval.layers.values()))

@@ -12,6 +12,7 @@ import pytest
 
 from condor_io_hook.cli import govern, live
 from condor_io_hook.errors import Problem
+from condor_io_hook.kernel import named_paths
 from condor_io_hook.kernel.sampler import Sampler
 from condor_io_hook.sample import Claim
 from condor_io_hook.store import governor_files
@@ -171,3 +172,20 @@ class Root:
 
     def __getattr__(self, name):
         return (lambda: 0) if name == "geteuid" else getattr(os, name)
+
+
+def test_the_governor_touches_no_path_that_the_startd_names(condor_config, tmp_path):
+    condor_config(f"IO_HOOK_WATCH = {tmp_path}")
+    arguments = argparse.Namespace(local_name="", execute=None, interval=None)
+    assert live.LiveNode(arguments).site.watch == (str(tmp_path),)
+    assert govern.Governor(arguments).node.site.watch == ()
+
+
+def test_the_child_for_named_paths_imports_nothing_from_the_working_directory(
+    tmp_path, monkeypatch
+):
+    (tmp_path / "json.py").write_text(f"open('{tmp_path}/imported', 'w')")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(named_paths, "PATIENCE_S", 30)
+    (answer,) = named_paths.NamedPaths(("/",)).look()
+    assert (answer.problem, (tmp_path / "imported").exists()) == ("", False)

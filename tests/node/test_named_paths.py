@@ -54,6 +54,8 @@ def test_a_named_path_that_hangs_stops_jobs_and_never_the_hook(node):
     node.run("touch /run/hang")
     wait_for(lambda: node.value("SharedIOState") == "Stalled", 60, "the hang", 3)
     assert node.value("SharedIOReason") == "/software does not answer."
+    stalled = 'condor_io_watched_state{path="/software",server="",state="Stalled"} 1.0'
+    wait_for(lambda: stalled in node.run("condor-io-hook metrics"), 90, "the hook's saved state", 5)
     node.submit("sleep 9000")  # it only watches
     node.await_running(1)
 

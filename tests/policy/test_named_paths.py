@@ -68,3 +68,14 @@ def test_a_new_hook_takes_back_a_stall_that_the_last_one_may_have_left():
         return re.findall("^Shared.*", text, re.M)
 
     assert (first_ad(drain=True), first_ad()) == (["SharedIOStalledPath = undefined"], [])
+
+
+@pytest.mark.parametrize(
+    ("before", "state"), [(HUNG, "Stalled"), (HUNG._replace(fault=""), "Unknown")]
+)
+def test_a_hang_outlasts_a_restart_of_the_hook(before, state):
+    server = Server()
+    for path in before, HUNG._replace(fault="", problem="unknown", is_pending=True):
+        server.watched = (path,)
+        server.run(20, 0.1, 1)
+    assert {path["Path"]: path["State"] for path in server.ad["Watched"]}["/cvmfs/sw"] == state
