@@ -62,6 +62,7 @@ class Server:
         self.clock, self.in_flight = 1000.0, 0
         self.counts = dict.fromkeys(self.KINDS, (0, 0, 0, 0, 0))
         self.waits, self.watched, self.reports = None, (), []
+        self.execute = Storage("/e")
         self.samples = []
         self._step()
 
@@ -89,7 +90,7 @@ class Server:
         jobs = {slot: Cgroup(n, {}) for n, slot in enumerate(slots, 1)}
         time = 1_700_000_000 + self.clock
         sample = Sample(
-            self.clock, time, "boot", (Storage("/e"),), {}, {"p": Parent(1, {}, 0, {}, jobs, {})},
+            self.clock, time, "boot", (self.execute,), {}, {"p": Parent(1, {}, 0, {}, jobs, {})},
             "", 0, {}, claims_until=int(time), watched=self.watched, waits=self.waits,
             claims={s: Claim(f"user{n}@x", f"{n}.0", 1) for n, s in enumerate(slots, 1)},
             nfs={"0:51": mount},

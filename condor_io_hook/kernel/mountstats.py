@@ -36,9 +36,12 @@ _HEADER = re.compile(r"(?:device )?(\S+) mounted on (\S+) with fstype nfs4?(?!\S
 
 
 class NfsReader:
-    """For one list of mounts. A mount whose counters have not changed is not parsed again."""
+    """For one list of mounts. With an automounter that changes often, and a new reader takes over.
 
-    def __init__(self, root: str, mounts: list[Mount]) -> None:
+    A mount whose counters have not changed is not parsed again.
+    """
+
+    def __init__(self, root: str, mounts: list[Mount], earlier: NfsReader | None = None) -> None:
         self._root = root
         self._by_place = {(m.source, m.point): m for m in mounts if m.type in TYPES}
         self._points: dict[str, list[str]] = {}  # mounts with one number share their counters
@@ -53,7 +56,12 @@ class NfsReader:
             way = server, *map(options.get, ("addr", "vers", "proto", "port"))
             self._connections[firsts.setdefault(way, mount.number)] = server
         self._headers: dict[str, Mount | None] = {}
-        self._seen: dict[str, tuple[str, NfsMount]] = {}
+        self._seen: dict[str, tuple[str, NfsMount]] = {
+            number: (text, mount)
+            for number, (text, mount) in (earlier._seen if earlier else {}).items()
+            if list(mount.points) == self._points.get(number)
+            and (mount.export, mount.points[0]) in self._by_place
+        }
 
     def read(self) -> tuple[dict[str, NfsMount], dict[str, NfsServer]]:
         """Return the mounts by their device numbers, and their servers by name."""

@@ -31,7 +31,6 @@ class Sampler:
 
     cgroups: JobCgroups
     _finder: StorageFinder
-    _nfs: NfsReader
     only_for_ads = False  # they have no use for a job's CPU limit
 
     def __init__(self, site: Site) -> None:
@@ -41,7 +40,7 @@ class Sampler:
             if directory != site.execute:
                 self._slots.setdefault(directory, []).append(slot)
         self._probes = [DirectoryProbe(directory) for directory in self._slots]
-        self._named = NamedPaths(site.watch)
+        self._named, self._nfs = NamedPaths(site.watch), NfsReader("", [])
         self._watched: tuple[Storage, ...] = ()
         self._boot: str | None = None
         self._ext4: list[Ext4Errors] = []  # these three by directory, like the probes
@@ -140,7 +139,7 @@ class Sampler:
         zfs_members = self._udev.zfs_members if self._udev else lambda pool: []
         reads_nfs = site.reads_nfs and os.path.exists(f"{root}/proc/self/mountstats")
         self._finder = StorageFinder(mounts, Blocks(root, numbers), zfs_members, reads_nfs)
-        self._nfs = NfsReader(root, mounts if reads_nfs else [])
+        self._nfs = NfsReader(root, mounts if reads_nfs else [], self._nfs)
         self._filesystems = [self._finder.filesystem(answer.real_path) for answer in answers]
         names = [*self._slots, *site.execute_aliases, *(answer.real_path for answer in answers)]
         if self._cgroups_of != (root, mounts, names):  # it remembers what each job's file said

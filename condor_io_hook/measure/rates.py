@@ -162,7 +162,10 @@ def by_requests_in_flight(rate: DiskRate) -> DiskRate:
     scale = 1000 * rate.in_flight / (sum(seen.wait_ms for seen in rate.requests) or math.inf)
     requests = tuple(seen._replace(wait_ms=scale * seen.wait_ms) for seen in rate.requests)
     busy = 100.0 * bool(rate.in_flight)
-    return rate._replace(queue=rate.in_flight, busy=busy, requests=requests, consistent=True)
+    calls = rate.calls and rate.calls._replace(queued_ms=0.0)  # they waited for the server's return
+    return rate._replace(
+        queue=rate.in_flight, busy=busy, requests=requests, consistent=True, calls=calls
+    )
 
 
 def _times(disk: Disk) -> tuple[int, ...]:

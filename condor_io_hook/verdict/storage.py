@@ -48,7 +48,11 @@ class Cause(NamedTuple):
         load = self.load
         sent_ms = load.wait_ms - load.queued_ms
         is_quick = sent_ms * load.likely_slowdown < OVERLOAD_SLOWDOWN * load.wait_ms
-        return is_quick and load.queued_ms > sent_ms
+        # Calls also queue while a server restarts, but then there is no steady flow beside them.
+        return is_quick and all(
+            each.queued_ms > each.wait_ms - each.queued_ms >= 10 * OVERLOAD_BUSY
+            for each in (load, self.latest)
+        )
 
 
 @dataclass

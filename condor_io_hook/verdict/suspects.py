@@ -57,7 +57,7 @@ class Suspects:
 
 def suspects(jobs: dict[str, Waits], load: Load, elsewhere: Load) -> tuple[Suspect, ...]:
     """Return the jobs that explain much of a server's load. `elsewhere` is that of the others."""
-    if weighted_iops(load.calls, load.bandwidth) < LEAST_IOPS:
+    if not load.calls or weighted_iops(load.calls, load.bandwidth) < LEAST_IOPS:
         return ()
     # A writer's pages go from dirty to writeback in bursts. Dirty ones alone may be a local disk's.
     writers = {

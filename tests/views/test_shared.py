@@ -4,6 +4,8 @@ import json
 import subprocess
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from rich.console import Console
 
 from condor_io_hook import AdWriter, Recorder, StateFile
@@ -70,12 +72,16 @@ def test_the_metrics_are_valid_and_name_the_server(swamped):
     subprocess.run(command, input=format_metrics(report, True), check=True)
 
 
-def test_a_recording_replays_exactly_and_the_page_shows_the_mount(swamped, tmp_path):
-    with open(tmp_path / "node.rec", "wb") as file:
+def record(server, path):
+    with open(path, "wb") as file:
         recorder = Recorder(file, {})
-        for sample in swamped.samples:
+        for sample in server.samples:
             recorder.add(sample)
         recorder.close()
+
+
+def test_a_recording_replays_exactly_and_the_page_shows_the_mount(swamped, tmp_path):
+    record(swamped, tmp_path / "node.rec")
     last = cli("replay", "--json", tmp_path / "node.rec")[1].splitlines()[-1]
     assert json.loads(last) == json.loads(json.dumps(swamped.ad))
     states = json.loads(cli("report", "--json", tmp_path / "node.rec")[1])["WatchedSecondsInState"]
@@ -126,3 +132,32 @@ def test_pool_says_who_swamps_the_server(swamped, capsys):
     assert [node["Machine"] for node in summary["SharedStorageInTrouble"]] == ["a", "b"]
     show(json.loads(json.dumps(summary, allow_nan=False)), 10)
     assert "fs1 Overloaded 2/4" in " ".join(capsys.readouterr().out.split())
+
+
+def test_the_page_of_a_node_with_execute_on_nfs(tmp_path):
+    server = Server(at_once=1)
+    server.execute = Storage("/data/execute", filesystem="nfs4", nfs="0:51")
+    server.run(180, 16, 5)
+    record(server, tmp_path / "node.rec")
+    states = json.loads(cli("report", "--json", tmp_path / "node.rec")[1])["SecondsInState"]
+    assert states["/data/execute"]["Overloaded"] >= 120
+    assert "/data/execute is on fs1, which is slow" in (tmp_path / "node.html").read_text()
+
+
+AMOUNTS = st.sampled_from([0, 0, 1, 7, 1000, 10**6, 10**12])
+CALLS = st.tuples(*[AMOUNTS] * 5)
+
+
+@given(st.lists(st.tuples(st.sampled_from(Server.KINDS), CALLS, AMOUNTS, AMOUNTS), max_size=12))
+def test_any_counters_give_an_ad_and_a_view(steps):
+    server, log = Server(), ChangeLog()
+    server.execute = Storage("/data/execute", filesystem="nfs4", nfs="0:51")
+    for kind, more, in_flight, amount in steps:
+        server.counts[kind] = tuple(map(sum, zip(server.counts[kind], more)))
+        server.waits = {"slot1_1@node": Waits(1, amount, writeback=amount, beyond_disks=amount)}
+        server.hang(10, in_flight)
+        report = server.reports[-1]
+        ad = json.loads(json.dumps(server.ad, allow_nan=False))
+        assert min(ad["SharedIOPS1"], ad["SharedIOBandwidth1"], ad["SharedIOLatency1"] or 0) >= 0
+        assert sum(job["Percent"] for job in ad["Servers"][0]["Jobs"]) <= 100
+        assert top.view(report, [], log.news(report), ascii_only=True)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from condor_io_hook.publish.shared_sentences import path_reason
 from tests.servers import Server
 
 DISTANCES = [0.1, 1, 10, 80, 300]
@@ -70,3 +71,14 @@ def test_a_stall_needs_calls_that_wait():
     assert set(server.hang(600, in_flight=0)) == {"Healthy"}
     assert server.hang(50) == ["Healthy"] * 3 + ["Stalled"] * 2
     assert server.ad["SharedIOReason"] == "/data is on fs1, which has answered no call for 40 s."
+
+
+@pytest.mark.parametrize("silent_s", [0, 10, 60])
+def test_calls_that_waited_for_a_servers_return_are_no_queue_of_this_node(silent_s):
+    server = Server(at_once=16)
+    server.run(60, 12, 10)
+    server.hang(silent_s, in_flight=12)
+    server.run(10, 72, 10, queued_ms=50_000, others=-60)
+    server.run(60, 12, 10)
+    reasons = [path_reason(report.shared.paths[0]) for report in server.reports]
+    assert [reason for reason in reasons if "own link" in reason] == []
