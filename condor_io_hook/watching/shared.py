@@ -19,7 +19,7 @@ from condor_io_hook.verdict.suspects import Load, Suspects, suspects
 from condor_io_hook.verdict.top_jobs import STANDS_OUT_IOPS
 from condor_io_hook.watching.storage import Watched
 
-MOST_MOUNTS = 32  # that have averages of their own, beside the named ones; the totals cover all
+MOST_MOUNTS = 16  # that have averages of their own, beside the named ones; the totals cover all
 
 
 @dataclass

@@ -90,7 +90,7 @@ def test_the_totals_cover_500_mounts_and_the_busiest_is_named(tree):
     snap(tree, *exports)
     ad = tree.ads()[-1]
     assert ad["SharedIOPS1"] == pytest.approx(1000)
-    assert (len(ad["Watched"]), ad["UnlistedMounts"]) == (32, 468)
+    assert (len(ad["Watched"]), ad["UnlistedMounts"]) == (16, 484)
     assert ad["SharedIOReason"].startswith("/home/400 is on fs1")
 
 
