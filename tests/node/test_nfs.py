@@ -10,15 +10,16 @@ from tests.node.test_counting import operations, watch
 from tests.node.vm import wait_for
 
 slow = pytest.mark.slow
-SPAN_S = 25
+SPAN_S = 10
 
 
 def with_nfsiostat(node, point, command):
-    """Run the command within one interval of nfsiostat. Return the totals of that interval."""
-    text = node.run(
-        f"nfsiostat {SPAN_S} 2 {point} > /run/nfsiostat & sleep 4; {command}; "
-        "kill -0 $!; wait; cat /run/nfsiostat"
-    )
+    """Return the totals of the command. nfsiostat is stopped meanwhile, and does not notice."""
+    text = node.run(f"""
+        rm -f /run/nfsiostat; PYTHONUNBUFFERED=1 nfsiostat {SPAN_S} 2 {point} > /run/nfsiostat &
+        until grep -qs write: /run/nfsiostat; do sleep 0.3; done
+        kill -STOP $!; {command}; kill -CONT $!; wait -f $!; cat /run/nfsiostat
+    """)
     rows = re.findall(r"^\s+(\d+\.\d+\s.*)$", text.rpartition(" mounted on ")[2], re.M)
     (calls, *_), reads, writes = ([float(n) for n in re.findall(r"\d+\.\d+", r)] for r in rows[:3])
     return {
@@ -67,7 +68,8 @@ def test_the_figures_are_those_of_nfsiostat(node, version):
     node.run("umount /mnt/nfs; sleep 1")  # NFS 4 would share its connection with the next
     nfs.mount(node, version, "/mnt/far", nfs.FAR)
     node.run(nfs.NETWORK % "delay 5ms")
-    _, exe_ms = with_nfsiostat(node, "/mnt/far", "load cd /mnt/far then fetch 15")
+    _, exe_ms = with_nfsiostat(node, "/mnt/far", "load cd /mnt/far then fetch 10")
+    time.sleep(6)
     far = next(m for m in node.json_lines("hook")[-1]["Watched"] if m["Path"] == "/mnt/far")
     print(f"a read takes {far['Latency15']:.2f} ms, and for nfsiostat {exe_ms}")
     assert far["Latency15"] == pytest.approx(exe_ms, rel=0.02)
