@@ -20,9 +20,14 @@ MODES = ("Never", "If_Changed", "Always")
 
 def test_with_the_defences_off_the_collector_gets_no_more_updates_than_on_stock(node):
     def updates(mode, hook):
-        """Count over a minute that the startd's own timer, which a reconfig restarts, is not in."""
+        """Count over a minute that holds none of the startd's periodic updates.
+
+        Those come every 300 s from its start, and a reconfig does not move them.
+        """
         node.configure(f"STARTD_CRON_AUTOPUBLISH = {mode}\nIO_HOOK_ADMIT = false", hook=hook)
         time.sleep(10 if hook else 25)
+        started = node.value("DaemonStartTime")
+        wait_for(lambda: 45 < (node.now() - started) % 300 < 225, 150, "a quiet minute", 3)
         before = node.slots("UpdateSequenceNumber")
         time.sleep(60)
         after = node.slots("UpdateSequenceNumber")
