@@ -66,20 +66,22 @@ class Learner:
         if earlier is None or now.clock - earlier.clock > FRESH_S:
             earlier = self.earlier[key] = now
         low, high = sorted((earlier, now))
-        # A volume with limited IOPS saves up for a burst, so deeper bursts are no longer queue.
+        # A volume with limited IOPS saves up for a burst. So deeper bursts are no longer queue,
+        # and only a queue that lasts can prove that the device serves more at once.
         longer, slower = high.queue / low.queue * min(1, high.busy / low.busy), high.ms / low.ms
-        if longer >= CHANGE**2 and 1 / CHANGE < slower < CHANGE:
+        lasting = high.queue / low.queue * high.busy / 100
+        if lasting >= CHANGE**2 and 1 / CHANGE < slower < CHANGE:
             return low.ms
         if key in self.known.bests and not self.known.bests[key].record_ms and slower > 1:
-            self._find_the_knee(low.queue, longer, slower)
+            self._find_the_knee(low.queue, longer, lasting, slower)
         if longer >= CHANGE and slower >= longer**STEEP:
             self.earlier[key] = now
         return None
 
-    def _find_the_knee(self, queue: float, longer: float, slower: float) -> None:
+    def _find_the_knee(self, queue: float, longer: float, lasting: float, slower: float) -> None:
         """Without a sure best, it shows how many requests the device serves at once."""
         known = self.known
-        if longer >= CHANGE * slower >= CHANGE**2:  # it lies between the two points
+        if lasting >= CHANGE * slower >= CHANGE**2:  # it lies between the two points
             at_once = max(known.at_once, queue * longer / slower)
             self.known = known._replace(at_once=at_once, was_full=True)
         elif longer >= CHANGE and slower >= longer**STEEP:

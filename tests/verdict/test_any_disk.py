@@ -299,3 +299,14 @@ def test_bursts_that_a_limited_volume_lets_through_are_no_gain_in_throughput(fir
     for seconds, depth, part in (10, first, 0.91), (10, 4.3, 0.97), (20, queue, busy), (60, 6, 1):
         values = node.run(seconds, jobs, sda=Does([IO(100, 10 * depth)], part))
     assert values["ExecuteIOState"] == "Overloaded"
+
+
+@pytest.mark.parametrize("first", [(1.8, 0.14), (2.6, 0.31), (3.1, 0.45)])
+@pytest.mark.parametrize("ms, busy", [(16, 0.37), (23, 0.45), (28, 0.52), (33, 0.6)])
+def test_bursts_after_a_short_start_prove_neither_a_best_nor_a_knee(first, ms, busy):
+    """The jobs start late in a sample, so the bursts keep the volume busier than they did."""
+    node, (depth, part) = StackNode(), first
+    node.run(10, jobs(6, IO(100 * part)), sda=Does([IO(100 * part, 10 * depth)], part))
+    node.run(30, jobs(6, IO(100)), sda=Does([IO(100, ms)], busy))
+    values = node.run(60, jobs(6, IO(100)), sda=Does([IO(100, 60)], 1))
+    assert (values["ExecuteIOState"], values["ExecuteDeviceBestLatency"]) == ("Overloaded", None)
