@@ -16,6 +16,8 @@ def test_with_stated_loads_a_users_light_jobs_pass_the_heavy_ones_in_the_first_c
     node.set_disk_speed(SLOW_DISK)
     node.install("IO_HOOK_ADMIT = true\nNEGOTIATOR_INTERVAL = 60\nNEGOTIATOR_CYCLE_DELAY = 60")
     node.run("condor_off -fast -negotiator")
+    # The schedd waits only 1 s for the rest of a reply, and starters take the one emulated CPU.
+    node.run(f"chrt --reset-on-fork --fifo -p 1 {node.startd_pid()}")
     node.run("load read 25")  # the node has seen its disk at work before
     node.submit("read 9000", 8, extra=HEAVY)
     node.submit("read 9000 1", 8, extra="+ExpectedIOPS = 1")
