@@ -24,7 +24,8 @@ PAGES = [PROJECT / "README.rst"] + [
     )
 ]  # fmt: skip
 FOR_DEVELOPERS = ("tests/", "packaging/")  # .ci/run has these
-INLINE = ("condor-io-hook ", "journalctl ", "condor_reconfig")
+RESTART_SCHEDD = "condor_restart -fast -schedd"
+INLINE = ("condor-io-hook ", "journalctl ", "condor_reconfig", RESTART_SCHEDD)
 LIBRARIES = "setuptools wheel htcondor psutil pyudev rich matplotlib prometheus_client"
 
 
@@ -68,7 +69,9 @@ def test_every_command_and_setting(node, tmp_path):
     node.add_load()
     node.submit("read 9000 30", extra="+UsingLotsOfDiskIOPS = True\n+MaxOwnJobsPerMachine = 3")
     node.await_running(1)
-    startd, printed = node.startd_pid(), {}
+    processes = "pgrep -x condor_startd; pgrep -o -u alice -x load"
+    wait_for(lambda: node.call(processes).returncode == 0, 60, "the job's process")
+    startd_and_job, printed, complaints = node.run(processes), {}, []
 
     steps = [example for page in PAGES for example in examples(page)]
     steps.sort(key=lambda example: "uninstall" in example[1])
@@ -77,8 +80,16 @@ def test_every_command_and_setting(node, tmp_path):
             continue
         if kind == "ini":
             node.configure(text, f"70-example-{number}.conf")
-            assert node.value("ExecuteIOProblem") == ""
-            assert [n for n in node.doctor()[1] if not n.startswith(("governor", "disk:"))] == []
+            if "IO_HOOK_LEARN" in text:
+                wait_for(lambda: "made no pass" not in str(node.doctor()), 120, "the learner", 5)
+            found = [n for n in node.doctor()[1] if not n.startswith(("governor", "disk:"))]
+            complaints += [
+                (text, each) for each in (node.value("ExecuteIOProblem"), *found) if each
+            ]
+        elif text == RESTART_SCHEDD:
+            node.run(text)
+            restarted = "grep -c 'STARTING UP' /var/log/condor/SchedLog"
+            wait_for(lambda c=restarted: int(node.run(c)) > 1 and node.running(), 120, text, 3)
         elif text == "condor-io-hook measure":  # test_measure.py has it on an idle disk
             assert node.call(text).stdout == b"vdb was not measured: it is busy\n"
         else:
@@ -90,6 +101,7 @@ def test_every_command_and_setting(node, tmp_path):
     def output(start):
         return next(text for command, text in printed.items() if command.startswith(start))
 
+    assert complaints == []
     assert " vdb" in output("condor_status -af Name ExecuteIOPS1")
     assert "alice@" in output("condor_status -constraint 'JobIOPS1")
     assert output("condor-io-hook replay").count("ExecuteIOPS1 = ") == 5
@@ -102,4 +114,4 @@ def test_every_command_and_setting(node, tmp_path):
     wait_for(lambda: not node.hook_pid(), 60, "removal")
     node.submit("sleep 9000", user="bob", extra="rank = -(ExecuteIOSlowdown1 ?: 1.5)")
     node.await_running(2)
-    assert (node.startd_pid(), node.evicted(), node.limits()) == (startd, [], [])
+    assert (node.run(processes), node.limits()) == (startd_and_job, [])
