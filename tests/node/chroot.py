@@ -19,7 +19,7 @@ hostname node
 exec chroot root env -i PATH=/usr/sbin:/usr/bin bash -ec '
     ip link set lo up
     chmod 755 /run
-    install -d -o condor -g condor /scratch/execute /run/condor /run/lock/condor
+    install -d -o condor -g condor /scratch/execute /run/{,lock/}condor /var/{log,spool}/condor
     echo ready
     while sleep 1000; do :; done'
 """
