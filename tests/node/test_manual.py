@@ -91,7 +91,10 @@ def test_every_command_and_setting(node, tmp_path):
             restarted = "grep -c 'STARTING UP' /var/log/condor/SchedLog"
             wait_for(lambda c=restarted: int(node.run(c)) > 1 and node.running(), 120, text, 3)
         elif text == "condor-io-hook measure":  # test_measure.py has it on an idle disk
+            node.background("reader", "load read 9000")
+            wait_for(lambda: node.value("ExecuteDeviceBusy1") > 30, 90, "a busy disk", 3)
             assert node.call(text).stdout == b"vdb was not measured: it is busy\n"
+            node.run("systemctl stop reader")
         else:
             printed[text] = node.run(f"cd /root/work/clone; {text}", timeout=900)
             if "condor_reconfig" in text and "05-io-hook" in node.run("ls /etc/condor/config.d"):
