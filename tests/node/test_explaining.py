@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from tests.node import nfs
 from tests.node.node import SLOW_DISK, as_user
 from tests.node.prometheus import Prometheus, dashboard_queries
 from tests.node.test_policy import QUICK_EVICTION, TAG
@@ -116,7 +117,10 @@ def test_job_with_real_tools_and_silent_daemons(quick_node):
 
 @pytest.mark.slow
 def test_the_recorder_and_prometheus_show_a_flood_afterwards(node, tmp_path, condor_config):
-    node.run("mkfs.ext4 -qF -m0 /dev/vdc 8M; mount /dev/vdc /mnt; install -d -o condor /mnt/flight")
+    node.run("mkfs.ext4 -qF -m0 /dev/vdd 8M; mount /dev/vdd /mnt; install -d -o condor /mnt/flight")
+    nfs.serve(node)  # for the dashboard's panels of shared storage
+    nfs.mount(node, "4.2", "/nfs")
+    node.background("reader", "load cd /nfs then fetch 9000 2")
     node.install("IO_HOOK_RECORD = 100kB\nIO_HOOK_RECORD_DIR = /mnt/flight")
     node.set_disk_speed(SLOW_DISK)
     with Prometheus(node, tmp_path) as prometheus:
@@ -128,6 +132,7 @@ def test_the_recorder_and_prometheus_show_a_flood_afterwards(node, tmp_path, con
         assert [query for query in dashboard_queries() if not prometheus.query(query)] == []
         assert prometheus.query('condor_io_state{state="Overloaded"}') == [1]
 
+    node.run("systemctl stop reader; umount /nfs")
     node.clear()
 
     def says(words):
