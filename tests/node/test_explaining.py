@@ -126,12 +126,13 @@ def test_the_recorder_and_prometheus_show_a_flood_afterwards(node, tmp_path, con
     with Prometheus(node, tmp_path) as prometheus:
         node.submit("read 9000", 8)
         node.await_state("Overloaded", 180)
-        since = node.run("date -Iseconds").strip()
+        since, began = node.run("date -Iseconds").strip(), node.now()
         overloaded = "increase(condor_io_overloaded_seconds_total[1h])"
         wait_for(lambda: sum(prometheus.query(overloaded)) > 20, 240, "the counter", 5)
         assert [query for query in dashboard_queries() if not prometheus.query(query)] == []
         assert prometheus.query('condor_io_state{state="Overloaded"}') == [1]
 
+    wait_for(lambda: node.direct("ExecuteIOUpdateTime") > began + 40, 90, "four samples of it", 3)
     node.run("systemctl stop reader; umount /nfs")
     node.clear()
 
