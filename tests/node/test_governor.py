@@ -151,10 +151,12 @@ def test_background_jobs_get_only_spare_cpu(node, config, unit, where):
     node.submit("await_file then spin 9000", 2, extra=f"requirements = !({where})")
     node.await_running(4)
     wait_for(lambda: node.call(f"cat {PARENT}/*/cpu.idle").stdout.count(b"1") == 2, 60, "idle jobs")
-    node.run("touch /run/go; sleep 5")
+    # Under emulation, each question that we ask the startd takes seconds of CPU, and the
+    # negotiator, which no real worker has, a good part of a core.
+    node.run("pkill -STOP -f 'io.hook (run|govern)'; pkill -STOP condor_negotiat")
+    node.run("touch /run/go; sleep 10")
     contended = part_of_cpu()
-    # Under emulation the negotiator, which no real worker has, takes a good part of a core.
-    node.run("condor_rm alice; pkill -STOP condor_negotiat; sleep 15")
+    node.run("condor_rm alice; sleep 15")
     alone = part_of_cpu()
     print(f"background jobs have {contended:.2%} of the CPU, and {alone:.1%} alone")
     assert (contended < 0.01, alone > 0.9) == (True, True)
