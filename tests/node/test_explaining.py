@@ -162,7 +162,9 @@ def test_the_recorder_and_prometheus_show_a_flood_afterwards(node, tmp_path, con
     archive = node.call("tar -c -C /mnt flight || true").stdout
     subprocess.run(["tar", "-x", "-C", tmp_path], input=archive, check=True)
     condor_config(f"IO_HOOK_RECORD_DIR = {tmp_path}/flight")
-    assert cli("report", "--since", since, "--output", tmp_path / "page.html")[0] == 0
+    until = node.run("date -Iseconds").strip()  # the node's clock is behind ours
+    span = "--since", since, "--until", until
+    assert cli("report", *span, "--output", tmp_path / "page.html")[0] == 0
     page = (tmp_path / "page.html").read_text()
     assert re.search(r"Overloaded [1-9]\d%", page)
     assert "alice@" in page
