@@ -59,10 +59,14 @@ class Patient:
         node.write("/usr/local/bin/watch", WATCH, "755")
         node.background("watch", "/usr/local/bin/watch")
         wait_for(self.looks, 60, "the watch", 1)
-        node.forget()
-        # Both averages must begin at one moment. The hook first saves with its first rates.
-        saved, now, uptime, _ = map(float, node.run(FIRST_SAVE).split())
-        self._beginnings = [uptime - (now - saved) - FIRST_INTERVAL_S]
+        self._beginnings = []
+        self.forget()
+
+    def forget(self):
+        """Both averages must begin at one moment. The hook first saves with its first rates."""
+        self.node.forget()
+        saved, now, uptime, _ = map(float, self.node.run(FIRST_SAVE).split())
+        self._beginnings.append(uptime - (now - saved) - FIRST_INTERVAL_S)
 
     def kill_without_state(self):
         """The next hook rightly begins its averages afresh, and so must we."""

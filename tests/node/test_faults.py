@@ -81,7 +81,7 @@ def test_the_clock(node):
         time.sleep(30)
         patient.starts_a_job()
     with patient.fault("a fresh hook that finds a job from the future"):
-        node.forget()
+        patient.forget()
         wait_for(lambda: node.slots(constraint="JobIOPS1 > 15"), 60, "the job's own load", 3)
     for name in "the clock right again", "the clock an hour ahead":
         with patient.fault(name):
