@@ -149,7 +149,7 @@ def test_background_jobs_get_only_spare_cpu(node, config, unit, where):
         extra=f"requirements = {where}\nrequest_cpus = 2",
     )
     node.submit("await_file then spin 9000", 2, extra=f"requirements = !({where})")
-    node.await_running(4)
+    wait_for(lambda: node.call("pgrep -cx load").stdout == b"4\n", 180, "the four processes", 3)
     wait_for(lambda: node.call(f"cat {PARENT}/*/cpu.idle").stdout.count(b"1") == 2, 60, "idle jobs")
     # Under emulation, each question that we ask the startd takes seconds of CPU, and the
     # negotiator, which no real worker has, a good part of a core.
