@@ -58,8 +58,10 @@ def test_awkward_jobs(node):
         started, cluster = time.monotonic(), node.submit(dd, 200, "bob", "executable = /bin/dd")
         wait_for(lambda: len(node.queue("ProcId")) == 1, 900, "200 jobs", 10)
         print(f"they took {time.monotonic() - started:.0f} s")
-    clean = f"ClusterId == {cluster} && ExitCode == 0 && NumShadowStarts == 1"
-    assert len(node.queue("ProcId", constraint=clean, tool="condor_history")) == 200
+    ending = "ExitCode", "NumShadowStarts", "NumJobStarts", "VacateReason"
+    jobs = node.queue(*ending, constraint=f"ClusterId == {cluster}", tool="condor_history")
+    assert [job for job in jobs if (job["ExitCode"], job["NumShadowStarts"]) != (0, 1)] == []
+    assert len(jobs) == 200
 
 
 # Without these, HTCondor itself answers a step of an hour by restarting, or by ending claims.
