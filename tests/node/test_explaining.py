@@ -169,9 +169,10 @@ def test_the_recorder_and_prometheus_show_a_flood_afterwards(node, tmp_path, con
     assert re.search(r"Overloaded [1-9]\d%", page)
     assert "alice@" in page
 
-    # A sample of an idle node has some 60 bytes, so only a small room fills in minutes.
+    # A sample of an idle node has some 60 bytes, so the oldest file is padded to fill the room.
+    node.run("truncate -s 52k /mnt/flight/0000000001-*")
     node.configure(
-        "IO_HOOK_RECORD = 50kB\nIO_HOOK_RECORD_DIR = /mnt/flight\nIO_HOOK_INTERVAL = 0.5"
+        "IO_HOOK_RECORD = 100kB\nIO_HOOK_RECORD_DIR = /mnt/flight\nIO_HOOK_INTERVAL = 0.5"
     )
     sizes = []
     while "0000000001-" in node.run("ls /mnt/flight") or len(sizes) < 5:
@@ -179,4 +180,4 @@ def test_the_recorder_and_prometheus_show_a_flood_afterwards(node, tmp_path, con
         assert len(sizes) < 100
         time.sleep(2)
     print(f"the recorder had at most {max(sizes)} bytes")
-    assert max(sizes) <= 50_000
+    assert max(sizes) <= 100_000
