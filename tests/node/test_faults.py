@@ -123,8 +123,11 @@ def test_the_disk(node):
     node.run("mount --bind /mnt /scratch")
     wait_for(lambda: node.value("ExecuteIODevices") == "vdc", 60, "the new disk")
     skip = len(patient.looks())
-    patient.starts_a_job()
+    time.sleep(20)
+    assert not any(look.refuses for look in patient.looks()[skip:])
+    patient.starts_a_job()  # which runs alone, since this disk is not yet known
+    wait_for(lambda: not patient.looks()[-1].refuses, 30, "room for the next job", 2)
     looks = patient.looks()[skip:]
     assert max(value for look in looks for value in look.iops.values()) < 1
-    assert not any(look.refuses or look.acts for look in looks)
+    assert not any(look.acts for look in looks)
     patient.is_unhurt()
