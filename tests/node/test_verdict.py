@@ -72,6 +72,11 @@ def test_a_job_has_its_own_values_and_the_next_never_does(node, config):
     heavy = node.submit("read 60 100", extra=alone)
     node.await_running(1)
     following = node.submit("sleep 25", extra=f"{alone}\n+Next = true")
+    # Sleeping between reads overshoots, by more on a slow host, so the disk's count is the truth.
+    wait_for(lambda: node.call("pgrep -u alice -x load").stdout, 60, "the job's process")
+    count = "date +%s.%N; awk '{print $1}' /sys/block/vdb/stat"
+    start, before, end, after = map(float, node.run(f"{count}; sleep 40; {count}").split())
+    by_the_disk = (after - before) / (end - start)
     seen = {heavy: [], following: []}
 
     def look():
@@ -82,12 +87,12 @@ def test_a_job_has_its_own_values_and_the_next_never_does(node, config):
     wait_for(look, 240, "both jobs")
     names = "JobIOPSUsage", "JobIOPSAverageUsage", "JobIOBandwidthAverageUsage", "NumJobStarts"
     second, first = wait_for(lambda: node.queue(*names, tool="condor_history")[:2], 30, "history")
-    print(seen[heavy][-1], first, second)
+    print(seen[heavy][-1], first, second, by_the_disk)
     assert {slot["Name"] for slot in seen[following]} == {seen[heavy][-1]["Name"]}
     assert {slot["JobIOPS1"] for slot in seen[following]} == {None}
     assert list(second.values()) == [None, None, None, 1]
-    # Sleeping between reads overshoots a little, so the disk's own count is the truth.
-    assert 80 < first["JobIOPSAverageUsage"] <= first["JobIOPSUsage"] <= 101
+    assert first["JobIOPSAverageUsage"] == pytest.approx(by_the_disk, rel=0.05)
+    assert first["JobIOPSAverageUsage"] <= first["JobIOPSUsage"] <= 101
     assert first["JobIOBandwidthAverageUsage"] == pytest.approx(
         4096 * first["JobIOPSAverageUsage"], rel=0.01
     )
