@@ -28,6 +28,11 @@ def test_every_phase_with_no_setting_changed(node, speed):
         phase("starting", 0)
         node.submit(load, count)
         node.await_running(total)
+        # The schedd calls a job running before its starter has started it.
+        running = node.now()
+        processes = "pgrep -c -u alice -x load || true"
+        wait_for(lambda: int(node.run(processes)) >= total, 120, "the jobs' processes")
+        print(f"{kind}: the last process started {node.now() - running} s after its job")
         phase(kind, seconds)
 
     def end_load():
