@@ -14,7 +14,7 @@ from tests.phases import check_phases
 @pytest.mark.slow
 @pytest.mark.parametrize("speed", [1, 0.1, 3])
 def test_every_phase_with_no_setting_changed(node, speed):
-    """With KEEP_RECORDINGS=DIR, the run is stored there for tests/test_recorded_runs.py."""
+    """With KEEP_RECORDINGS=DIR, the run is stored there for tests/verdict/test_verdict.py."""
     node.set_disk_speed(speed)
     node.install()
     node.background("record", "condor-io-hook record /run/run.rec")
@@ -43,15 +43,23 @@ def test_every_phase_with_no_setting_changed(node, speed):
         node.await_state("Healthy", 200)
         time.sleep(15)
 
-    try:
-        phase("idle", 25)
+    def writers():
         start("write 1000", 8, 8, "writers", 80)
-        end_load()
+
+    def readers_and_a_hang():
         start("read 1000", 1, 1, "one job", 60)
         start("read 1000", 11, 12, "readers", 80)
         node.set_disk_speed(0)
         phase("hung", 70)
-        end_load()
+
+    # The fastest disk takes 550 ms for a write of 3 MB, which on a disk that is not known is only
+    # Busy (docs/disks.rst). So there the readers show the disk first.
+    floods = (readers_and_a_hang, writers) if speed > 1 else (writers, readers_and_a_hang)
+    try:
+        phase("idle", 25)
+        for flood in floods:
+            flood()
+            end_load()
         start("write 1000", 1, 1, "one job", 60)
         end_load()
         phase("end", 0)
