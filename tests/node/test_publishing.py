@@ -79,7 +79,8 @@ def test_device_figures_agree_with_iostat(node):
         ("ExecuteDeviceBandwidth15", 1024 * (float(iostat["rkB/s"]) + float(iostat["wkB/s"]))),
         ("ExecuteDeviceLatency15", float(iostat["r_await"])),
         ("ExecuteDeviceQueue15", float(iostat["aqu-sz"])),
-        ("ExecuteDeviceBusy15", float(iostat["%util"])),
+        # The kernel rounds busy time up to clock ticks, which can make it more than the queue.
+        ("ExecuteDeviceBusy15", min(float(iostat["%util"]), 100 * float(iostat["aqu-sz"]))),
     ):
         print(f"{attribute}: {ours[attribute]:.2f}, iostat {figure:.2f}")
         assert ours[attribute] == pytest.approx(figure, rel=0.02)
