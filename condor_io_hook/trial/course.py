@@ -102,15 +102,19 @@ class Course:
         return Result(self._figures, self._unknown, is_full)
 
     def _all_figures(self) -> None:
-        some, many = self._in_data(CROWDED, SOME, share=0.14), self._in_data(CROWDED, MANY, 0.17)
+        some, began = self._in_data(CROWDED, SOME, share=0.14), time.monotonic()
+        many = self._in_data(CROWDED, MANY, 0.17)
+        # A crowd takes this long to start and to drain, and one of large reads will do so too.
+        overrun_s = time.monotonic() - began - (many.ended - many.began)
         self._find("iops", lambda: self._iops(some, many))
         # A lone reader cannot keep up more than the most.
         least_ms = 1000 / self._figures["iops"] if "iops" in self._figures else 0
         self._figures["read_ms"] = max(self._read_ms(share=0.25), least_ms)
-        if self._left_s() < LARGE_READS_S:  # even their start would overrun the deadline
+        if (usable_s := self._left_s() - overrun_s) < LARGE_READS_S:
             self._unknown.update(dict.fromkeys(("large_read_ms", "bandwidth"), TOO_LITTLE_TIME))
             return
-        crowded, alone = self._in_data(STREAMED, SOME, 0.15), self._in_data(STREAMED, 1, 0.13)
+        crowded = self._in_data(STREAMED, SOME, 0.15 * usable_s / (usable_s + overrun_s))
+        alone = self._in_data(STREAMED, 1, share=self._shares_left)
         self._find("large_read_ms", lambda: _latency_ms(_settled(self._whole(alone)), least=4))
         self._find("bandwidth", lambda: self._bandwidth(crowded))
 

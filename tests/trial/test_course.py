@@ -112,3 +112,26 @@ def test_a_burst_is_not_the_best(measure):
 
     figures = measure(Limited()).figures
     assert (figures["read_ms"], figures["iops"]) == pytest.approx((5, 200), rel=0.05)
+
+
+class SlowToStartAndEnd(Model):
+    """Threads take time to start, and the reads in flight must end after a run's time is up."""
+
+    def run(self, place, size, depth, seconds):
+        run = super().run(place, size, depth, seconds)
+        self.now += 0.8 * depth / (course.SOME if size == LARGE else course.MANY)
+        return run
+
+
+def test_a_crowded_runs_start_and_end_leave_time_for_the_last_run(measure):
+    figures, unknown, _ = measure(SlowToStartAndEnd())
+    assert unknown == {}
+    assert figures["large_read_ms"] == pytest.approx(18.5, rel=0.05)
+
+
+@pytest.mark.parametrize("seconds", [half / 2 for half in range(6, 21)])
+def test_it_ends_well_before_its_deadline(measure, seconds):
+    """A reader that is late loses all its figures, and its disk is said not to answer."""
+    figures = measure(model := SlowToStartAndEnd(), seconds).figures
+    assert figures["read_ms"] == pytest.approx(8.04, rel=0.01)
+    assert model.now < seconds - 0.3
