@@ -77,9 +77,11 @@ def test_the_figures_are_those_of_nfsiostat(node, version):
 
 def await_state(node, state, seconds):
     began = time.monotonic()
-    wait_for(lambda: node.value("SharedIOState") == state, seconds, state, 3)
-    reason = node.value("SharedIOReason")
-    print(f"{state} after {time.monotonic() - began:.0f} s: {reason}")
+    try:
+        wait_for(lambda: node.value("SharedIOState") == state, seconds, state, 3)
+    finally:
+        found, reason = node.value("SharedIOState"), node.value("SharedIOReason")
+        print(f"{found} after {time.monotonic() - began:.0f} s: {reason}")
     return reason
 
 
