@@ -194,6 +194,7 @@ def test_the_two_jobs_that_load_nfs_are_named_and_no_bystander(node):
             named = [ad["Servers"][0]["Jobs"] for ad in ads]
             scores[load, who] = sum({job["Slot"] for job in jobs} == slots for jobs in named)
             print(load, who, scores[load, who], ads[-1]["SharedIOReason"])
+            print(*([job["Slot"] for job in jobs] for jobs in named))
         assert load == "stat" or {job["Certainty"] for job in named[-1]} == {"counted"}
         node.run("condor_rm alice")
         wait_for(lambda: not node.queue("ProcId", constraint='Owner == "alice"'), 120, "the end", 3)
