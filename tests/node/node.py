@@ -178,6 +178,14 @@ class Pool:
     def await_running(self, count, constraint="true", seconds=180):
         wait_for(lambda: self.running(constraint) >= count, seconds, f"{count} running jobs", 3)
 
+    def await_processes(self, count=1, seconds=180, every=3):
+        """Wait for alice's loads. The schedd calls a job running before its process has started."""
+
+        def started():
+            return len(self.call("pgrep -u alice -x load").stdout.split()) >= count
+
+        wait_for(started, seconds, f"{count} processes of jobs", every)
+
     def await_empty_queue(self, seconds=180):
         wait_for(lambda: not self.queue("ClusterId"), seconds, "an empty queue", 3)
 

@@ -51,7 +51,7 @@ class Patient:
         node.run("systemctl start condor-io-governor")
         node.submit("await_file then read 9000 20", extra="job_lease_duration = 86400")
         # The queue calls a job running some seconds before its process is there.
-        wait_for(lambda: node.run("pgrep -u alice -x load || true"), 180, "the job", 2)
+        node.await_processes(every=2)
         node.run("touch /run/go")
         time.sleep(8)
         self.processes = self._processes()

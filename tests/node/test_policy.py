@@ -266,7 +266,7 @@ def test_draining_and_the_defrag_recipe(node):
     # The drain ends with the job, so one that went at the first signal would leave nothing to see.
     node.submit("sleep 9000", extra="max_job_retirement_time = 9000\nkill_sig = SIGCONT")
     # The queue says Running earlier, while the starter still needs to write to the disk.
-    wait_for(lambda: node.call("pgrep -u alice -x load").stdout, 180, "the job's process", 3)
+    node.await_processes()
 
     node.run("mount -o remount,bind,ro /scratch")
     node.await_state("Stalled", 30)

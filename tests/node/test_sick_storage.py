@@ -25,7 +25,7 @@ def test_a_full_thin_pool(node, request):
     limits = "STARTD_ENFORCE_DISK_LIMITS = true\nRESERVED_DISK = 0\n"
     node.install(limits + VOLUMES["thin"], restart=True)
     node.submit("await_file then write 9000", extra="request_disk = 300M")
-    wait_for(lambda: node.call("pgrep -u alice -x load").stdout, 180, "the job", 3)
+    node.await_processes()
     # Another volume takes all but a little of the pool.
     node.run("lvcreate -qq -T jobs/pool -V 400M -n filler")
     node.run("dd if=/dev/zero of=/dev/jobs/filler bs=4M count=85 oflag=direct status=none")

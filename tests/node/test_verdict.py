@@ -28,10 +28,8 @@ def test_every_phase_with_no_setting_changed(node, speed):
         phase("starting", 0)
         node.submit(load, count)
         node.await_running(total)
-        # The schedd calls a job running before its starter has started it.
         running = node.now()
-        processes = "pgrep -c -u alice -x load || true"
-        wait_for(lambda: int(node.run(processes)) >= total, 120, "the jobs' processes")
+        node.await_processes(total, 120, every=1)
         print(f"{kind}: the last process started {node.now() - running} s after its job")
         phase(kind, seconds)
 
@@ -86,7 +84,7 @@ def test_a_job_has_its_own_values_and_the_next_never_does(node, config):
     node.await_running(1)
     following = node.submit("sleep 25", extra=f"{alone}\n+Next = true")
     # Sleeping between reads overshoots, by more on a slow host, so the disk's count is the truth.
-    wait_for(lambda: node.call("pgrep -u alice -x load").stdout, 60, "the job's process")
+    node.await_processes(seconds=60, every=1)
     count = "date +%s.%N; awk '{print $1}' /sys/block/vdb/stat"
     start, before, end, after = map(float, node.run(f"{count}; sleep 40; {count}").split())
     by_the_disk = (after - before) / (end - start)
