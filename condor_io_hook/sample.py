@@ -78,8 +78,8 @@ class Waits(NamedTuple):
     sleeps: float = 0.0  # of those tasks
     local_requests: float = 0.0  # on any block device, like the next
     local_written: float = 0.0  # bytes
-    dirty: float = 0.0  # bytes at this moment, like the next
-    writeback: float = 0.0
+    dirty: float = 0.0  # bytes at this moment
+    writeback: float = 0.0  # the same, or the dirty bytes that have been written since the last one
     beyond_disks: Optional[float] = None  # bytes that no block device has seen; this takes root
 
 

@@ -19,6 +19,7 @@ from condor_io_hook.kernel.files import names, read
 from condor_io_hook.sample import Sample, Waits
 
 LOADED_CALLS = 5  # a second; with fewer there is nobody to look for
+LONGEST_PAUSE_S = 60  # the kernel sends buffered writes about every half minute
 LOOKS, LOOK_GAP_S, MOST_LOOKED_AT = 20, 0.01, 128
 MOST_TASKS = 4096  # of all jobs together; each job has an equal part
 PATIENCE_S = 2
@@ -32,6 +33,7 @@ class _Job(NamedTuple):
     local: tuple[int, int, int]  # requests, and bytes read and written, on any block device
     dirty: int
     writeback: int
+    clean: int  # the rest of its page cache, with the pages under writeback
     moved: tuple[int, int] | None  # bytes that its processes have read and written
 
 
@@ -42,7 +44,7 @@ class JobWaits:
         self._calls: tuple[float, int] | None = None  # the clock, and the calls of all mounts
         self._cgroups: dict[str, str] = {}  # by process id
         self._jobs: dict[str, _Job] = {}
-        self._read_at = 0.0
+        self._watches_until = self._read_at = 0.0
         self._thread: threading.Thread | None = None
 
     def add_to(self, sample: Sample, cgroups: JobCgroups) -> Sample:
@@ -50,7 +52,9 @@ class JobWaits:
             return sample
         calls = sum(mount.calls for mount in sample.nfs.values())
         before, self._calls = self._calls, (sample.clock, calls)
-        if before and abs(calls - before[1]) < LOADED_CALLS * (sample.clock - before[0]):
+        if before and abs(calls - before[1]) >= LOADED_CALLS * (sample.clock - before[0]):
+            self._watches_until = sample.clock + LONGEST_PAUSE_S
+        elif before and sample.clock > self._watches_until:
             self._jobs = {}
             return sample
         homes = {slot: (cgroups.directories[slot], job.inode) for slot, job in sample.jobs.items()}
@@ -112,17 +116,20 @@ def _read_job(directory: str, inode: int, pids: list[str], most_tasks: int) -> _
     for pid in reversed(pids):
         if len(tasks) < most_tasks:
             tasks += (f"/proc/{pid}/task/{tid}" for tid in names(f"/proc/{pid}/task"))
+    memory = read(f"{directory}/memory.stat", True)  # first, so that io.stat has what has left it
+    cached, shared, dirty, writeback = _numbers(
+        memory, "file", "shmem", "file_dirty", "file_writeback"
+    )
     text = read(f"{directory}/io.stat", True) or ""
     devices = (counters.parse_io_stat(text, re.findall(r"\d+:\d+", text)) or {}).values()
     reads, writes, read_bytes, write_bytes = map(sum, zip((0, 0, 0, 0), *devices))
-    memory = read(f"{directory}/memory.stat", True)
-    dirty, writeback = _numbers(memory, "file_dirty", "file_writeback")
     return _Job(
         inode=inode,
         sleeps={task: _sleeps(task) for task in tasks[:most_tasks]},
         local=(reads + writes, read_bytes, write_bytes),
         dirty=dirty,
         writeback=writeback,
+        clean=cached - shared - dirty,
         moved=_moved(pids) if os.geteuid() == 0 and len(pids) < most_tasks else None,
     )
 
@@ -175,12 +182,15 @@ def _waits(old: _Job, new: _Job, looked: dict[str, tuple[float, float]], elapsed
         kept = max(0, new.dirty - old.dirty)
         reads, writes = (b - a for a, b in zip(old.moved, new.moved))
         beyond = (max(0, reads - read_bytes) + max(0, writes - write_bytes - kept)) / elapsed_s
+    # Writeback to a quick server is mostly over between two samples, and leaves clean pages. The
+    # dirty pages of a deleted file leave none.
+    cleaned = min(old.dirty - new.dirty, new.clean - old.clean - read_bytes)
     return Waits(
         blocked=round(blocked, 2),
         sleeps=round(sleeps, 1),
         local_requests=round(requests / elapsed_s, 2),
         local_written=round(write_bytes / elapsed_s),
         dirty=new.dirty,
-        writeback=new.writeback,
+        writeback=max(new.writeback, cleaned),
         beyond_disks=beyond and round(beyond),
     )

@@ -81,11 +81,11 @@ class SharedStorage:
             interval = nfs.interval(storage, rate, name, rate)
             found[name] = watched.assess(storage, interval, sample, {}, {})
         waits = self.suspects.follow(sample, nfs.elapsed_s)
-        loads = {name: _lately(found[name]) for name in names if name in nfs.servers}
+        loads = {name: _lately(assessment) for name, assessment in found.items()}
         reports = {}
         for name, assessment in found.items():
             jobs: tuple[JobOnStorage, ...] = ()
-            if waits and name in loads and not nfs.servers[name].hung:
+            if waits and not assessment.cause.hung_s:
                 others = (load for other, load in loads.items() if other != name)
                 jobs = tuple(
                     JobOnStorage(slot, sample.claims.get(slot), part, is_counted=by_bytes)

@@ -92,6 +92,23 @@ def write(seconds):
         written += 1
 
 
+def append(seconds, megabytes):
+    """Add so much to a file each second, and leave it to the kernel when to write it."""
+    end, chunk = time.monotonic() + seconds, bytes(int(megabytes) << 20)
+    with open(f"appended-{os.getpid()}", "wb", buffering=0) as file:
+        while time.monotonic() < end:
+            file.write(chunk)
+            time.sleep(1)
+
+
+def temporary(seconds, megabytes):
+    """Fill files in the same way, and delete each before the kernel writes it."""
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        append(14, megabytes)
+        os.unlink(f"appended-{os.getpid()}")
+
+
 def fsync(seconds):
     """Write and sync one block each second."""
     file = os.open(f"synced-{os.getpid()}", os.O_WRONLY | os.O_CREAT | os.O_APPEND)

@@ -94,8 +94,9 @@ def troubles(node):
 
 
 @slow
-@pytest.mark.parametrize("version", ["3", "4.2"])
-def test_a_slowed_server_is_overloaded_and_a_stopped_one_stalled(node, version):
+@pytest.mark.parametrize(("version", "alone_s"), [("3", 0), ("4.2", 30)])
+def test_a_slowed_server_is_overloaded_and_a_stopped_one_stalled(node, version, alone_s):
+    """The jobs set in together, since an emulated node can take minutes to start them all."""
     node.install("IO_HOOK_DRAIN = true")
     wait_for(lambda: not shared_names(node), 30, "an ad without them", 3)
     nfs.serve(node)
@@ -103,8 +104,11 @@ def test_a_slowed_server_is_overloaded_and_a_stopped_one_stalled(node, version):
     nfs.mount(node, version)
     assert "/mnt/nfs" in await_state(node, "Healthy", 60)
 
-    node.submit("cd /mnt/nfs then patch 9000", 12)
-    wait_for(lambda: node.call("pgrep -x load").stdout, 120, "a job")
+    node.submit("await_file then cd /mnt/nfs then patch 9000", 12)
+    node.await_processes(12)
+    if alone_s:  # else the hook has never seen such calls at their best
+        node.run(f"load cd /mnt/nfs then patch {alone_s}")
+    node.run("touch /run/go")
     assert "the server takes" in await_state(node, "Overloaded", 120)
     wait_for(lambda: "users=alice" in node.value("SharedIOServers[0]"), 120, "the user", 3)
     print(pool := node.call("condor-io-hook pool").stdout.decode())
@@ -203,6 +207,29 @@ def test_the_two_jobs_that_load_nfs_are_named_and_no_bystander(node):
     named = [job for ad in ads for job in ad["Servers"][0]["Jobs"]]
     assert [job for job in named if str(job["User"]).startswith("bob")] == []
     assert min(scores.values()) >= 9, scores
+
+
+@slow
+def test_writers_whose_pages_are_sent_every_half_minute_are_named_without_root(node):
+    node.unpack()
+    nfs.serve(node)
+    nfs.mount(node, "3")
+    node.run("sysctl -q vm.dirty_background_ratio=40 vm.dirty_ratio=60")  # as with much memory
+    for load in "await_file then temporary 9000 2", "await_file then append 9000 1":
+        node.submit(load, 2, user="bob")
+    wait_for(lambda: len(node.call("pgrep -x load").stdout.split()) == 4, 180, "jobs", 3)
+    nfs.watch_as_condor(node)
+    node.run("touch /run/go; load cd /mnt/nfs then append 80 3; rm /mnt/nfs/appended-*")
+    assert max(ad["SharedIOBandwidth1"] or 0 for ad in node.json_lines("hook")) > 1e6
+
+    node.submit("cd /mnt/nfs then append 200 2", 2)
+    node.await_processes(2)
+    nfs.next_samples(node, 5)  # until then the server may have got nothing
+    users = [[job["User"] for job in ad["Servers"][0]["Jobs"]] for ad in nfs.next_samples(node, 10)]
+    print(*users)
+    assert users.count(["alice@localhost"] * 2) >= 9
+    named = {job["User"] for ad in node.json_lines("hook") for job in ad["Servers"][0]["Jobs"]}
+    assert named == {"alice@localhost"}
 
 
 @slow

@@ -73,3 +73,14 @@ def test_two_buffered_writers_are_named_although_their_pages_come_in_bursts():
     ads = list(map(json.loads, cli("replay", "--json", DATA / "nfs-writers.rec")[1].splitlines()))
     named = [sorted(job["User"] for job in ad["Servers"][0]["Jobs"]) for ad in ads[1:]]
     assert named == [["alice@localhost"] * 2] * 14
+
+
+def test_a_writer_stays_named_while_the_kernel_gathers_its_next_burst():
+    server, named = Server(), []
+    for dirty in (0, 1e9, 2e9) * 4:
+        server.waits = {"slot1_3@node": Waits(dirty=dirty, writeback=0 if dirty else 2e9)}
+        server.run(10, 0 if dirty else 3, 10, "writes", 1 << 20)
+        named.append([job["User"] for job in server.ad["Servers"][0]["Jobs"]])
+    assert named == [["user3@x"]] * 12
+    server.hang(20)
+    assert server.ad["Servers"][0]["Jobs"] == []
