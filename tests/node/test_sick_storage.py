@@ -20,7 +20,9 @@ def said(node, words, seconds, hook="hook"):
     return ad
 
 
-def test_a_full_thin_pool(node, request):
+def test_a_full_thin_pool(node):
+    # Behind the pool's unwritten pages, the kernel can also stop journald's writes to a disk.
+    node.run("journalctl --relinquish-var")
     node.run("vgcreate -qq jobs /dev/vdc; lvcreate -qq -T jobs/pool -L 400M")
     limits = "STARTD_ENFORCE_DISK_LIMITS = true\nRESERVED_DISK = 0\n"
     node.install(limits + VOLUMES["thin"], restart=True)
@@ -30,11 +32,6 @@ def test_a_full_thin_pool(node, request):
     node.run("lvcreate -qq -T jobs/pool -V 400M -n filler")
     node.run("dd if=/dev/zero of=/dev/jobs/filler bs=4M count=85 oflag=direct status=none")
     watch(node)
-    sent = "/sys/fs/cgroup/*/condor.service/htcondor/io.stat"
-    look = f"date +%T; dmsetup status --noflush; grep dm- /proc/diskstats; cat {sent}"
-    node.write("/run/look", f"while sleep 8; do {look}; done > /run/looks")
-    node.background("look", "bash /run/look")
-    request.addfinalizer(lambda: print(node.run("cat /run/looks")))
     node.run("touch /run/go")
     ad = said(node, "holds requests", 90)
     assert ad["ExecuteIOState"] == "Stalled"
