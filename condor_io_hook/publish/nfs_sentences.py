@@ -32,6 +32,11 @@ def of_server(found: Assessment | DirectoryReport, jobs: tuple[JobOnStorage, ...
             f"answers in {trip}, but calls first wait {queued} in this client's queue: this node "
             f"overloads its own link{_likely(jobs)}"
         )
+    if found.cause.fills_the_send_buffer:
+        return (
+            f"gets more writes than it or the link to it can take: they wait {queued} in this "
+            f"client's queue, and then {trip} for an answer{_likely(jobs)}"
+        )
     best = milliseconds(load.latency_ms / load.likely_slowdown)
     slow = f"is slow: the server takes {trip} for a call, where {best} would be normal"
     slow += f", after {queued} in this client" * (queued_ms > load.latency_ms / 3)

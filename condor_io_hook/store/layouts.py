@@ -53,7 +53,7 @@ LISTS: dict[type, str] = {  # stored as JSON lists, in this order
     storage.Point: "clock iops bandwidth latency_ms queue",
     learning.Point: "queue ms busy clock",
     disk.Recent: "iops weighted_iops wait_ms queue busy judged_ms best_ms guessed_ms discards "
-                 "discard_ms flushes flush_ms queued_ms",
+                 "discard_ms flushes flush_ms queued_ms least_ms",
     job_loads.Job: "started since group stated expected untried came_as_light is_a_try load "
                    "measured_s load_s onset_s heavy_at in_container heavy_s",
     expectations.Outcome: "since load onset_s",

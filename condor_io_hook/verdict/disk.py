@@ -46,6 +46,7 @@ class Recent(NamedTuple):
     flushes: float = 0.0
     flush_ms: float = 0.0
     queued_ms: float = 0.0  # the part of wait_ms that NFS calls spend in this node
+    least_ms: float = 0.0  # what those calls may always take
 
     @property
     def latency_ms(self) -> float:
@@ -145,6 +146,7 @@ class DiskLoad:
             flushes=flushes.rate,
             flush_ms=flushes.wait_ms,
             queued_ms=wait_ms * rate.calls.queued_ms / (rate.wait_ms or 1) if rate.calls else 0.0,
+            least_ms=sum(seen.rate * least_ms(seen, rate) for seen in kinds),
         )
 
     @property

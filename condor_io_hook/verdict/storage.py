@@ -5,6 +5,7 @@ from typing import NamedTuple, Optional
 
 from condor_io_hook.measure.averages import Averages, Means
 from condor_io_hook.measure.jobs import JobLoads
+from condor_io_hook.measure.rates import LARGE_REQUEST_BYTES, REQUEST_BYTES, WRITES
 from condor_io_hook.measure.storage import Interval
 from condor_io_hook.sample import Claim, Known, Layer, Sample, Storage
 from condor_io_hook.verdict.blame import Blame
@@ -22,6 +23,7 @@ OWN_WAITING = 2  # a layer whose requests take so much longer than the disks' ha
 DAY_S = 86400
 IDLE_PERCENT, FEW_REQUESTS = 5, 20
 DAEMONS_SHARE = 1 / 3  # the least that the largest of the three parts can have
+SEND_BUFFER_BYTES = 4 << 20  # the most that Linux gives a connection by default
 
 
 class Cause(NamedTuple):
@@ -48,10 +50,26 @@ class Cause(NamedTuple):
         load = self.load
         sent_ms = load.wait_ms - load.queued_ms
         is_quick = sent_ms * load.likely_slowdown < OVERLOAD_SLOWDOWN * load.wait_ms
-        # Calls also queue while a server restarts, but then there is no steady flow beside them.
-        return is_quick and all(
+        return is_quick and self._mostly_queued and not self.fills_the_send_buffer
+
+    @property
+    def fills_the_send_buffer(self) -> bool:
+        """A write in there counts as sent. Either the link or the server is slow to take it."""
+        load = self.load
+        if not (self._mostly_queued and self.main_key.startswith(WRITES)):
+            return False
+        sent_ms = load.wait_ms - load.queued_ms
+        size = (load.weighted_iops / load.iops - 1) * REQUEST_BYTES
+        mostly_fits = sent_ms / 1000 * size <= 2 * SEND_BUFFER_BYTES
+        is_slow = sent_ms >= OVERLOAD_SLOWDOWN * load.least_ms
+        return is_slow and mostly_fits and size >= LARGE_REQUEST_BYTES
+
+    @property
+    def _mostly_queued(self) -> bool:
+        """Calls also queue while a server restarts, but with no steady flow beside them."""
+        return all(
             each.queued_ms > each.wait_ms - each.queued_ms >= 10 * OVERLOAD_BUSY
-            for each in (load, self.latest)
+            for each in (self.load, self.latest)
         )
 
 

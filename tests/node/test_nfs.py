@@ -136,6 +136,7 @@ def test_a_slowed_server_is_overloaded_and_a_stopped_one_stalled(node, version, 
 def test_a_distant_server_is_no_trouble_and_a_full_link_is_this_nodes_own(node):
     nfs.serve(node)
     node.run(nfs.NETWORK % "delay 80ms 8ms")
+    node.run("sysctl -q net.ipv4.tcp_wmem='4096 16384 524288'")  # a small buffer for a slow link
     nfs.mount(node, "3", "/mnt/three", nfs.FAR)
     nfs.mount(node, "4.2", "/mnt/four", nfs.FAR)
     # The hook comes into the middle of a load that never varies, and so cannot have learned.
@@ -155,6 +156,10 @@ def test_a_distant_server_is_no_trouble_and_a_full_link_is_this_nodes_own(node):
     await_state(node, "Overloaded", 120)
     time.sleep(20)
     assert "overloads its own link" in await_state(node, "Overloaded", 10)
+
+    node.run("sysctl -q net.ipv4.tcp_wmem='4096 16384 4194304'")
+    time.sleep(50)
+    assert "it or the link to it" in await_state(node, "Overloaded", 10)
 
 
 BYSTANDERS = {

@@ -57,11 +57,19 @@ def test_long_commits_are_no_overload():
 
 
 @pytest.mark.parametrize(
-    ("trip_ms", "said"), [(11, "overloads its own link"), (400, "the server takes 400 ms")]
+    ("callers", "kind", "size", "trip_ms", "said"),
+    [
+        (500, "writes", 1 << 16, 11, "overloads its own link"),
+        (500, "writes", 1 << 19, 700, "the server takes 700 ms"),  # 56 MiB are on their way
+        (500, "writes", 4096, 400, "the server takes 400 ms"),
+        (40, "reads", 1 << 19, 700, "the server takes 700 ms"),
+        (40, "writes", 1 << 19, 700, "than it or the link to it can take"),  # 4.5 MiB are
+        (15, "writes", 1 << 20, 400, "than it or the link to it can take"),
+    ],
 )
-def test_a_queue_in_the_client_is_told_from_a_slow_server(trip_ms, said):
+def test_a_queue_in_the_client_is_told_from_a_slow_server(callers, kind, size, trip_ms, said):
     server = Server(distance_ms=0, at_once=1000)
-    assert server.run(120, 500, trip_ms, "writes", 1 << 16, queued_ms=2416)[-1] == "Overloaded"
+    assert server.run(120, callers, trip_ms, kind, size, queued_ms=2416)[-1] == "Overloaded"
     assert said in server.ad["SharedIOReason"]
 
 
