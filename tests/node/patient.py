@@ -1,6 +1,7 @@
 """A node with every defence on and one steady job, and a watch on all that its startd publishes."""
 
 import contextlib
+import json
 import math
 import re
 import time
@@ -8,7 +9,7 @@ from typing import NamedTuple, Optional
 
 import pytest
 
-from condor_io_hook.cli.live import FIRST_INTERVAL_S
+from condor_io_hook.store.restored import restored
 from tests.node.vm import wait_for
 
 CONFIG = """
@@ -63,10 +64,16 @@ class Patient:
         self.forget()
 
     def forget(self):
-        """Both averages must begin at one moment. The hook first saves with its first rates."""
+        """Both averages must begin at one moment. The hook's state tells its first sample's."""
+        killed = self._uptime()
         self.node.forget()
-        saved, now, uptime, _ = map(float, self.node.run(FIRST_SAVE).split())
-        self._beginnings.append(uptime - (now - saved) - FIRST_INTERVAL_S)
+        header, _, body = self.node.run("cat /run/condor/io-hook/state-*").partition("\n")
+        monitor = restored(json.loads(body), int(header.split()[2]), pytest.fail)
+        (directory,) = monitor.directories.values()
+        _, (*_, weight) = directory.load.averages.series["iops"]
+        self._beginnings.append(monitor.last.clock + 900 * math.log1p(-weight))
+        print("DEBUG", self._beginnings[-1], monitor.last.clock, self.node.run(FIRST_SAVE).split())
+        assert self._beginnings[-1] > killed
 
     def kill_without_state(self):
         """The next hook rightly begins its averages afresh, and so must we."""

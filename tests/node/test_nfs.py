@@ -1,5 +1,6 @@
 """A real NFS server: its figures, its states, and whose load it is."""
 
+import itertools
 import re
 import time
 
@@ -140,14 +141,18 @@ def test_a_distant_server_is_no_trouble_and_a_full_link_is_this_nodes_own(node):
     nfs.mount(node, "3", "/mnt/three", nfs.FAR)
     nfs.mount(node, "4.2", "/mnt/four", nfs.FAR)
     # The hook comes into the middle of a load that never varies, and so cannot have learned.
-    for number, load in enumerate(("fetch", "stat", "patch") * 6):
-        point = "/mnt/three" if number % 2 else "/mnt/four"
-        node.background(f"load{number}", f"load cd {point} then {load} 9000")
-    node.install()
+    # It is one service, since each would get as much of the emulated CPU as all of HTCondor.
+    node.unpack()
+    loads = itertools.product(("three", "four"), ("fetch", "stat", "patch") * 3)
+    script = "".join(f"load cd /mnt/{point} then {load} 9000 & " for point, load in loads)
+    node.background("loads", f"sh -c '{script}wait'")
+    wait_for(lambda: len(node.run("ls /srv/export").split()) == 7, 180, "six files beside data", 3)
+    node.run("condor-io-hook install")
+    node.configure("")
     time.sleep(90)
     print(await_state(node, "Busy", 10))
     assert node.value("SharedIOLatency1") > 80
-    node.run("systemctl stop 'load*'")
+    node.run("systemctl stop loads")
     await_state(node, "Healthy", 120)
     assert troubles(node) == []
 
