@@ -32,7 +32,6 @@ while sleep 2; do
     echo $uptime $EPOCHSECONDS $ad / $(< $jobs/io.stat)
 done
 """
-FIRST_SAVE = "stat -c %.3Y /run/condor/io-hook/state-*; date +%s.%N; cat /proc/uptime"
 
 
 class Look(NamedTuple):
@@ -72,7 +71,6 @@ class Patient:
         (directory,) = monitor.directories.values()
         _, (*_, weight) = directory.load.averages.series["iops"]
         self._beginnings.append(monitor.last.clock + 900 * math.log1p(-weight))
-        print("DEBUG", self._beginnings[-1], monitor.last.clock, self.node.run(FIRST_SAVE).split())
         assert self._beginnings[-1] > killed
 
     def kill_without_state(self):
