@@ -94,15 +94,18 @@ class Sampler:
             self._seen, self._faults = seen, []
             self._look_around(root, mountinfo, numbers, answers)
             self._watched = tuple(self._named.storages(self._finder, named, live=not root))
-        try:
-            (nfs, nfs_servers), problem = self._nfs.read(), ""
-        except BadInput as too_large:
-            nfs, nfs_servers, problem = {}, {}, f"{too_large}, so NFS is not watched"
         faults = [self._fault(at, root, answer, booted, clock) for at, answer in enumerate(answers)]
         if faults != self._faults:
             self._faults = faults
             self._resolve(answers, faults)
+            if not root:  # that took a while, and all counters must be of one moment
+                clock = time.clock_gettime(time.CLOCK_BOOTTIME)
+                diskstats, proc_stat = read("/proc/diskstats"), read("/proc/stat")
 
+        try:
+            (nfs, nfs_servers), problem = self._nfs.read(), ""
+        except BadInput as too_large:
+            nfs, nfs_servers, problem = {}, {}, f"{too_large}, so NFS is not watched"
         storages = self._storages
         counted = counted_devices(storages + self._watched)
         parents = self.cgroups.read(counted, self._parents)
