@@ -43,11 +43,14 @@ def test_state_that_cannot_be_kept_and_a_reconfig_every_second(node):
 
 
 def test_awkward_jobs(node):
-    patient = Patient(node)
+    # With 16 starters on the emulated CPU, a shadow can wait over its 20 s for the startd.
+    patient = Patient(node, "SHADOW_TIMEOUT_MULTIPLIER = 5")
     with patient.fault("5,000 cgroups"):
         node.submit("cgroups 5000 then read 9000 5", user="bob")
         count = "find /sys/fs/cgroup/system.slice/condor.service -type d | wc -l"
         wait_for(lambda: int(node.run(count)) > 5000, 120, "the cgroups", 5)
+        # Two untried jobs would fill the disk's budget.
+        wait_for(lambda: node.value("ExecuteIOSum.ubob_localhost < 0.15"), 120, "its trial", 3)
         patient.starts_a_job()
     assert node.value("ExecuteIOProblem") == ""
     node.run("condor_rm bob")
