@@ -69,6 +69,7 @@ class NfsServer(NamedTuple):
     sent: int
     answered: int
     in_flight: Optional[int]  # also the calls that wait for a connection; None before Linux 5.14
+    met: int = 0  # for each call that was sent, how many others then awaited their answers
 
 
 class Waits(NamedTuple):

@@ -6,8 +6,8 @@ from condor_io_hook.sample import Cgroup, Claim, NfsMount, NfsServer, Parent, St
 
 OPERATIONS = "NULL", "GETATTR", "LOOKUP", "READ", "WRITE", "CREATE", "COMMIT", "SEQUENCE"
 CONNECTIONS = {
-    "tcp": "tcp 832 1 1 0 11 {sent} {answered} 0 900 0 16 5 7",
-    "udp": "udp 832 1 {sent} {answered} 0 900 0 16 5 7",
+    "tcp": "tcp 832 1 1 0 11 {sent} {answered} 0 900 0 16 5 {pending}",
+    "udp": "udp 832 1 {sent} {answered} 0 900 0 16 5 {pending}",
     "rdma": "rdma 0 0 1 0 11 {sent} {answered} 0 900 0" + " 3" * 17,
 }
 
@@ -18,7 +18,7 @@ class Export:
     def __init__(self, tree, *points, source="fs1:/data", number="0:51", proto="tcp", columns=9):
         self.source, self.points, self.proto, self.columns = source, points, proto, columns
         self.counts = {name: [0] * 9 for name in OPERATIONS}
-        self.mounted_at, self.unanswered, self.connections = 0.0, 0, 1
+        self.mounted_at, self.unanswered, self.connections, self.pending = 0.0, 0, 1, 7
         for point in points:
             tree.mount(point, number, "nfs4", source, f"rw,vers=4.2,proto={proto},addr=10.0.0.1")
 
@@ -29,7 +29,7 @@ class Export:
 
     def text(self, clock):
         answered = sum(counts[0] for counts in self.counts.values())
-        counts = {"sent": answered + self.unanswered, "answered": answered}
+        counts = {"sent": answered + self.unanswered, "answered": answered, "pending": self.pending}
         lines = [
             "\topts:\trw,vers=4.2",
             f"\tage:\t{clock - self.mounted_at:.0f}",
@@ -59,23 +59,29 @@ class Server:
     def __init__(self, distance_ms=0.2, at_once=8, **knobs):
         self.distance_ms, self.at_once = distance_ms, at_once
         self.settings, self.monitor = parse_settings(knobs), Monitor()
-        self.clock, self.in_flight = 1000.0, 0
+        self.clock, self.in_flight, self.met = 1000.0, 0, 0
         self.counts = dict.fromkeys(self.KINDS, (0, 0, 0, 0, 0))
         self.waits, self.watched, self.reports = None, (), []
         self.execute = Storage("/e")
         self.samples = []
         self._step()
 
-    def run(self, seconds, callers, service_ms, kind="reads", size=4096, others=0, queued_ms=0.0):
-        """`others` are calls that other clients keep in flight. Return the states."""
+    def run(
+        self, seconds, callers, service_ms, kind="reads", size=4096, others=0, queued_ms=0.0, part=1
+    ):
+        """`others` are calls that other clients keep in flight. Return the states.
+
+        Our callers work for a `part` of each interval.
+        """
         full_ms = (callers + others) * service_ms / self.at_once
         trip_ms = max(self.distance_ms + service_ms, full_ms)
-        count = round(10_000 * callers / (trip_ms + queued_ms))
+        count = round(10_000 * part * callers / (trip_ms + queued_ms))
         times = (round(count * ms) for ms in (queued_ms, trip_ms, queued_ms + trip_ms))
         more = count, count * size, *times
         self.in_flight = int(callers)
         for _ in range(seconds // 10):
             self.counts[kind] = tuple(map(sum, zip(self.counts[kind], more)))
+            self.met += round(count * max(0, callers * trip_ms / (trip_ms + queued_ms) - 1))
             self._step()
         return [report.shared.state for report in self.reports[-(seconds // 10) :]]
 
@@ -94,7 +100,7 @@ class Server:
             "", 0, {}, claims_until=int(time), watched=self.watched, waits=self.waits,
             claims={s: Claim(f"user{n}@x", f"{n}.0", 1) for n, s in enumerate(slots, 1)},
             nfs={"0:51": mount},
-            nfs_servers={"fs1": NfsServer(mount.calls, mount.calls, self.in_flight)},
+            nfs_servers={"fs1": NfsServer(mount.calls, mount.calls, self.in_flight, self.met)},
         )  # fmt: skip
         self.samples.append(sample)
         self.reports.append(self.monitor.step(sample, self.settings))

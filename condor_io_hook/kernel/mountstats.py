@@ -31,7 +31,11 @@ _NUMBER = r"([0-9]{1,20})"
 # Calls, transmissions, timeouts, bytes sent and received, and the three times. Most are unused.
 _OPERATION = re.compile(rf": ([1-9][0-9]{{0,19}}) [0-9]+ [0-9]+{f' {_NUMBER}' * 5}(?!\S)")
 _AGE = re.compile(rf"\n\s*age:\s*{_NUMBER}")
-_CONNECTION = re.compile(rf"xprt:\s*(?:udp(?: \d+){{2}}|\w+(?: \d+){{5}}) {_NUMBER} {_NUMBER} ")
+# Sends, receives, and the sum of the pending queue's length at each send, which RDMA does not have.
+_CONNECTION = re.compile(
+    rf"xprt:\s*(?:udp(?: \d+){{2}}|\w+(?: \d+){{5}}) {_NUMBER} {_NUMBER} "
+    rf"(?:(?:\d+ ){{5}}{_NUMBER}\n)?"
+)
 _HEADER = re.compile(r"(?:device )?(\S+) mounted on (\S+) with fstype nfs4?(?!\S)")
 
 
@@ -68,7 +72,7 @@ class NfsReader:
         if not self._by_place:
             return {}, {}
         mounts: dict[str, NfsMount] = {}
-        totals: dict[str, tuple[int, int]] = {}
+        totals: dict[str, tuple[int, int, int]] = {}
         for block in (read(f"{self._root}/proc/self/mountstats") or "").split("\ndevice "):
             head, found, operations = block.partition("per-op statistics\n")
             mount = self._mount(head[: head.find("\n")]) if found else None
@@ -81,16 +85,20 @@ class NfsReader:
                 self._seen[mount.number] = seen
             mounts[mount.number] = seen[1]
             if server := self._connections.get(mount.number):
-                for sent, answered in _CONNECTION.findall(head):
-                    so_far = totals.get(server, (0, 0))
-                    totals[server] = so_far[0] + int(sent), so_far[1] + int(answered)
+                connections = _CONNECTION.findall(head)
+                for sent, answered, pending in connections:
+                    met = int(pending or 0) * len(connections)  # the others have as many
+                    a, b, c = totals.get(server, (0, 0, 0))
+                    totals[server] = a + int(sent), b + int(answered), c + met
         waiting = calls_in_flight(self._root)
         return mounts, {
             server: NfsServer(
-                *counts,
+                sent,
+                answered,
                 None if waiting is None else sum(waiting[a] for a in self._addresses[server]),
+                met,
             )
-            for server, counts in totals.items()
+            for server, (sent, answered, met) in totals.items()
         }
 
     def _mount(self, header: str) -> Mount | None:

@@ -77,7 +77,7 @@ class NfsCounters:
             hung = bool(waited and waiting and old and new and old.answered == new.answered)
             if hung or name in by_server:
                 grown = [_sum(kind) for kind in zip(_NONE, *by_server.get(name, ()))]
-                rate = rate_of(grown, elapsed_s, distances.get(name, 0.0))
+                rate = rate_of(grown, elapsed_s, distances.get(name, 0.0), _at_once(old, new))
                 servers[name] = rate._replace(in_flight=waiting, hung=hung)
         return NfsRates(after, elapsed_s, mounts, servers)
 
@@ -94,6 +94,13 @@ class NfsCounters:
         least = gaps[0] if lost is None or new.answered != old.answered else lost
         least = self.lost[name] = min(least, gaps[1])
         return max(0, gaps[0] - least), gaps[1] - least
+
+
+def _at_once(old: Optional[NfsServer], new: Optional[NfsServer]) -> float:
+    """Return the calls in flight while there are any. The mean queue hides a short flood."""
+    if not (old and new and new.sent > old.sent):
+        return 1.0
+    return 1 + max(0, new.met - old.met) / (new.sent - old.sent)
 
 
 def _distances(sample: Sample) -> dict[str, float]:
@@ -123,8 +130,10 @@ def _grown(old: Optional[NfsMount], new: NfsMount, elapsed_s: float) -> Optional
     return list(new.kinds) if age_s <= elapsed_s + 1 else None
 
 
-def rate_of(grown: list[Calls], elapsed_s: float, distance_ms: float = 0.0) -> DiskRate:
-    """NFS has no busy time. Calls are taken to overlap only once there is always one."""
+def rate_of(
+    grown: list[Calls], elapsed_s: float, distance_ms: float = 0.0, at_once: float = 1.0
+) -> DiskRate:
+    """NFS counts no busy time. It follows from the calls' times, and from how they overlap."""
     reads, writes, *_ = grown
     calls, _, queued_ms, trip_ms, wait_ms = (each / elapsed_s for each in _sum(tuple(grown)))
     requests = (
@@ -140,7 +149,7 @@ def rate_of(grown: list[Calls], elapsed_s: float, distance_ms: float = 0.0) -> D
         read_bytes=reads[1] / elapsed_s,
         write_bytes=writes[1] / elapsed_s,
         wait_ms=wait_ms,
-        busy=min(100.0, wait_ms / 10),
+        busy=min(100.0, wait_ms / 10 / at_once),
         queue=wait_ms / 1000,
         in_flight=0,
         hung=False,

@@ -25,7 +25,7 @@ LISTS: dict[type, str] = {  # stored as JSON lists, in this order
                     "counted_copies disk_copies per_job problem fault layers volumes beneath "
                     "beneath_copies nfs is_pending",
     sample.NfsMount: "export points age_s quickest_ms reads writes lookups changes slow_calls",
-    sample.NfsServer: "sent answered in_flight",
+    sample.NfsServer: "sent answered in_flight met",
     sample.Waits: "blocked sleeps local_requests local_written dirty writeback beyond_disks",
     sample.Layer: "name below copies identity model rotational tags",
     sample.Known: "bests at_once was_full measured_at proven_at_once",

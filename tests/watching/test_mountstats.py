@@ -9,10 +9,13 @@ from hypothesis import strategies as st
 from condor_io_hook.kernel import files
 from condor_io_hook.kernel.mounts import parse_mountinfo
 from condor_io_hook.kernel.mountstats import NfsReader
+from condor_io_hook.measure.nfs import NfsCounters
+from condor_io_hook.sample import Sample
 from tests.servers import Export, write_mountstats
 from tests.trees import Tree, io_line
 
 TOTALS = "SharedIOPS1", "SharedIOPSMetadata1", "SharedIOBandwidth1", "SharedIOLatency1"
+NFS = "nfs", "nfs_servers"
 
 
 def snap(tree, *exports):
@@ -115,6 +118,25 @@ def test_a_server_that_does_not_answer_is_stalled(tree, kernel):
         snap(tree, export)
     states = [ad["SharedIOState"] for ad in tree.ads()]
     assert states == ["Healthy"] * 8 + ["Stalled"] + ["Healthy"] * 3
+
+
+@pytest.mark.parametrize(
+    ("proto", "connections", "busy"),
+    [("tcp", 1, 10), ("udp", 1, 10), ("tcp", 4, 10), ("rdma", 1, 90)],
+)
+def test_nine_calls_at_once_for_one_second_in_ten(tree, proto, connections, busy):
+    """RDMA does not tell how calls overlap."""
+    export = Export(tree, "/data", proto=proto)
+    export.connections = connections
+    write_mountstats(tree, export)
+    reader = NfsReader(str(tree.root), parse_mountinfo("\n".join(tree.mounts)))
+    before = Sample(0, 0, "", (), {}, {}, "", 0, {}, **dict(zip(NFS, reader.read())))
+    export.call("WRITE", 100, ms=90)
+    export.pending += 100 * 8 // connections
+    write_mountstats(tree, export)
+    after = before._replace(clock=10, **dict(zip(NFS, reader.read())))
+    rate = NfsCounters().advance(before, after).of_server("fs1")
+    assert (rate.queue, rate.busy) == pytest.approx((0.9, busy))
 
 
 def test_a_node_without_such_storage_pays_nothing(tree):

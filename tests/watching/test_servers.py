@@ -44,6 +44,17 @@ def test_a_storm_of_stat_is_found_on_a_server_that_was_never_seen_at_rest():
     assert "100% of them for metadata" in server.ad["SharedIOReason"]
 
 
+@pytest.mark.parametrize("part", [0.02, 0.05, 0.1])
+@pytest.mark.parametrize(("callers", "service_ms"), [(12, 10), (40, 4)])
+@pytest.mark.parametrize("moments", [1, 30])
+def test_a_moment_of_a_flood_is_not_taken_for_the_servers_best(part, callers, service_ms, moments):
+    """A sample catches only its beginning or its end, and the mean queue is then about 1."""
+    server = Server(at_once=1)
+    for _ in range(2):
+        server.run(10 * moments, callers, service_ms, "writes", part=part)
+        assert server.run(120, callers, service_ms, "writes")[-1] == "Overloaded"
+
+
 def test_reads_that_miss_the_servers_cache_are_no_overload():
     server = Server(at_once=24)
     server.run(300, 1, 0.1)
