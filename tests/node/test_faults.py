@@ -26,7 +26,8 @@ def test_fifty_kills(node):
 def test_state_that_cannot_be_kept_and_a_reconfig_every_second(node):
     patient = Patient(node)
     with patient.fault("a reconfig every second"):
-        node.background("storm", "sh -c 'while sleep 1; do condor_reconfig & done'")
+        # The pool's other daemons would not keep up on the emulated CPU.
+        node.background("storm", "sh -c 'while sleep 1; do condor_reconfig -daemon startd & done'")
         time.sleep(75)  # past the age at which values are stale
         patient.starts_a_job()
         node.run("systemctl stop storm")
