@@ -24,13 +24,15 @@ def test_fifty_kills(node):
 
 
 def test_state_that_cannot_be_kept_and_a_reconfig_every_second(node):
-    patient = Patient(node)
+    patient = Patient(node, "DOCKER =")  # else the startd waits for docker at each reconfig
     with patient.fault("a reconfig every second"):
-        # The pool's other daemons would not keep up on the emulated CPU.
-        node.background("storm", "sh -c 'while sleep 1; do condor_reconfig -daemon startd & done'")
+        # An emulated startd can need over a second for one, and they must not pile up before it.
+        storm = "while :; do sleep 1 & condor_reconfig -daemon startd; wait; done"
+        node.background("storm", f"sh -c '{storm}'")
         time.sleep(75)  # past the age at which values are stale
         patient.starts_a_job()
         node.run("systemctl stop storm")
+        assert int(node.run("grep -c Sent /run/storm.out")) >= 50
 
     for options, cause in ("size=4k", "No space"), ("ro", "Read-only"):
         with patient.fault(f"a state directory with {options}"):
