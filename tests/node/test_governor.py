@@ -148,9 +148,15 @@ def test_background_jobs_get_only_spare_cpu(node, config, unit, where):
         user="bob",
         extra=f"requirements = {where}\nrequest_cpus = 2",
     )
+    wait_for(lambda: node.call(f"cat {PARENT}/*/cpu.idle").stdout == b"1\n1\n", 180, "idle jobs", 3)
+    # The parent yields only while it has no other job. Left idle, it would keep the kernel from
+    # giving each of the others a core, so the governor is stopped only once it has seen them.
+    wait_for(lambda: node.run(f"cat {PARENT}/cpu.idle") == "1\n", 30, "an idle parent")
     node.submit("await_file then spin 9000", 2, extra=f"requirements = !({where})")
     wait_for(lambda: node.call("pgrep -cx load").stdout == b"4\n", 180, "the four processes", 3)
-    wait_for(lambda: node.call(f"cat {PARENT}/*/cpu.idle").stdout.count(b"1") == 2, 60, "idle jobs")
+    began = time.monotonic()
+    wait_for(lambda: node.run(f"cat {PARENT}/cpu.idle") == "0\n", 30, "the parent's own weight")
+    print(f"the parent had its weight back {time.monotonic() - began:.0f} s after the jobs began")
     # Under emulation, each question that we ask the startd takes seconds of CPU, and the
     # negotiator, which no real worker has, a good part of a core.
     node.run("pkill -STOP -f 'io.hook (run|govern)'; pkill -STOP condor_negotiat")
