@@ -20,6 +20,7 @@ def boot(request):
 
     yield start
     for node in nodes:
+        print((node.work / "console.log").read_text(errors="replace")[-4000:])
         with contextlib.suppress(Exception):  # a test may leave its node unable to answer
             print(*(f"{when % 3600:.0f} {line}" for when, line in node.syslog()[-60:]), sep="\n")
         node.stop()
