@@ -160,6 +160,10 @@ def test_background_jobs_get_only_spare_cpu(node, config, unit, where):
     # Under emulation, each question that we ask the startd takes seconds of CPU, and the
     # negotiator, which no real worker has, a good part of a core.
     node.run("pkill -STOP -f 'io.hook (run|govern)'; pkill -STOP condor_negotiat")
+    # Whenever a daemon wakes, the kernel may put both of alice's jobs on one core for a moment.
+    # The other core is then spare, whatever the weights, so each job is tied to a core.
+    for core, pid in enumerate(node.run("pgrep -xu alice load").split()):
+        node.run(f"taskset -pc {core} {pid}")
     node.run("touch /run/go; sleep 10")
     contended = part_of_cpu()
     node.run("condor_rm alice; sleep 15")
