@@ -93,7 +93,9 @@ def test_every_command_and_setting(node, tmp_path):
         elif text == "condor-io-hook measure":  # test_measure.py has it on an idle disk
             node.background("reader", "load read 9000")
             wait_for(lambda: node.value("ExecuteDeviceBusy1") > 30, 90, "a busy disk", 3)
-            assert node.call(f"{text} 2>&1").stdout == b"vdb was not measured: it is busy\n"
+            # Beside all the examples, Python's start on the emulated CPU can take 8 of its 15 s.
+            refusal = node.call(f"chrt --rr 1 {text} 2>&1").stdout
+            assert refusal == b"vdb was not measured: it is busy\n"
             node.run("systemctl stop reader")
         else:
             printed[text] = node.run(f"cd /root/work/clone; {text}", timeout=900)
