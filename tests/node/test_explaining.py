@@ -52,7 +52,9 @@ def test_job_gives_the_true_cause_and_pause_lifts_every_defence(node):
         b"only root and user condor" in node.call(as_user("alice", "condor-io-hook pause")).stderr
     )
 
-    wait_for(node.limits, 120, "a limit to lift", 3)
+    # A limit that is a minute old may be lifted at any time. A new one waits for the pause.
+    node.run("systemctl restart condor-io-governor")
+    wait_for(node.limits, 200, "a limit to lift", 3)
     until = pause(node, "1h")
     began = until - 3600
     wait_for(lambda: not node.limits() and node.direct("ExecuteIOPausedUntil"), 60, "the pause")
