@@ -30,6 +30,7 @@ SPARE.STARTD_ADDRESS_FILE = $(LOG)/.spare_address
 DAEMON_LIST = $(DAEMON_LIST) SPARE
 DC_DAEMON_LIST = + SPARE
 """
+ASK_THE_STARTD = 'condor_status -direct "$(head -1 /var/log/condor/.startd_address)"'
 SLOW_DISK = 1 / 3  # 100 IOPS, which a few jobs fill even on a host with a slow CPU
 RUNTIME_CONFIG = "ENABLE_RUNTIME_CONFIG = true\nSETTABLE_ATTRS_ADMINISTRATOR = IO_HOOK_*\n"
 # The node's own are short, to save time. That hides every fault in how we update the collector.
@@ -136,8 +137,7 @@ class Pool:
 
     def direct(self, attribute):
         """Return an attribute of the first slot from the startd itself."""
-        query = 'condor_status -direct "$(head -1 /var/log/condor/.startd_address)"'
-        slots = self._table(f"{query} -constraint 'DynamicSlot =!= true'", (attribute,))
+        slots = self._table(f"{ASK_THE_STARTD} -constraint 'DynamicSlot =!= true'", (attribute,))
         return slots[0][attribute] if slots else None
 
     def use_default_intervals(self):

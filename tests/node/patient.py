@@ -66,7 +66,10 @@ class Patient:
         """Both averages must begin at one moment. The hook's state tells its first sample's."""
         killed = self._uptime()
         self.node.forget()
-        header, _, body = self.node.run("cat /run/condor/io-hook/state-*").partition("\n")
+        # After a step back of the clock, an old ad in the collector can pass for the new hook's.
+        read = "cat /run/condor/io-hook/state-*"
+        state = wait_for(lambda: self.node.call(read).stdout, 60, "the new hook's state")
+        header, _, body = state.decode().partition("\n")
         monitor = restored(json.loads(body), int(header.split()[2]), pytest.fail)
         (directory,) = monitor.directories.values()
         _, (*_, weight) = directory.load.averages.series["iops"]

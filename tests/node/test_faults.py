@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from tests.node.node import ASK_THE_STARTD
 from tests.node.patient import Patient
 from tests.node.vm import wait_for
 
@@ -62,7 +63,10 @@ def test_awkward_jobs(node):
     with patient.fault("200 very short jobs", ("Healthy", "Busy"), may_refuse=True):
         dd = "if=/scratch/data of=/dev/null iflag=direct bs=4k count=20"
         started, cluster = time.monotonic(), node.submit(dd, 200, "bob", "executable = /bin/dd")
-        wait_for(lambda: len(node.queue("ProcId")) == 1, 900, "200 jobs", 10)
+        # The emulated CPU sets their pace, so only a standstill is a fault.
+        while (left := len(node.queue("ProcId"))) != 1:
+            wait_for(lambda n=left: len(node.queue("ProcId")) < n, 120, f"one of {left} jobs", 10)
+            time.sleep(10)
         print(f"they took {time.monotonic() - started:.0f} s")
     ending = "ExitCode", "NumShadowStarts", "NumJobStarts", "VacateReason"
     jobs = node.queue(*ending, constraint=f"ClusterId == {cluster}", tool="condor_history")
@@ -90,7 +94,9 @@ def test_the_clock(node):
         patient.starts_a_job()
     with patient.fault("a fresh hook that finds a job from the future"):
         patient.forget()
-        wait_for(lambda: node.slots(constraint="JobIOPS1 > 15"), 60, "the job's own load", 3)
+        patient.await_fresh_values()
+        loaded = f"{ASK_THE_STARTD} -constraint 'JobIOPS1 > 15' -af Name"
+        wait_for(lambda: node.run(loaded).strip(), 60, "the job's own load", 3)
     for name in "the clock right again", "the clock an hour ahead":
         with patient.fault(name):
             node.run("date -s '+1 hour'")
