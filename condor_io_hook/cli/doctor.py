@@ -76,8 +76,9 @@ def _execution_point(node: LiveNode) -> Iterator[Finding]:
         snapshot = ask_startd(node.config, policy.ATTRIBUTES, "-snapshot")
     except Problem as error:
         absent = hook.unreachable(node.config, error)
-    running = sum("jobstart" in slot and not slot.get("isdataslot") for slot in slots)
-    yield from kernel.cgroups(sample, node.site, node.sampler.cgroups.version, running)
+    running = [s for s in slots if type(s.get("jobstart")) is int and not s.get("isdataslot")]
+    starts = [slot["jobstart"] for slot in running]
+    yield from kernel.cgroups(sample, node.site, node.sampler.cgroups.version, starts)
     yield from kernel.pressure(sample)
     if not node.config.configured:
         fix = "install HTCondor, or set CONDOR_CONFIG"

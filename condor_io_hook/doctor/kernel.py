@@ -68,8 +68,10 @@ def device(directory: DirectoryReport) -> Iterator[Finding]:
             yield Finding(PROBLEM, "space", text, "free space there, or set RESERVED_DISK")
 
 
-def cgroups(sample: Sample, site: Site, version: int, jobs_running: int) -> Iterator[Finding]:
+def cgroups(sample: Sample, site: Site, version: int, job_starts: list[int]) -> Iterator[Finding]:
     found = len(sample.jobs)
+    # The startd answers after the sample, and a busy one has started more jobs by then.
+    jobs_running = sum(start < int(sample.time or 0) for start in job_starts)
     jobs_running -= len(sample.transferring or ()) + len(sample.unmeasured)
     if not site.cgroup_bases:
         fix = "set BASE_CGROUP = htcondor and run condor_reconfig; jobs that start after it count"

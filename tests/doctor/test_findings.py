@@ -5,6 +5,7 @@ import os
 import pwd
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -40,6 +41,14 @@ def test_a_jobs_own_cpu_limit_is_not_contention():
     summary, job = missing_cpu(machine.report, [], cores=8)
     assert summary.level == "ok"
     assert "its own cpu.max" in job.text
+
+
+@pytest.mark.parametrize(("age_s", "level"), [(30, "problem"), (0, "ok"), (-8, "ok")])
+def test_only_a_job_from_before_the_sample_can_lack_its_cgroup(age_s, level):
+    sample = Machine().sample()._replace(time=1000.5, transferring=("slot1_1@node",))
+    site = SimpleNamespace(cgroup_bases=("htcondor",))
+    (finding,) = kernel.cgroups(sample, site, 2, [900, 1000 - age_s])
+    assert (finding.level, "none has a cgroup" in finding.text) == (level, level == "problem")
 
 
 def test_a_kernel_without_psi_is_only_noted():
