@@ -28,7 +28,8 @@ def test_input_transfer_is_htcondors_own_load_and_the_parts_add_up(node, request
     request.addfinalizer(lambda: print(*reasons()[::3], sep="\n"))
     said = wait_for(lambda: [r for r in reasons() if "own file transfer" in r], 240, "transfer", 5)
     node.await_state("Overloaded", 180)
-    assert any("MAX_CONCURRENT_UPLOADS" in line for line in node.doctor()[1])
+    # doctor goes by the state that the hook saves, once a minute.
+    wait_for(lambda: "MAX_CONCURRENT_UPLOADS" in str(node.doctor()[1]), 90, "doctor's advice", 3)
     assert "for slot1_" in said[-1]
     wait_for(lambda: len(node.call("pgrep -u alice -x load").stdout.split()) == 16, 400, "jobs", 5)
     node.set_disk_speed(1)

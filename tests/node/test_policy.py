@@ -128,6 +128,7 @@ def test_an_outside_load_evicts_nobody_and_a_site_may_hold_instead(node):
 def test_admission_one_autocluster_and_a_stopped_hook(node):
     node.install(ALL_ON + 'IO_HOOK_EXEMPT = Owner == "root"\nIO_HOOK_MAX_HEAVY_JOBS = 2')
     assert node.doctor() == (0, [])
+    node.set_disk_speed(SLOW_DISK)  # a job that waits for the CPU too has a load under 1
     node.submit("read 9000", 1000, extra=TAG)
     node.await_running(2)
     time.sleep(30)
