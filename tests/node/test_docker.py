@@ -30,13 +30,15 @@ def test_a_docker_job_is_counted_and_a_container_by_hand_is_not(node, setup):
 
 
 def test_a_flood_of_docker_jobs_is_named_held_back_and_throttled(node):
-    start_docker(node)
+    # Docker's starts fill the one CPU. A job that waits for it too has a load under 1.
+    start_docker(node, arguments="--cpu-shares=262144")
     node.install("IO_HOOK_ADMIT = true")
     node.set_disk_speed(0.25)  # Docker's starts leave the jobs too little CPU to fill the whole
     node.submit("read 9000", 6, extra=CONTAINER_UNIVERSE)
     wait_for(lambda: node.value("size(ExecuteIOHeavyUsers)"), 240, "a heavy user", 5)
     time.sleep(60)
     print(f"{node.running()} run: {node.value('ExecuteIORefusal')}")
+    print(node.run("condor_status -constraint PartitionableSlot -af ExecuteIOSum"))
     assert node.running() <= 3
     assert node.value("ExecuteIOPressure1") > 10
     assert node.slots(constraint="JobIOPS1 > 10 && JobIOPSUsage > 10")
