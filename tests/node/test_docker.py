@@ -41,7 +41,8 @@ def test_a_flood_of_docker_jobs_is_named_held_back_and_throttled(node):
     print(node.run("condor_status -constraint PartitionableSlot -af ExecuteIOSum"))
     assert node.running() <= 3
     assert node.value("ExecuteIOPressure1") > 10
-    assert node.slots(constraint="JobIOPS1 > 10 && JobIOPSUsage > 10")
+    (first,) = node.slots("JobIOPS1", "JobIOPSUsage", constraint='JobId == "1.0"')
+    assert min(first["JobIOPS1"], first["JobIOPSUsage"]) > 10
 
     node.configure("IO_HOOK_ADMIT = false")
     node.await_state("Overloaded", 300)
@@ -55,6 +56,11 @@ def test_a_flood_of_docker_jobs_is_named_held_back_and_throttled(node):
     assert {path.split("/")[5][:7] for path in limited} <= {"docker-", "condor."}
     assert sum("/docker-" in path for path in limited) == 6
 
+    node.run("condor_rm 1.0")  # its peak has lasted through two reconfigs and the throttle
+    (ended,) = wait_for(lambda: node.queue("JobIOPSUsage", tool="condor_history"), 90, "history", 3)
+    assert ended["JobIOPSUsage"] >= first["JobIOPSUsage"]
+    wait_for(lambda: len(node.slots(constraint="JobStart > 0")) == 5, 60, "its slot to go", 3)
+
     # A new hook has to ask Docker again.
     for fault, mend, says in (
         ("chmod 600 /run/docker.sock", "chmod 660 /run/docker.sock", "closed to this user"),
@@ -62,9 +68,9 @@ def test_a_flood_of_docker_jobs_is_named_held_back_and_throttled(node):
     ):
         node.run(f"{fault}; kill -9 {node.hook_pid()}")
         wait_for(lambda s=says: s in node.value("ExecuteIOProblem"), 90, says, 3)
-        assert (node.value("ExecuteIOUnmeasuredJobs"), node.value("ExecuteIOPS1")) == (6, None)
+        assert (node.value("ExecuteIOUnmeasuredJobs"), node.value("ExecuteIOPS1")) == (5, None)
         assert node.value("size(ExecuteIOLightUsers)") == 0
-        assert json.loads(node.run("condor-io-hook pool --json"))["UnmeasuredJobs"][0]["Jobs"] == 6
+        assert json.loads(node.run("condor-io-hook pool --json"))["UnmeasuredJobs"][0]["Jobs"] == 5
         node.run(mend)
         wait_for(lambda: node.value("ExecuteIOPS1"), 90, "figures again", 3)
         assert node.value("ExecuteIOPS1") < 90
@@ -74,8 +80,6 @@ def test_a_flood_of_docker_jobs_is_named_held_back_and_throttled(node):
     node.clear()
     wait_for(lambda: not node.limits(), 30, "no limit")
     assert node.run("cat /run/condor-io-hook/*.journal") == "[]"
-    (peak,) = node.queue("JobIOPSUsage", constraint="ProcId == 0", tool="condor_history")
-    assert peak["JobIOPSUsage"] > 10
 
 
 def test_a_container_that_docker_does_not_know_is_unmeasured(node):
