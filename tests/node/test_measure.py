@@ -59,7 +59,7 @@ def compare(node, found, device, data, may_lack=()):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("disk", ["hdd", "array", None])
+@pytest.mark.parametrize("disk", ["hdd", "small-array", None])
 def test_it_agrees_with_fio(boot, disk):
     node = boot(disk=disk)
     node.unpack()

@@ -77,7 +77,7 @@ class VM(Shell):
     """One running guest. vda is its system disk, vdb is scratch, vdc to vdf are blank."""
 
     def __init__(self, htcondor="25", kernel_args="", disk=None):
-        """`disk` is "hdd" or "array" of modelled_disk.py, in place of QEMU's limit on vdb."""
+        """`disk` names a model of modelled_disk.py, in place of QEMU's limit on vdb."""
         self.model = None
         self.home = HOME / SUITES[htcondor]
         self.kernel_args = kernel_args
