@@ -268,10 +268,9 @@ class Pool:
 
     def clear(self):
         """Remove every job, and wait for their slots to go."""
-        self.call("condor_rm -all")
-        wait_for(
-            lambda: not self.slots(constraint="JobStart > 0 || DynamicSlot"), 120, "no jobs", 3
-        )
+        done = self.call("condor_rm -all")  # which fails if there is none
+        what = f"no jobs, after condor_rm said {done.stdout + done.stderr}"
+        wait_for(lambda: not self.slots(constraint="JobStart > 0 || DynamicSlot"), 120, what, 3)
 
     def forget(self):
         """Make the hook start afresh, as on a new node."""
