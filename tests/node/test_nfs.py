@@ -156,6 +156,8 @@ def test_a_distant_server_is_no_trouble_and_a_full_link_is_this_nodes_own(node):
     await_state(node, "Healthy", 120)
     assert troubles(node) == []
 
+    # The server shares our page cache, and would stop for half a minute at vm.dirty_ratio.
+    node.run("sysctl -q vm.dirty_bytes=1000000000 vm.dirty_background_bytes=16000000")
     node.run(nfs.NETWORK % "rate 40mbit")
     node.background("writer", "load cd /mnt/four then write 9000")
     await_state(node, "Overloaded", 120)
