@@ -126,7 +126,8 @@ def test_the_heavy_jobs_slot_and_the_tools_that_show_it(node):
     assert by_user["alice"]["JobIOShare1"] > 95
     assert by_user["alice"]["JobIOPressure1"] > 30
     assert by_user["bob"]["JobIOPS1"] is None
-    node.await_state("Busy", 30)  # the average of one minute is still rising
+    # The average of one minute is still rising.
+    wait_for(lambda: node.value("ExecuteIOState") == "Busy", 30, "Busy in the ad", 3)
     assert "job 1.0 of alice" in node.value("ExecuteIOReason")
 
     for command, expected in (
