@@ -10,7 +10,7 @@ import time
 
 from benchmarks.common import conclude
 from benchmarks.job import seconds
-from condor_io_hook.workloads.totals import ATTRIBUTES
+from condor_io_hook.access_point.workloads.totals import ATTRIBUTES
 from tests.node.access_point import add_past
 from tests.node.node import VENV, QuickNode, as_user
 

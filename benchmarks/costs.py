@@ -6,7 +6,7 @@ import random
 from benchmarks.common import conclude
 from benchmarks.queues import endless, mixed
 from benchmarks.simulation import DISKS, Hardware, Pool
-from condor_io_hook.settings.knobs import Settings
+from condor_io_hook.condor.knobs import Settings
 from tests.governed_node import STEP_S, GovernedNode, greedy
 
 

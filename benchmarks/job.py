@@ -8,8 +8,8 @@ import json
 import sys
 
 from benchmarks.common import conclude
-from condor_io_hook.cli.job import MOST_KINDS
-from condor_io_hook.views.job_matching import SLOTS
+from condor_io_hook.access_point.job.command import MOST_KINDS
+from condor_io_hook.access_point.job.matching import SLOTS
 from tests.node.node import QuickNode
 from tests.node.vm import wait_for
 

@@ -15,11 +15,11 @@ from pathlib import Path
 
 from benchmarks import resident
 from benchmarks.common import conclude
-from condor_io_hook.monitor import Monitor
-from condor_io_hook.settings.knobs import Settings
-from condor_io_hook.store.flight_recorder import FlightRecorder
-from condor_io_hook.store.recording import Recorder
-from condor_io_hook.views.timeline import Timeline
+from condor_io_hook.admin.report.timeline import Timeline
+from condor_io_hook.condor.knobs import Settings
+from condor_io_hook.node.monitor import Monitor
+from condor_io_hook.node.store.flight_recorder import FlightRecorder
+from condor_io_hook.node.store.recording import Recorder
 from tests.loads import Machine
 
 

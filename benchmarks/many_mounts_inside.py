@@ -8,8 +8,8 @@ import sys
 import time
 
 from condor_io_hook import AdWriter, Sampler, Settings, Site, StateFile
-from condor_io_hook.cli.run import Hook
-from condor_io_hook.publish.log_lines import ChangeLog
+from condor_io_hook.node.loop import Hook
+from condor_io_hook.node.publish.log_lines import ChangeLog
 
 MOUNTS, ROUNDS = 500, 12
 POINTS = [f"/mnt/home/user{number}" for number in range(MOUNTS)]

@@ -13,7 +13,7 @@ from benchmarks.model.jobs import Work
 from benchmarks.model.learner import Learner
 from benchmarks.model.node import Hardware
 from benchmarks.model.pool import Pool
-from condor_io_hook.settings.knobs import Settings
+from condor_io_hook.condor.knobs import Settings
 
 CORES, ROOM = 16, 3
 

@@ -17,9 +17,9 @@ from typing import NamedTuple
 
 from benchmarks.common import conclude
 from benchmarks.verdict_sweep import Device, Mix, between
-from condor_io_hook.publish.ads import literal
-from condor_io_hook.sample import Layer, Measured
-from condor_io_hook.views.pool_disks import ATTRIBUTES, summarize
+from condor_io_hook.admin.pool.disks import ATTRIBUTES, summarize
+from condor_io_hook.node.publish.ads import literal
+from condor_io_hook.node.sample import Layer, Measured
 from tests.stack_node import StackNode
 
 MODELS = 10

@@ -16,7 +16,7 @@ from benchmarks.model.jobs import Work
 from benchmarks.model.node import Books, Hardware, Phase, phases_of
 from benchmarks.model.pool import Pool
 from benchmarks.model.trace import Trace
-from condor_io_hook.settings.knobs import Settings
+from condor_io_hook.condor.knobs import Settings
 
 
 def endless(rng, io_s=0, cpu_s=0, setup_s=0):

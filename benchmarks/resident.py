@@ -19,10 +19,13 @@ from unittest import mock
 
 import psutil
 
-from condor_io_hook.cli import exits, hook_config, live, main, run
+from condor_io_hook.cli import main
+from condor_io_hook.condor import exits
 from condor_io_hook.condor.config import Config
-from condor_io_hook.kernel.sampler import Sampler
-from condor_io_hook.store.state import StateFile
+from condor_io_hook.node import hook_config, live
+from condor_io_hook.node import loop as run
+from condor_io_hook.node.read.sampler import Sampler
+from condor_io_hook.node.store.state import StateFile
 from tests.trees import BOOTED, PARENT, Tree, io_line
 
 JOBS, NEW_JOB_EVERY = 5, 20

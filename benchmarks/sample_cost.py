@@ -17,15 +17,15 @@ import time
 from pathlib import Path
 
 from benchmarks.common import conclude
-from condor_io_hook.cli.run import Hook
-from condor_io_hook.condor.claims import ClaimReader
-from condor_io_hook.condor.slot_work import SlotWork
-from condor_io_hook.kernel.sampler import Sampler
-from condor_io_hook.publish.ads import AdWriter
-from condor_io_hook.publish.log_lines import ChangeLog
-from condor_io_hook.settings.knobs import Settings
-from condor_io_hook.settings.site import Site
-from condor_io_hook.store.state import StateFile
+from condor_io_hook.condor.knobs import Settings
+from condor_io_hook.condor.site import Site
+from condor_io_hook.node.loop import Hook
+from condor_io_hook.node.publish.ads import AdWriter
+from condor_io_hook.node.publish.log_lines import ChangeLog
+from condor_io_hook.node.read.claims import ClaimReader
+from condor_io_hook.node.read.sampler import Sampler
+from condor_io_hook.node.read.slot_work import SlotWork
+from condor_io_hook.node.store.state import StateFile
 from tests.fake_startd import FakeStartd
 from tests.node.node import Node
 from tests.trees import EXECUTE, PARENT, Tree, io_line, job_name

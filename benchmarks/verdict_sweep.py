@@ -18,7 +18,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from benchmarks.common import conclude
-from condor_io_hook.sample import Layer, Measured
+from condor_io_hook.node.sample import Layer, Measured
 from tests.stack_node import IO, StackNode
 
 STEPS = 120  # twenty minutes

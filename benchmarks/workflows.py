@@ -20,8 +20,8 @@ from benchmarks.model.learner import Learner
 from benchmarks.model.node import Hardware
 from benchmarks.model.pool import Pool
 from benchmarks.model.trace import Trace
-from condor_io_hook.settings.knobs import Settings
-from condor_io_hook.workloads.kinds import Kinds
+from condor_io_hook.access_point.learner.kinds import Kinds
+from condor_io_hook.condor.knobs import Settings
 
 LONGEST_S = 48 * 3600
 PATIENCE = 8  # a run is given up at so many times stock's time, and counts as endless

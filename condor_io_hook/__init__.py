@@ -7,15 +7,13 @@ command line starts quickly.
 import importlib
 from typing import Any
 
-from condor_io_hook import released_names
-
 __version__ = "1.3.0"
 
 _HOMES = {
-    "Sampler": "kernel.sampler", "Site": "settings.site", "Sample": "sample",
-    "Settings": "settings.knobs", "parse_settings": "settings.knobs", "Monitor": "monitor",
-    "Report": "report", "AdWriter": "publish.ads", "Recorder": "store.recording",
-    "Recording": "store.recording", "StateFile": "store.state",
+    "Sampler": "node.read.sampler", "Site": "condor.site", "Sample": "node.sample",
+    "Settings": "condor.knobs", "parse_settings": "condor.knobs", "Monitor": "node.monitor",
+    "Report": "node.report", "AdWriter": "node.publish.ads", "Recorder": "node.store.recording",
+    "Recording": "node.store.recording", "StateFile": "node.store.state",
 }  # fmt: skip
 __all__ = list(_HOMES)
 
@@ -24,6 +22,3 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
-
-
-released_names.keep_importable()

@@ -10,5 +10,5 @@ for role in schedd manager; do
     /usr/bin/condor-io-hook uninstall --role $role >/dev/null ||
         /usr/bin/condor-io-hook uninstall --role $role --config-dir /etc/condor/config.d >/dev/null || :
 done
-# Also takes the bytecode and the folders that only an earlier release had.
+# Also takes the bytecode, and any folder that is empty without it.
 find "$sitelib/condor_io_hook" \( -path '*/__pycache__*' -o -type d -empty \) -delete || :

@@ -12,8 +12,8 @@ import shtab
 from argparse_manpage.manpage import Manpage
 
 from condor_io_hook import __version__
+from condor_io_hook.admin.install import units
 from condor_io_hook.cli.main import build_parser
-from condor_io_hook.install import units
 
 PROJECT = Path(__file__).resolve().parent.parent
 PROGRAM = """#!/usr/bin/python3 -I

@@ -34,7 +34,7 @@ def condor_config(tmp_path, monkeypatch):
 @pytest.fixture
 def startd(tmp_path, monkeypatch):
     """A made-up startd, on a machine without a user condor."""
-    monkeypatch.setattr("condor_io_hook.kernel.accounts._condor", lambda: None)
+    monkeypatch.setattr("condor_io_hook.common.accounts._condor", lambda: None)
     return FakeStartd(tmp_path / "startd")
 
 

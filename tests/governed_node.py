@@ -4,9 +4,9 @@ import math
 import statistics
 
 from benchmarks.simulation import TEST_NODE
+from condor_io_hook.condor.knobs import Settings
 from condor_io_hook.governor.plan import Planner
-from condor_io_hook.sample import Governed
-from condor_io_hook.settings.knobs import Settings
+from condor_io_hook.node.sample import Governed
 from tests.loads import Machine, slot
 
 STEP_S = 4

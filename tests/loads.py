@@ -1,8 +1,8 @@
 """Samples of a made-up node under a described load, without files."""
 
-from condor_io_hook.monitor import Monitor
-from condor_io_hook.sample import Cgroup, Claim, Disk, Parent, Sample, Storage
-from condor_io_hook.settings.knobs import Settings
+from condor_io_hook.condor.knobs import Settings
+from condor_io_hook.node.monitor import Monitor
+from condor_io_hook.node.sample import Cgroup, Claim, Disk, Parent, Sample, Storage
 
 STORAGE = Storage(
     "/e", filesystem="xfs", stack=("sda",), devices=("sda",), disks=("sda",),

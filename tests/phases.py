@@ -1,6 +1,6 @@
 """What the verdict must do in each phase of a run, on a live node and in its recording."""
 
-from condor_io_hook.verdict.states import STATES
+from condor_io_hook.node.health.states import STATES
 
 
 def check_phases(phases, changes):

@@ -7,10 +7,10 @@ import subprocess
 import sys
 import tempfile
 
+from condor_io_hook.admin.install.config_files import SHIPPED
 from condor_io_hook.condor.bindings import classad
-from condor_io_hook.install.config_files import SHIPPED
-from condor_io_hook.publish.ads import AdWriter
-from condor_io_hook.settings.knobs import Settings
+from condor_io_hook.condor.knobs import Settings
+from condor_io_hook.node.publish.ads import AdWriter
 from tests.loads import Machine, slot
 from tests.startd import evaluate
 

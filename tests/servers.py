@@ -1,8 +1,8 @@
 """Made-up NFS servers: as the text of mountstats in a tree, and as a model that gives samples."""
 
 from condor_io_hook import Monitor, Sample, parse_settings
-from condor_io_hook.publish.json_lines import as_document
-from condor_io_hook.sample import Cgroup, Claim, NfsMount, NfsServer, Parent, Storage
+from condor_io_hook.node.publish.json_lines import as_document
+from condor_io_hook.node.sample import Cgroup, Claim, NfsMount, NfsServer, Parent, Storage
 
 OPERATIONS = "NULL", "GETATTR", "LOOKUP", "READ", "WRITE", "CREATE", "COMMIT", "SEQUENCE"
 CONNECTIONS = {

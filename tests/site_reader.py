@@ -7,8 +7,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from condor_io_hook.admin.install.config_files import ROLES, SHIPPED
 from condor_io_hook.condor.bindings import classad, htcondor
-from condor_io_hook.install.config_files import ROLES, SHIPPED
 
 
 def load(sites, names):

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from condor_io_hook.monitor import Monitor
-from condor_io_hook.sample import Cgroup, Claim, Disk, Layer, Parent, Sample, Storage
-from condor_io_hook.settings.knobs import Settings
+from condor_io_hook.condor.knobs import Settings
+from condor_io_hook.node.monitor import Monitor
+from condor_io_hook.node.sample import Cgroup, Claim, Disk, Layer, Parent, Sample, Storage
 from tests.loads import EPOCH, slot
 
 

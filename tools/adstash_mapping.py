@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from condor_io_hook.publish.attributes import HISTORY, TOTALS
+from condor_io_hook.node.publish.attributes import HISTORY, TOTALS
 
 # Whatever is no number or flag is text, which condor_adstash keeps as a keyword.
 _TYPES = {"real": "double", "integer": "long", "boolean": "boolean"}

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from condor_io_hook.publish.ads import literal
-from condor_io_hook.publish.attributes import NODE, STALE_AFTER, STATE, UPDATE_TIME
-from condor_io_hook.publish.shared_attributes import SHARED
+from condor_io_hook.node.publish.ads import literal
+from condor_io_hook.node.publish.attributes import NODE, STALE_AFTER, STATE, UPDATE_TIME
+from condor_io_hook.node.publish.shared_attributes import SHARED
 
 _FRESH = f"MyCurrentTime - {UPDATE_TIME.name} <= {STALE_AFTER.name}"
 _HAS_HOOK = f"{UPDATE_TIME.name} =!= undefined"

@@ -14,7 +14,7 @@ from grafana_foundation_sdk.models.dashboard import (
     VariableRefresh,
 )
 
-from condor_io_hook.verdict.states import STATES
+from condor_io_hook.node.health.states import STATES
 
 SOURCE = DataSourceRef(type_val="prometheus", uid="${source}")
 NODE = 'instance="$node"'

@@ -1,8 +1,8 @@
 """The real monitor and writer, fed with a modelled node's counters."""
 
 from benchmarks.model.disks import LARGE
-from condor_io_hook import sample
-from condor_io_hook.publish.ads import AdWriter
+from condor_io_hook.node import sample
+from condor_io_hook.node.publish.ads import AdWriter
 from tests.loads import EPOCH, STORAGE, Machine, slot
 
 # Older releases run here too, as a baseline. They know neither of these.

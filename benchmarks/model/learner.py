@@ -2,10 +2,10 @@
 
 import re
 
-from condor_io_hook.cli.learner_passes import FIGURES_S, LEAST_PAUSE_S
-from condor_io_hook.publish.attributes import TOTALS
-from condor_io_hook.workloads import ads, edits
-from condor_io_hook.workloads.kinds import Kinds
+from condor_io_hook.access_point.learner import ads, edits
+from condor_io_hook.access_point.learner.kinds import Kinds
+from condor_io_hook.access_point.learner.passes import FIGURES_S, LEAST_PAUSE_S
+from condor_io_hook.node.publish.attributes import TOTALS
 from tests.loads import slot as slot_name
 
 

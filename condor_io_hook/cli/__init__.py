@@ -1,1 +1,1 @@
-"""In: the command line. One module for each command joins the stages, and prints."""
+"""The command line: arguments only."""

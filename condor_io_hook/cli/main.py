@@ -13,13 +13,34 @@ from collections.abc import Callable, Sequence
 from typing import NoReturn, TypeVar
 
 from condor_io_hook import __version__
-from condor_io_hook.cli import streams
-from condor_io_hook.cli.exits import failure_in_syslog
-from condor_io_hook.errors import Problem
-from condor_io_hook.settings import knobs, moments, parsers
-from condor_io_hook.text import printable
+from condor_io_hook.common import moments, parsers, streams
+from condor_io_hook.common.errors import Problem
+from condor_io_hook.common.text import printable
+from condor_io_hook.condor import knobs
+from condor_io_hook.condor.exits import failure_in_syslog
 
 T = TypeVar("T")
+
+# The module whose main() runs each command.
+HOMES = {
+    "run": "node.loop",
+    "govern": "governor.loop",
+    "learn": "access_point.learner.command",
+    "workloads": "access_point.workloads.command",
+    "job": "access_point.job.command",
+    "top": "admin.top.command",
+    "pool": "admin.pool.command",
+    "doctor": "admin.doctor.command",
+    "report": "admin.report.command",
+    "measure": "admin.measure.command",
+    "metrics": "admin.metrics.command",
+    "install": "admin.install.command",
+    "uninstall": "admin.install.uninstall",
+    "record": "admin.record",
+    "replay": "admin.replay",
+    "pause": "admin.pause",
+    "resume": "admin.pause",
+}
 
 
 def _checked(parse: Callable[[str], T]) -> Callable[[str], T]:
@@ -240,7 +261,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with failure_in_syslog():
             arguments = build_parser().parse_args(argv)
             sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
-            module = importlib.import_module(f"condor_io_hook.cli.{arguments.command}")
+            module = importlib.import_module(f"condor_io_hook.{HOMES[arguments.command]}")
             status = int(module.main(arguments))
         streams.say("", end="")
         return status

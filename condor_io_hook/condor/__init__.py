@@ -1,1 +1,1 @@
-"""In: the startd, its configuration and the collector. Out: knobs, claims and slot ads."""
+"""HTCondor's tools and its configuration, with our knobs."""

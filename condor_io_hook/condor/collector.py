@@ -10,7 +10,7 @@ import os
 import subprocess
 from collections.abc import Sequence
 
-from condor_io_hook.errors import Problem
+from condor_io_hook.common.errors import Problem
 
 TIMEOUT_S = 8
 

@@ -11,10 +11,10 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from condor_io_hook.errors import BadInput
-from condor_io_hook.kernel.files import PACKAGE_HOME
-from condor_io_hook.settings.knobs import OUR_PREFIX
-from condor_io_hook.settings.site import Site
+from condor_io_hook.common.errors import BadInput
+from condor_io_hook.common.files import PACKAGE_HOME
+from condor_io_hook.condor.knobs import OUR_PREFIX
+from condor_io_hook.condor.site import Site
 
 TIMEOUT_S = 60
 PACKAGES_DIRECTORY = "/usr/share/condor/config.d"

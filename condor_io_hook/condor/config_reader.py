@@ -10,15 +10,15 @@ import os
 import re
 import sys
 
+from condor_io_hook.common.errors import Problem
 from condor_io_hook.condor import policy_check
 from condor_io_hook.condor.bindings import htcondor
 from condor_io_hook.condor.config import IN_FORCE, WANTED, Config
 from condor_io_hook.condor.evaluator import evaluate_knobs, expand
+from condor_io_hook.condor.job_cgroups import cgroup_of
+from condor_io_hook.condor.knobs import OUR_PREFIX
 from condor_io_hook.condor.startd import ask_knobs
 from condor_io_hook.condor.startd_process import find_startd
-from condor_io_hook.errors import Problem
-from condor_io_hook.kernel.cgroups import cgroup_of
-from condor_io_hook.settings.knobs import OUR_PREFIX
 
 
 def read_knobs(local_name: str) -> dict[str, str]:

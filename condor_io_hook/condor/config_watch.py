@@ -6,8 +6,8 @@ import contextlib
 import os
 import re
 
+from condor_io_hook.common.files import names
 from condor_io_hook.condor.config import Config
-from condor_io_hook.kernel.files import names
 
 REREAD_S = 120  # for files that are included from elsewhere, and for a startd that starts late
 

@@ -7,9 +7,9 @@ import json
 import sys
 from typing import Any
 
+from condor_io_hook.common import parsers
 from condor_io_hook.condor.bindings import classad, htcondor
-from condor_io_hook.settings import parsers
-from condor_io_hook.settings.knobs import KNOBS, Knob
+from condor_io_hook.condor.knobs import KNOBS, Knob
 
 # As with HTCondor's own knobs, any number but 0 is true, and a count drops its fraction.
 _KINDS: dict[object, Any] = {

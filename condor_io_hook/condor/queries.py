@@ -6,8 +6,8 @@ import os
 import subprocess
 from typing import Any, NamedTuple
 
+from condor_io_hook.common.errors import Problem
 from condor_io_hook.condor import ad_text
-from condor_io_hook.errors import Problem
 
 TIMEOUT_S = 15  # of silence; a large answer may take longer
 LONGEST_S = 180

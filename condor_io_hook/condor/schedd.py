@@ -14,10 +14,10 @@ import threading
 from collections.abc import Generator, Iterable, Sequence
 from typing import IO, Any
 
+from condor_io_hook.common.errors import Problem
+from condor_io_hook.common.files import read
 from condor_io_hook.condor.config import Config, local_name_in, under_startd
 from condor_io_hook.condor.startd import ask_schedds_knobs, tool
-from condor_io_hook.errors import Problem
-from condor_io_hook.kernel.files import read
 
 SCHEDD_PATIENCE_S, COLLECTOR_PATIENCE_S = 120, 10
 _KNOBS = r"(^|\.)(IO_HOOK_LEARN|SPOOL|RUN|HISTORY|BIN|SCHEDD_ADDRESS_FILE|SCHEDD_CRON_JOBLIST)$"

@@ -10,9 +10,9 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
+from condor_io_hook.common.accounts import as_condor, daemon_uids, read_owned
+from condor_io_hook.common.errors import Problem
 from condor_io_hook.condor.config import Config, under_startd
-from condor_io_hook.errors import Problem
-from condor_io_hook.kernel.accounts import as_condor, daemon_uids, read_owned
 
 TIMEOUT_S = 10
 

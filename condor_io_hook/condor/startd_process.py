@@ -7,10 +7,10 @@ import re
 
 import psutil
 
+from condor_io_hook.common.accounts import daemon_uids
+from condor_io_hook.common.files import read
 from condor_io_hook.condor.config import local_name_in
-from condor_io_hook.kernel.accounts import daemon_uids
-from condor_io_hook.kernel.cgroups import job_around
-from condor_io_hook.kernel.files import read
+from condor_io_hook.condor.job_cgroups import job_around
 
 
 def _surroundings(process: psutil.Process) -> tuple[object, ...]:

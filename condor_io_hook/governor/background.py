@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from condor_io_hook.governor.io_max import FLOOR
-from condor_io_hook.sample import Limit, Sample
+from condor_io_hook.node.sample import Limit, Sample
 
 OTHERS_ACTIVE = 2.0  # weighted IOPS; less is the filesystem's own housekeeping
 CONTENDED_QUEUE, SPARE_PERCENT = 1.5, 70

@@ -10,8 +10,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from condor_io_hook.governor import io_max
-from condor_io_hook.measure.storage import Interval
-from condor_io_hook.sample import Limit
+from condor_io_hook.node.rates.storage import Interval
+from condor_io_hook.node.sample import Limit
 
 SHORT_SLICES_PER_S = 50
 PROOFS = 3  # steps in a row, since a job can have such a rate by chance

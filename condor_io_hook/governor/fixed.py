@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field
 
+from condor_io_hook.common.text import short
+from condor_io_hook.condor.knobs import Settings
 from condor_io_hook.governor import io_max
 from condor_io_hook.governor.calibration import Calibration
-from condor_io_hook.measure.storage import Interval
-from condor_io_hook.sample import Limit, Sample
-from condor_io_hook.settings.knobs import Settings
-from condor_io_hook.text import short
+from condor_io_hook.node.rates.storage import Interval
+from condor_io_hook.node.sample import Limit, Sample
 
 EXACT_ENOUGH_STEPS = 100
 BINDING = 0.85  # jobs that use this much of a fixed limit are held by it

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
-from condor_io_hook.measure.rates import REQUEST_BYTES
-from condor_io_hook.sample import Storage
+from condor_io_hook.node.rates.disks import REQUEST_BYTES
+from condor_io_hook.node.sample import Storage
 
 FLOOR = 2  # weighted IOPS that every job keeps; older kernels refuse a limit of 1
 SLICES_PER_S = 10  # the kernel admits whole requests in each slice, and drops the remainder

@@ -6,19 +6,19 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from condor_io_hook.condor.knobs import Settings
 from condor_io_hook.governor import io_max
 from condor_io_hook.governor.background import Background, spare_cpu
 from condor_io_hook.governor.calibration import Calibration
 from condor_io_hook.governor.fixed import Fixed
 from condor_io_hook.governor.throttle import Reading, Throttle
-from condor_io_hook.measure.job_counters import NOTHING
-from condor_io_hook.measure.rates import LARGE_REQUEST_BYTES, uncopied
-from condor_io_hook.measure.storage import Interval
-from condor_io_hook.monitor import Directory, Monitor
-from condor_io_hook.report import Report
-from condor_io_hook.sample import Claim, Limit, Sample, Storage
-from condor_io_hook.settings.knobs import Settings
-from condor_io_hook.verdict.states import OVERLOADED, STALLED
+from condor_io_hook.node.health.states import OVERLOADED, STALLED
+from condor_io_hook.node.monitor import Directory, Monitor
+from condor_io_hook.node.rates.disks import LARGE_REQUEST_BYTES, uncopied
+from condor_io_hook.node.rates.job_counters import NOTHING
+from condor_io_hook.node.rates.storage import Interval
+from condor_io_hook.node.report import Report
+from condor_io_hook.node.sample import Claim, Limit, Sample, Storage
 
 TURN_S = 20
 QUEUEING_MARGIN = 0.7  # of what counts as an overload

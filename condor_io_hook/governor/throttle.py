@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from condor_io_hook.governor.io_max import FLOOR
-from condor_io_hook.policy.load_bar import heavy_from
+from condor_io_hook.node.health.load_bar import heavy_from
 
 BEST_DUTY, LEAST_DUTY = 0.92, 0.75  # the part of the capacity that is used
 LEAST_JOBS_PART = 0.25  # of the capacity, however much others want

@@ -13,8 +13,8 @@ from pytest import approx
 
 from condor_io_hook import __version__
 from condor_io_hook.condor.config import read_config, site_of
-from condor_io_hook.settings.knobs import KNOBS, Settings, parse_settings
-from condor_io_hook.store.state import StateFile, state_directory
+from condor_io_hook.condor.knobs import KNOBS, Settings, parse_settings
+from condor_io_hook.node.store.state import StateFile, state_directory
 from tests.trees import cli, io_line
 
 PROGRAM = [sys.executable, "-m", "condor_io_hook"]

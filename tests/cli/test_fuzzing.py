@@ -11,12 +11,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from condor_io_hook.condor.bindings import classad
-from condor_io_hook.publish.ads import AdWriter
-from condor_io_hook.publish.json_lines import format_json
-from condor_io_hook.publish.log_lines import ChangeLog
-from condor_io_hook.settings.knobs import Settings
-from condor_io_hook.store.recording import Recording
-from condor_io_hook.store.state import StateFile
+from condor_io_hook.condor.knobs import Settings
+from condor_io_hook.node.publish.ads import AdWriter
+from condor_io_hook.node.publish.json_lines import format_json
+from condor_io_hook.node.publish.log_lines import ChangeLog
+from condor_io_hook.node.store.recording import Recording
+from condor_io_hook.node.store.state import StateFile
 from tests import DATA
 from tests.trees import EXECUTE, Tree, cli, io_line
 

@@ -10,12 +10,13 @@ import time
 
 import pytest
 
-from condor_io_hook.cli import govern, live
-from condor_io_hook.errors import Problem
-from condor_io_hook.kernel import named_paths
-from condor_io_hook.kernel.sampler import Sampler
-from condor_io_hook.sample import Claim
-from condor_io_hook.store import governor_files
+from condor_io_hook.common.errors import Problem
+from condor_io_hook.governor import files as governor_files
+from condor_io_hook.governor import loop as govern
+from condor_io_hook.node import live
+from condor_io_hook.node.read import named_paths
+from condor_io_hook.node.read.sampler import Sampler
+from condor_io_hook.node.sample import Claim
 from tests.trees import EXECUTE, PARENT, io_line, job_name
 
 
@@ -125,7 +126,7 @@ class TestGovernor:
         """The kernel has no cpu.idle, and the startd goes on telling of the job that has ended."""
         job = tree.root / "sys/fs/cgroup" / PARENT / job_name(1)
         claims = {"slot1_1@node.example.org": Claim("alice", "1.0", 5, background=True)}
-        monkeypatch.setattr("condor_io_hook.condor.claims._read_slots", lambda *_: (claims, {}))
+        monkeypatch.setattr("condor_io_hook.node.read.claims._read_slots", lambda *_: (claims, {}))
         for directory in job, job.parent:
             (directory / "cpu.weight").write_text("100")
         weights = []

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from condor_io_hook.condor.config import Config
-from condor_io_hook.store.last_config import LastConfig
-from condor_io_hook.store.state import StateFile, state_directory
+from condor_io_hook.node.store.last_config import LastConfig
+from condor_io_hook.node.store.state import StateFile, state_directory
 from tests import DATA
 
 # The hook with shorter waits, and with syslog on its standard error.

@@ -10,9 +10,9 @@ import sys
 
 import pytest
 
-from condor_io_hook.kernel.storage import MAX_DEVICES
-from condor_io_hook.sample import MAX_DIRECTORIES, MAX_JOBS, Claim
-from condor_io_hook.store.recording import MAX_FILE_BYTES, MAX_RECORD_BYTES, Recorder
+from condor_io_hook.node.read.storage import MAX_DEVICES
+from condor_io_hook.node.sample import MAX_DIRECTORIES, MAX_JOBS, Claim
+from condor_io_hook.node.store.recording import MAX_FILE_BYTES, MAX_RECORD_BYTES, Recorder
 from tests.loads import STORAGE, Machine
 from tests.store.test_recordings import HEADER
 from tests.trees import EXECUTE, PARENT, io_line, job_name

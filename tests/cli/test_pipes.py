@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from condor_io_hook.store.recording import Recorder, Recording
+from condor_io_hook.node.store.recording import Recorder, Recording
 from tests import DATA
 from tests.waiting import without_hanging
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from condor_io_hook.condor.claims import ClaimReader, read_claims
-from condor_io_hook.errors import Problem
-from condor_io_hook.sample import Claim
-from condor_io_hook.settings.knobs import Settings
+from condor_io_hook.common.errors import Problem
+from condor_io_hook.condor.knobs import Settings
+from condor_io_hook.node.read.claims import ClaimReader, read_claims
+from condor_io_hook.node.sample import Claim
 from tests.loads import Machine, slot
 
 
@@ -43,7 +43,7 @@ def watch(reader, machine, seconds):
 
 @pytest.fixture
 def steady_starters(monkeypatch):
-    monkeypatch.setattr("condor_io_hook.condor.claims.read", lambda path: "11 12")
+    monkeypatch.setattr("condor_io_hook.node.read.claims.read", lambda path: "11 12")
 
 
 def test_a_condition_is_asked_again_although_the_jobs_stay(startd, steady_starters):

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import pytest
 
-from condor_io_hook.cli import install
+from condor_io_hook.admin.install import command as install
+from condor_io_hook.common import accounts
+from condor_io_hook.common.errors import Problem
 from condor_io_hook.condor import config, startd_process
-from condor_io_hook.condor.claims import read_claims
+from condor_io_hook.condor.knobs import Settings
 from condor_io_hook.condor.startd import ask_knobs, ask_startd
-from condor_io_hook.errors import Problem
-from condor_io_hook.kernel import accounts
-from condor_io_hook.settings.knobs import Settings
+from condor_io_hook.node.read.claims import read_claims
 from tests.loads import slot
 from tests.waiting import without_hanging
 
@@ -119,7 +119,7 @@ class TestFindingTheStartd:
     @pytest.mark.parametrize(
         ("module", "file", "text"),
         [
-            ("kernel.cgroups", "cgroup", "0::/htcondor/_e_slot1_1@n.slice/inner\n"),
+            ("condor.job_cgroups", "cgroup", "0::/htcondor/_e_slot1_1@n.slice/inner\n"),
             ("condor.startd_process", "status", "NSpid:\t9\t8\t7\t6\t5\t1\n"),
         ],
         ids=["left its starter but not its cgroup", "in a container"],

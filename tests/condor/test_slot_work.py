@@ -10,10 +10,9 @@ import time
 
 import pytest
 
-from condor_io_hook.condor import docker, slot_work
-from condor_io_hook.kernel import containers, starters
-from condor_io_hook.kernel.sampler import Sampler
-from condor_io_hook.settings.site import Site
+from condor_io_hook.condor.site import Site
+from condor_io_hook.node.read import containers, docker, slot_work, starters
+from condor_io_hook.node.read.sampler import Sampler
 from tests.trees import EXECUTE, PARENT, io_line, job_name
 
 ID, NAME, SLOT = "a" * 64, "HTCJob5_1_slot1_2_PID20", "slot1_2@node.example.org"

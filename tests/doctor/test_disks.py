@@ -4,9 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from condor_io_hook.doctor import disks
-from condor_io_hook.sample import Best, Known, Layer, Storage
-from condor_io_hook.verdict.device import Device
+from condor_io_hook.admin.doctor import disks
+from condor_io_hook.node.health.device import Device
+from condor_io_hook.node.sample import Best, Known, Layer, Storage
 
 KNOWN = {"b": Known({"reads 12": Best(4096, 8, 1, 8)})}
 

@@ -9,11 +9,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from condor_io_hook.admin.doctor import docker, hook, kernel
+from condor_io_hook.admin.doctor.cpu import missing_cpu
+from condor_io_hook.common.errors import Problem
 from condor_io_hook.condor.startd import ask_startd
-from condor_io_hook.doctor import docker, hook, kernel
-from condor_io_hook.doctor.cpu import missing_cpu
-from condor_io_hook.errors import Problem
-from condor_io_hook.sample import Detail
+from condor_io_hook.node.sample import Detail
 from tests.loads import Machine
 
 

@@ -5,9 +5,9 @@ import re
 
 import pytest
 
-from condor_io_hook.doctor import governor, hook
-from condor_io_hook.sample import Governed
-from condor_io_hook.settings.knobs import Settings
+from condor_io_hook.admin.doctor import governor, hook
+from condor_io_hook.condor.knobs import Settings
+from condor_io_hook.node.sample import Governed
 from tests import PROJECT
 
 SOURCES = [*PROJECT.glob("condor_io_hook/doctor/*.py"), PROJECT / "condor_io_hook/cli/doctor.py"]

@@ -4,9 +4,9 @@ import os
 
 import pytest
 
+from condor_io_hook.governor import files as governor_files
 from condor_io_hook.governor import io_max, writer
 from condor_io_hook.governor.writer import CgroupWriter, Place
-from condor_io_hook.store import governor_files
 from tests.governed_node import GovernedNode, greedy
 from tests.loads import slot
 from tests.waiting import without_hanging

@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.simulation import DISKS, TEST_NODE, DiskModel
+from condor_io_hook.condor.knobs import Settings, parse_settings
 from condor_io_hook.governor import io_max
 from condor_io_hook.governor.plan import Planner
-from condor_io_hook.publish.limits import describe
-from condor_io_hook.sample import Governed
-from condor_io_hook.settings.knobs import Settings, parse_settings
+from condor_io_hook.node.publish.limits import describe
+from condor_io_hook.node.sample import Governed
 from tests.governed_node import STEP_S, GovernedNode, greedy
 from tests.loads import Machine, readers, slot
 

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from condor_io_hook.cli import install
+from condor_io_hook.admin.install import command as install
 from condor_io_hook.condor.config import read_config
 from tests.trees import cli
 

@@ -5,11 +5,11 @@ import os
 
 import pytest
 
-from condor_io_hook.kernel import probe
-from condor_io_hook.kernel.sampler import NO_INODES, Sampler
-from condor_io_hook.monitor import Monitor
-from condor_io_hook.settings.knobs import Settings
-from condor_io_hook.settings.site import Site
+from condor_io_hook.condor.knobs import Settings
+from condor_io_hook.condor.site import Site
+from condor_io_hook.node.monitor import Monitor
+from condor_io_hook.node.read import probe
+from condor_io_hook.node.read.sampler import NO_INODES, Sampler
 from tests.kernel.test_storage import mapped
 from tests.trees import BOOTED, EXECUTE
 

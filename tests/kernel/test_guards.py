@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from condor_io_hook.kernel import containers, starters
+from condor_io_hook.node.read import containers, starters
 from tests.trees import PARENT, io_line, job_name
 
 

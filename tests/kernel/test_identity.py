@@ -4,10 +4,10 @@ import threading
 
 import pytest
 
-from condor_io_hook.kernel import blocks, probe
-from condor_io_hook.kernel.blocks import Blocks
-from condor_io_hook.kernel.mounts import parse_mountinfo
-from condor_io_hook.kernel.storage import StorageFinder
+from condor_io_hook.node.read import blocks, probe
+from condor_io_hook.node.read.blocks import Blocks
+from condor_io_hook.node.read.mounts import parse_mountinfo
+from condor_io_hook.node.read.storage import StorageFinder
 from tests.trees import EXECUTE, Tree
 
 WWID = {"device/wwid": "naa.5000c500a1b2c3d4"}

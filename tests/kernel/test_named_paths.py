@@ -4,8 +4,8 @@ import os
 import signal
 import threading
 
-from condor_io_hook.kernel import named_paths, probe
-from condor_io_hook.kernel.named_paths import NamedPaths
+from condor_io_hook.node.read import named_paths, probe
+from condor_io_hook.node.read.named_paths import NamedPaths
 from tests.node.vm import wait_for
 
 

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from condor_io_hook.kernel import counters
-from condor_io_hook.kernel.mounts import parse_mountinfo
+from condor_io_hook.node.read import counters
+from condor_io_hook.node.read.mounts import parse_mountinfo
 from tests.trees import PARENT, io_line, job_name, pressure_text
 
 GOOD = "8:80 rbytes=8192 wbytes=0 rios=2 wios=0"

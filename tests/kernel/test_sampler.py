@@ -2,9 +2,9 @@
 
 import time
 
-from condor_io_hook.kernel.sampler import Sampler
-from condor_io_hook.kernel.storage import StorageFinder
-from condor_io_hook.settings.site import Site
+from condor_io_hook.condor.site import Site
+from condor_io_hook.node.read.sampler import Sampler
+from condor_io_hook.node.read.storage import StorageFinder
 
 
 def test_the_clock_is_read_after_the_search_for_the_disks(tmp_path, monkeypatch):

@@ -3,9 +3,9 @@
 import pytest
 from pytest import approx
 
-from condor_io_hook.kernel.blocks import Blocks
-from condor_io_hook.kernel.mounts import parse_mountinfo
-from condor_io_hook.kernel.storage import StorageFinder
+from condor_io_hook.node.read.blocks import Blocks
+from condor_io_hook.node.read.mounts import parse_mountinfo
+from condor_io_hook.node.read.storage import StorageFinder
 from tests.trees import EXECUTE, io_line
 
 

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from condor_io_hook.kernel import waits
+from condor_io_hook.node.read import waits
 from tests.servers import Server
 
 MIB = 1 << 20

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from condor_io_hook.kernel import cgroups
-from condor_io_hook.measure.averages import Averages
-from condor_io_hook.measure.job_counters import JobCounters
-from condor_io_hook.sample import Cgroup, Parent, Storage
+from condor_io_hook.node.rates.averages import Averages
+from condor_io_hook.node.rates.job_counters import JobCounters
+from condor_io_hook.node.read import cgroups
+from condor_io_hook.node.sample import Cgroup, Parent, Storage
 from tests.trees import PARENT, io_line, job_name
 
 OLD = "condor_scratch_execute_slot1_1@node"

@@ -3,9 +3,9 @@
 import pytest
 from pytest import approx
 
+from condor_io_hook.condor.knobs import Settings
 from condor_io_hook.governor.plan import Planner
-from condor_io_hook.sample import Cgroup, Claim, Detail, Parent
-from condor_io_hook.settings.knobs import Settings
+from condor_io_hook.node.sample import Cgroup, Claim, Detail, Parent
 from tests.loads import Machine, readers, slot
 from tests.trees import PARENT, io_line
 

@@ -9,7 +9,7 @@ from typing import NamedTuple, Optional
 
 import pytest
 
-from condor_io_hook.store.restored import restored
+from condor_io_hook.node.store.restored import restored
 from tests.node.vm import wait_for
 
 CONFIG = """

@@ -13,7 +13,7 @@ import urllib.request
 
 import pytest
 
-from condor_io_hook.install.config_files import SHARE
+from condor_io_hook.admin.install.config_files import SHARE
 
 CONFIG = """
 global: {{scrape_interval: 5s, evaluation_interval: 5s}}

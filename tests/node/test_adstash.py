@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from condor_io_hook.install.config_files import SHARE
-from condor_io_hook.publish.ads import literal
-from condor_io_hook.publish.attributes import HISTORY, TOTALS
+from condor_io_hook.admin.install.config_files import SHARE
+from condor_io_hook.node.publish.ads import literal
+from condor_io_hook.node.publish.attributes import HISTORY, TOTALS
 from tests.node.vm import wait_for
 
 EXAMPLES = {"real": 1234.5, "integer": 7, "boolean": True, "string": "it read too much"}

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from condor_io_hook.install.config_files import SHARE
-from condor_io_hook.publish.attributes import NODE
+from condor_io_hook.admin.install.config_files import SHARE
+from condor_io_hook.node.publish.attributes import NODE
 from tests.node.node import SECOND_STARTD, QuickNode
 from tests.node.vm import wait_for
 

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from condor_io_hook.publish.ads import literal
+from condor_io_hook.node.publish.ads import literal
 from tests.node.node import DEFAULT_INTERVALS, SLOW_DISK, VENV
 from tests.node.vm import wait_for
 

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from condor_io_hook.publish.attributes import NODE
+from condor_io_hook.node.publish.attributes import NODE
 from tests.node.node import SLOW_DISK
 from tests.node.vm import wait_for
 

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from benchmarks.queues import QUEUES, endless, run
 from benchmarks.simulation import DISKS, TEST_NODE, Hardware, Phase, Pool, Work
 from condor_io_hook.condor.bindings import classad
-from condor_io_hook.policy.counts import key_of
-from condor_io_hook.policy.expectations import attribute_name
-from condor_io_hook.publish.log_lines import ChangeLog
-from condor_io_hook.sample import Governed, Limit
-from condor_io_hook.settings.knobs import Settings
+from condor_io_hook.condor.knobs import Settings
+from condor_io_hook.defences.counts import key_of
+from condor_io_hook.defences.expectations import attribute_name
+from condor_io_hook.node.publish.log_lines import ChangeLog
+from condor_io_hook.node.sample import Governed, Limit
 from tests.loads import slot
 from tests.policy_node import Startd, job
 from tests.stack_node import IO, StackNode

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from condor_io_hook.admin.install.config_files import SHIPPED
 from condor_io_hook.condor.bindings import classad
 from condor_io_hook.condor.config import read_config, run_helper
-from condor_io_hook.install.config_files import SHIPPED
-from condor_io_hook.settings.knobs import Settings, parse_settings
+from condor_io_hook.condor.knobs import Settings, parse_settings
 from tests.loads import Machine, readers, slot
 from tests.policy_node import Startd, effective, job
 from tests.startd import evaluate

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from condor_io_hook.condor.bindings import classad
-from condor_io_hook.settings.knobs import Settings
+from condor_io_hook.condor.knobs import Settings
 from tests.policy_node import Startd, job
 from tests.startd import evaluate
 

@@ -12,7 +12,7 @@ from benchmarks.model.hook import STATED
 from benchmarks.model.node import Books
 from benchmarks.queues import mixed_queue
 from benchmarks.simulation import DISKS, Dag, Hardware, Pool, Work, read_tasks
-from condor_io_hook.settings.knobs import Settings
+from condor_io_hook.condor.knobs import Settings
 
 DIAMOND = Path(__file__).parent.parent / "data/diamond-workflow.json"
 LONG = Work(cpu_s=10**6)

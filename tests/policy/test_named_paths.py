@@ -6,7 +6,7 @@ import pytest
 
 from condor_io_hook import AdWriter, Settings
 from condor_io_hook.condor.bindings import classad
-from condor_io_hook.sample import Storage
+from condor_io_hook.node.sample import Storage
 from tests import PROJECT
 from tests.loads import Machine
 from tests.policy_node import job, knobs_for, policy_text

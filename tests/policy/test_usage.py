@@ -5,11 +5,11 @@ import re
 import pytest
 from pytest import approx
 
-from condor_io_hook.publish.ads import AdWriter
-from condor_io_hook.publish.attributes import TOTALS
-from condor_io_hook.publish.usage_table import MOST_BYTES
-from condor_io_hook.settings.knobs import Settings
-from condor_io_hook.workloads import ads
+from condor_io_hook.access_point.learner import ads
+from condor_io_hook.condor.knobs import Settings
+from condor_io_hook.node.publish.ads import AdWriter
+from condor_io_hook.node.publish.attributes import TOTALS
+from condor_io_hook.node.publish.usage_table import MOST_BYTES
 from tests.governed_node import GovernedNode, greedy
 from tests.loads import Machine, slot
 

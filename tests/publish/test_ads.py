@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from condor_io_hook import __version__
 from condor_io_hook.condor.bindings import classad
-from condor_io_hook.publish.ads import literal
+from condor_io_hook.node.publish.ads import literal
 from tests import PROJECT
 from tests.trees import io_line
 

@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 from condor_io_hook.condor.bindings import classad
-from condor_io_hook.publish.ads import AdWriter
+from condor_io_hook.node.publish.ads import AdWriter
 from tests.governed_node import GovernedNode, greedy
 from tests.loads import Machine, slot
 from tests.startd import CronAds, evaluate

@@ -14,13 +14,13 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from pytest import approx
 
-from condor_io_hook.cli.live import LiveNode
-from condor_io_hook.monitor import Monitor
-from condor_io_hook.policy.costs import Cost
-from condor_io_hook.publish.metrics import format_metrics
-from condor_io_hook.report import Lack, Shortcoming
-from condor_io_hook.sample import Layer
-from condor_io_hook.store.state import StateFile
+from condor_io_hook.admin.metrics.families import format_metrics
+from condor_io_hook.defences.costs import Cost
+from condor_io_hook.node.live import LiveNode
+from condor_io_hook.node.monitor import Monitor
+from condor_io_hook.node.report import Lack, Shortcoming
+from condor_io_hook.node.sample import Layer
+from condor_io_hook.node.store.state import StateFile
 from tests import PROJECT
 from tests.loads import Machine, readers
 from tests.stack_node import IO, StackNode

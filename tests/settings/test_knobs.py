@@ -6,12 +6,12 @@ import sys
 
 import pytest
 
+from condor_io_hook.admin.doctor import hook
+from condor_io_hook.common.errors import Problem
 from condor_io_hook.condor import config_reader
 from condor_io_hook.condor.config import read_config
+from condor_io_hook.condor.knobs import Settings, parse_settings
 from condor_io_hook.condor.startd import ask_startd
-from condor_io_hook.doctor import hook
-from condor_io_hook.errors import Problem
-from condor_io_hook.settings.knobs import Settings, parse_settings
 
 
 def settings_of(condor_config, text):

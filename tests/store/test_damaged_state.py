@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from condor_io_hook.monitor import Monitor
-from condor_io_hook.settings.knobs import Settings
-from condor_io_hook.store import codec
-from condor_io_hook.store.governor_files import UndoFile, read_status
-from condor_io_hook.store.recording import Recording
-from condor_io_hook.store.state import FORMAT, StateFile
+from condor_io_hook.common import codec
+from condor_io_hook.condor.knobs import Settings
+from condor_io_hook.governor.files import UndoFile, read_status
+from condor_io_hook.node.monitor import Monitor
+from condor_io_hook.node.store.recording import Recording
+from condor_io_hook.node.store.state import FORMAT, StateFile
 from tests.loads import Machine
 from tests.store.test_recordings import recorded
 from tests.trees import cli

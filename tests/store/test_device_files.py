@@ -7,13 +7,16 @@ import threading
 
 import pytest
 
-from condor_io_hook.cli import govern, live
-from condor_io_hook.doctor.fixes import for_the_hook
-from condor_io_hook.kernel.sampler import Sampler
-from condor_io_hook.sample import Best, Known, Layer, Measured, Storage
-from condor_io_hook.store import carrier, device_file, learned, measured
-from condor_io_hook.store.device_file import LEARNED, MEASURED, MOST_ABSENT, Errand
-from condor_io_hook.store.learned import LearnedFile
+from condor_io_hook.admin.doctor.fixes import for_the_hook
+from condor_io_hook.common import carrier
+from condor_io_hook.common import stored_file as device_file
+from condor_io_hook.common.stored_file import LEARNED, MEASURED, MOST_ABSENT, Errand
+from condor_io_hook.governor import loop as govern
+from condor_io_hook.node import live
+from condor_io_hook.node.read.sampler import Sampler
+from condor_io_hook.node.sample import Best, Known, Layer, Measured, Storage
+from condor_io_hook.node.store import learned, measured
+from condor_io_hook.node.store.learned import LearnedFile
 from tests import DATA
 from tests.waiting import without_hanging
 
@@ -24,7 +27,7 @@ def known(ms=8.0, key="reads 12"):
 
 @pytest.fixture
 def path(tmp_path, monkeypatch):
-    monkeypatch.setattr("condor_io_hook.kernel.accounts._condor", lambda: None)
+    monkeypatch.setattr("condor_io_hook.common.accounts._condor", lambda: None)
     monkeypatch.setattr(measured, "PATH", f"{tmp_path}/lib/measured")
     monkeypatch.setattr(measured, "COPY", f"{tmp_path}/run/measured")
     monkeypatch.setattr(measured, "OWNERS", {os.geteuid()})

@@ -9,12 +9,12 @@ import time
 import psutil
 import pytest
 
-from condor_io_hook.cli.run import Hook
-from condor_io_hook.settings.knobs import Settings, parse_settings
-from condor_io_hook.settings.span import moment, span_of
-from condor_io_hook.store.flight_recorder import FlightRecorder
-from condor_io_hook.store.segments import listed
-from condor_io_hook.store.state import StateFile
+from condor_io_hook.common.span import moment, span_of
+from condor_io_hook.condor.knobs import Settings, parse_settings
+from condor_io_hook.node.loop import Hook
+from condor_io_hook.node.store.flight_recorder import FlightRecorder
+from condor_io_hook.node.store.segments import listed
+from condor_io_hook.node.store.state import StateFile
 from tests.loads import Machine, readers
 from tests.node.vm import wait_for
 from tests.trees import cli

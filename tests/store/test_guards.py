@@ -5,16 +5,17 @@ import time
 
 import pytest
 
-from condor_io_hook.cli import pause
-from condor_io_hook.errors import BadInput
-from condor_io_hook.kernel import accounts
-from condor_io_hook.monitor import Monitor
-from condor_io_hook.sample import Governed
-from condor_io_hook.store import flight_recorder, governor_files
-from condor_io_hook.store.atomic import check_output, replace_file
-from condor_io_hook.store.pause import PauseFile
-from condor_io_hook.store.segments import SegmentWriter
-from condor_io_hook.store.state import StateFile
+from condor_io_hook.admin import pause
+from condor_io_hook.common import accounts
+from condor_io_hook.common.atomic import check_output, replace_file
+from condor_io_hook.common.errors import BadInput
+from condor_io_hook.governor import files as governor_files
+from condor_io_hook.node.monitor import Monitor
+from condor_io_hook.node.sample import Governed
+from condor_io_hook.node.store import flight_recorder
+from condor_io_hook.node.store.pause import PauseFile
+from condor_io_hook.node.store.segments import SegmentWriter
+from condor_io_hook.node.store.state import StateFile
 from tests.governed_node import GovernedNode, greedy
 from tests.loads import Machine
 from tests.trees import cli

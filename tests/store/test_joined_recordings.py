@@ -10,9 +10,9 @@ import threading
 
 import pytest
 
-from condor_io_hook.errors import BadInput
-from condor_io_hook.store import gzip_lines
-from condor_io_hook.store.recording import LiveRecording, Recorder, Recording
+from condor_io_hook.common.errors import BadInput
+from condor_io_hook.node.store import gzip_lines
+from condor_io_hook.node.store.recording import LiveRecording, Recorder, Recording
 from tests.loads import Machine, readers
 from tests.store.test_recordings import recorded
 from tests.trees import cli

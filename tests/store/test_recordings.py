@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from condor_io_hook.errors import BadInput
-from condor_io_hook.store.recording import MAX_RECORD_BYTES, Recorder, Recording
+from condor_io_hook.common.errors import BadInput
+from condor_io_hook.node.store.recording import MAX_RECORD_BYTES, Recorder, Recording
 from tests.loads import Machine
 from tests.trees import cli
 

@@ -9,15 +9,15 @@ from pathlib import Path
 
 import pytest
 
-from condor_io_hook.cli.run import Hook
-from condor_io_hook.kernel.sampler import Sampler
-from condor_io_hook.monitor import Monitor
-from condor_io_hook.publish.ads import literal
-from condor_io_hook.settings.knobs import Settings
-from condor_io_hook.settings.site import Site
-from condor_io_hook.store import layouts
-from condor_io_hook.store.recording import Recording
-from condor_io_hook.store.state import FORMAT, StateFile
+from condor_io_hook.condor.knobs import Settings
+from condor_io_hook.condor.site import Site
+from condor_io_hook.node.loop import Hook
+from condor_io_hook.node.monitor import Monitor
+from condor_io_hook.node.publish.ads import literal
+from condor_io_hook.node.read.sampler import Sampler
+from condor_io_hook.node.store import layouts
+from condor_io_hook.node.store.recording import Recording
+from condor_io_hook.node.store.state import FORMAT, StateFile
 from tests import DATA
 from tests.trees import EXECUTE, io_line
 

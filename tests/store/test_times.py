@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from condor_io_hook.settings.span import moment, span_in_recording, span_of
+from condor_io_hook.common.span import moment, span_in_recording, span_of
 from tests.store.test_recordings import recorded
 from tests.trees import cli
 

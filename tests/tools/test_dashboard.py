@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from condor_io_hook.install.config_files import SHARE
-from condor_io_hook.verdict.states import STATES
+from condor_io_hook.admin.install.config_files import SHARE
+from condor_io_hook.node.health.states import STATES
 from tests.publish.test_metrics import program
 
 PANELS = {

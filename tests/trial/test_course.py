@@ -5,10 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from condor_io_hook.trial import course
-from condor_io_hook.trial.course import Course, Order
-from condor_io_hook.trial.device import CannotKnow, Read, Run
-from condor_io_hook.trial.places import LARGE
+from condor_io_hook.admin.measure import course
+from condor_io_hook.admin.measure.course import Course, Order
+from condor_io_hook.admin.measure.device import CannotKnow, Read, Run
+from condor_io_hook.admin.measure.places import LARGE
 
 GIB = 1 << 30
 

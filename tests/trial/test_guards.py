@@ -10,14 +10,16 @@ from types import SimpleNamespace
 
 import pytest
 
-from condor_io_hook.cli import measure
-from condor_io_hook.kernel.blocks import MORE_REQUESTS
-from condor_io_hook.sample import Best, Disk, Known, Layer, Measured, Storage
-from condor_io_hook.store import carrier, device_file, learned, measured
-from condor_io_hook.store.device_file import LEARNED, MEASURED
-from condor_io_hook.trial import device, stack
-from condor_io_hook.trial.course import Result
-from condor_io_hook.trial.device import CannotKnow, Device, open_device
+from condor_io_hook.admin.measure import command as measure
+from condor_io_hook.admin.measure import device, stack
+from condor_io_hook.admin.measure.course import Result
+from condor_io_hook.admin.measure.device import CannotKnow, Device, open_device
+from condor_io_hook.common import carrier
+from condor_io_hook.common import stored_file as device_file
+from condor_io_hook.common.stored_file import LEARNED, MEASURED
+from condor_io_hook.node.read.blocks import MORE_REQUESTS
+from condor_io_hook.node.sample import Best, Disk, Known, Layer, Measured, Storage
+from condor_io_hook.node.store import learned, measured
 from tests.cli.test_guards import Root
 from tests.trees import cli
 from tests.waiting import without_hanging
@@ -132,7 +134,7 @@ class TestMeasure:
         monkeypatch.setattr(measured, "PATH", str(self.file))
         monkeypatch.setattr(measured, "COPY", str(tmp_path / "run/measured"))
         monkeypatch.setattr(measured, "OWNERS", {os.geteuid()})
-        monkeypatch.setattr("condor_io_hook.kernel.accounts._condor", lambda: None)
+        monkeypatch.setattr("condor_io_hook.common.accounts._condor", lambda: None)
         monkeypatch.setattr(measure, "os", Root())
         monkeypatch.setattr(measure, "Blocks", lambda *_: blocks)
         monkeypatch.setattr(measure, "_storages", lambda *_: (self.storage,))

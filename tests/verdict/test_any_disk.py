@@ -4,7 +4,7 @@ import pytest
 from pytest import approx
 
 from benchmarks.verdict_sweep import overloaded_part, sweep
-from condor_io_hook.sample import Layer
+from condor_io_hook.node.sample import Layer
 from tests.stack_node import IO, Does, StackNode
 
 formats = pytest.mark.parametrize("apart", [True, False], ids=["timed apart", "timed as one"])

@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 from benchmarks.verdict_sweep import overloaded_part, sweep
-from condor_io_hook.sample import Layer, Measured
+from condor_io_hook.node.sample import Layer, Measured
 from tests.stack_node import IO, Does, StackNode
 from tests.verdict.test_any_disk import at, jobs, volume
 

@@ -6,8 +6,8 @@ import math
 
 import pytest
 
-from condor_io_hook.store.recording import Recorder
-from condor_io_hook.views import charts, course
+from condor_io_hook.admin.report import charts, course
+from condor_io_hook.node.store.recording import Recorder
 from tests.loads import EPOCH, Machine, readers
 from tests.store.test_flight_recorder import flight  # noqa: F401
 from tests.trees import cli

@@ -10,9 +10,9 @@ import time
 
 import pytest
 
+from condor_io_hook.access_point.job.matching import Answer, match, match_all
 from condor_io_hook.condor.bindings import classad
-from condor_io_hook.settings.knobs import Settings
-from condor_io_hook.views.job_matching import Answer, match, match_all
+from condor_io_hook.condor.knobs import Settings
 from tests.loads import readers
 from tests.policy_node import Startd, job
 from tests.trees import cli

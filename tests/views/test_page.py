@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 
 from benchmarks.long_runs import record_a_node
-from condor_io_hook.views import course, timeline
+from condor_io_hook.admin.report import course, timeline
 from tests import DATA
 from tests.loads import Machine
 from tests.trees import cli

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from condor_io_hook.views.pool_summary import ATTRIBUTES, summarize
-from condor_io_hook.views.pool_tables import show
+from condor_io_hook.admin.pool.summary import ATTRIBUTES, summarize
+from condor_io_hook.admin.pool.tables import show
 
 
 def ad(age_s=0, **values):

@@ -6,8 +6,8 @@ import random
 import pytest
 
 from benchmarks.peers import count, draw_pool, live, named_parts, outcomes
-from condor_io_hook.views.pool_disks import ATTRIBUTES, summarize
-from condor_io_hook.views.pool_disks_text import show
+from condor_io_hook.admin.pool.disks import ATTRIBUTES, summarize
+from condor_io_hook.admin.pool.disks_text import show
 
 NAMES = {"model": "ExecuteDeviceModel", "stack": "ExecuteDeviceStack"}
 NAMES |= {"decline": "ExecuteDeviceDecline", "overloaded": "ExecuteIOOverloadedPercent"}

@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 from rich.console import Console
 
 from condor_io_hook import AdWriter, Recorder, StateFile
+from condor_io_hook.admin.doctor import shared
+from condor_io_hook.admin.metrics.families import format_metrics
+from condor_io_hook.admin.pool.summary import summarize
+from condor_io_hook.admin.pool.tables import show
+from condor_io_hook.admin.top import screen as top
 from condor_io_hook.condor.bindings import classad
-from condor_io_hook.doctor import shared
-from condor_io_hook.publish.log_lines import ChangeLog
-from condor_io_hook.publish.metrics import format_metrics
-from condor_io_hook.sample import Storage, Waits
-from condor_io_hook.views import top
-from condor_io_hook.views.pool_summary import summarize
-from condor_io_hook.views.pool_tables import show
+from condor_io_hook.node.publish.log_lines import ChangeLog
+from condor_io_hook.node.sample import Storage, Waits
 from tests.publish.test_metrics import program, series
 from tests.servers import Server
 from tests.trees import cli

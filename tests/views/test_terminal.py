@@ -8,11 +8,11 @@ import sys
 import pytest
 from rich.console import Console
 
-from condor_io_hook.kernel.processes import Outsider
-from condor_io_hook.settings.knobs import Settings
-from condor_io_hook.views.pool_summary import ATTRIBUTES, summarize
-from condor_io_hook.views.top import view
-from condor_io_hook.views.top_hook import HookWatch
+from condor_io_hook.admin.outsiders import Outsider
+from condor_io_hook.admin.pool.summary import ATTRIBUTES, summarize
+from condor_io_hook.admin.top.hook import HookWatch
+from condor_io_hook.admin.top.screen import view
+from condor_io_hook.condor.knobs import Settings
 from tests.loads import Machine, readers
 
 NASTY = "[red]\x1b[2J\n:cat:"

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from condor_io_hook.kernel import files
-from condor_io_hook.kernel.mounts import parse_mountinfo
-from condor_io_hook.kernel.mountstats import NfsReader
-from condor_io_hook.measure.nfs import NfsCounters
-from condor_io_hook.sample import Sample
+from condor_io_hook.common import files
+from condor_io_hook.node.rates.nfs import NfsCounters
+from condor_io_hook.node.read.mounts import parse_mountinfo
+from condor_io_hook.node.read.mountstats import NfsReader
+from condor_io_hook.node.sample import Sample
 from tests.servers import Export, write_mountstats
 from tests.trees import Tree, io_line
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from condor_io_hook.publish.shared_sentences import path_reason
+from condor_io_hook.node.publish.shared_sentences import path_reason
 from tests.servers import Server
 
 DISTANCES = [0.1, 1, 10, 80, 300]

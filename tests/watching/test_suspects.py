@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from condor_io_hook.sample import Waits
-from condor_io_hook.verdict.suspects import Load, suspects
+from condor_io_hook.node.health.suspects import Load, suspects
+from condor_io_hook.node.sample import Waits
 from tests import DATA
 from tests.servers import Server
 from tests.trees import cli

@@ -6,11 +6,11 @@ import shutil
 
 import pytest
 
+from condor_io_hook.access_point.learner import ads, edits, kinds
+from condor_io_hook.access_point.learner.kinds import KNOWN, MIB, UNKNOWN, VARIED, Kinds, Load
+from condor_io_hook.access_point.learner.kinds_file import KindsFile
+from condor_io_hook.access_point.learner.learner import Learner
 from condor_io_hook.condor.bindings import classad
-from condor_io_hook.store.kinds_file import KindsFile
-from condor_io_hook.workloads import ads, edits, kinds
-from condor_io_hook.workloads.kinds import KNOWN, MIB, UNKNOWN, VARIED, Kinds, Load
-from condor_io_hook.workloads.learner import Learner
 from tests import DATA
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from condor_io_hook.workloads.programs import LONGEST_NAME, family_of, program_of
+from condor_io_hook.access_point.learner.programs import LONGEST_NAME, family_of, program_of
 
 COMMANDS = {
     "/home/a/run3/align reads_17.fq": "align",

@@ -7,8 +7,8 @@ import time
 
 import pytest
 
+from condor_io_hook.access_point.workloads import totals
 from condor_io_hook.cli.main import main
-from condor_io_hook.workloads import totals
 
 NOW = int(time.time())
 

@@ -1,0 +1,1 @@
+"""The learner: it gives waiting jobs the load of their kind."""

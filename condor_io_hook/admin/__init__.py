@@ -1,0 +1,1 @@
+"""The commands with which an admin installs, watches and checks."""

@@ -1,0 +1,137 @@
+"""The effective configuration, and whether the startd really publishes fresh values."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import psutil
+
+from condor_io_hook import __version__
+from condor_io_hook.admin.doctor import fixes
+from condor_io_hook.admin.doctor.finding import NOTE, OK, PROBLEM, Finding
+from condor_io_hook.admin.doctor.origins import eraser, origin
+from condor_io_hook.common.errors import Problem
+from condor_io_hook.condor.config import PACKAGES_DIRECTORY, Config
+from condor_io_hook.condor.knobs import complaints
+from condor_io_hook.condor.startd import NotAllowed
+from condor_io_hook.node.publish import attributes as rows
+
+INSTALL = "as root: condor-io-hook install && condor_reconfig"
+_OURS = [
+    row.name.lower() for row in (rows.UPDATE_TIME, rows.STALE_AFTER, rows.VERSION, rows.PROBLEM)
+]
+SLOT_ATTRIBUTES = (
+    "Name",
+    "JobStart",
+    "MyCurrentTime",
+    "IsDataSlot",
+    "Requirements",
+    "Draining",
+    *_OURS,
+)
+
+
+def configuration(config: Config, packaged: bool) -> Iterator[Finding]:
+    knobs = config.knobs
+    listed = re.split(r"[\s,]+", knobs.get("STARTD_CRON_JOBLIST", "").upper())
+    if "STARTD_CRON_IOHOOK_EXECUTABLE" not in knobs:
+        fix = f"put {PACKAGES_DIRECTORY} first in LOCAL_CONFIG_DIR" if packaged else INSTALL
+        yield Finding(PROBLEM, "config", "the hook is not in HTCondor's configuration", fix)
+    elif not {"IOHOOK", "IOHISTORY"} <= set(listed):
+        text = f"{eraser(config, 'STARTD_CRON_JOBLIST')} erases our jobs from STARTD_CRON_JOBLIST"
+        fix = (
+            "write STARTD_CRON_JOBLIST = $(STARTD_CRON_JOBLIST) ... there, and run condor_reconfig"
+        )
+        yield Finding(PROBLEM, "config", text, fix)
+    else:
+        yield Finding(OK, "config", "the hook is in STARTD_CRON_JOBLIST")
+    for suffix, harm in ("METRICS", "crashes the startd"), ("PREFIX", "renames our attributes"):
+        if knobs.get(knob := f"STARTD_CRON_IOHOOK_{suffix}"):
+            yield Finding(
+                PROBLEM, "config", f"{knob} {harm}", f"remove it from {origin(config, knob)}"
+            )
+    for knob, text, _ in complaints(knobs, config.unparsable):
+        fix = f"correct it in {origin(config, knob)}, and run condor_reconfig"
+        yield Finding(PROBLEM, "config", text, _renew(knob) if knob in config.differing else fix)
+    for name in config.differing:
+        text = f"the startd has {name} = {knobs.get(name) or '(nothing)'}, and the files differ"
+        yield Finding(NOTE, "config", text, _renew(name))
+
+
+def _renew(knob: str) -> str:
+    return f"run condor_reconfig, after condor_config_val -startd -runset {knob} if it was -rset"
+
+
+def unreachable(config: Config, error: Problem) -> Finding:
+    if isinstance(error, NotAllowed):
+        text = (
+            f"{error} ({error.tools_words}). The averages are still published, but no defence "
+            "that picks jobs can act, and knobs set with condor_config_val -rset are not seen"
+        )
+        return Finding(PROBLEM, "startd", text, fixes.ALLOW_READ)
+    if config.startd_pid:
+        fix = f"process {config.startd_pid} may only be busy: try again, and read the StartLog"
+        return Finding(PROBLEM, "startd", str(error), fix)
+    return Finding(PROBLEM, "startd", str(error), "systemctl status condor, and read the StartLog")
+
+
+def own_readings(problems: Iterable[str]) -> Iterator[Finding]:
+    """The hook runs as condor and has a recorder, so it can meet what this command does not."""
+    for text in problems:
+        yield Finding(NOTE, "hook", text, fixes.for_the_hook(text))
+
+
+def _hook_process(startd_pid: int | None) -> psutil.Process | None:
+    for process in psutil.process_iter(["cmdline", "status", "ppid"]):
+        command = " ".join(process.info["cmdline"] or ())
+        if process.info["ppid"] == startd_pid and re.search(r"condor[-_]io[-_]hook run\b", command):
+            return process
+    return None
+
+
+def _shutting_down(slots: list[dict[str, Any]]) -> bool:
+    """No slot takes a job, though none drains."""
+    return bool(slots) and all(
+        s.get("requirements") is False and not s.get("draining") for s in slots
+    )
+
+
+def publishing(
+    config: Config, slots: list[dict[str, Any]], has_state: bool = True
+) -> Iterator[Finding]:
+    slot, process = slots[0] if slots else {}, _hook_process(config.startd_pid)
+    sampled, stale_after_s, running, problem = map(slot.get, _OURS)
+    age_s = None if sampled is None else abs(slot.get("mycurrenttime", sampled) - sampled)
+    shown = "none of our values" if age_s is None else f"values that are {age_s} s old"
+    if process and process.info["status"] in (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP):
+        text = (
+            f"the hook, process {process.pid}, is stopped by a signal; the startd publishes {shown}"
+        )
+        yield Finding(PROBLEM, "startd", text, f"kill -CONT {process.pid}")
+    elif not process and _shutting_down(slots):
+        text = (
+            "the startd is shutting down, and waits for its jobs to end. HTCondor has stopped the "
+            "hook, so the values go stale, and no job is evicted for its I/O"
+        )
+        yield Finding(
+            NOTE, "startd", text, "wait for the jobs: the hook returns with the next startd"
+        )
+    elif age_s is None or age_s > (stale_after_s or 60):
+        cause, fix = (
+            "is not running",
+            "run condor_reconfig; if that does not help, look for IOHOOK in the StartLog",
+        )
+        if process:
+            cause = f"(process {process.pid}) prints nothing"
+            fix = f"unless it has just started: kill -9 {process.pid}, and the startd restarts it"
+        yield Finding(PROBLEM, "startd", f"the startd publishes {shown}: the hook {cause}", fix)
+    else:
+        yield Finding(OK, "startd", f"the startd publishes {shown}")
+        if running != __version__:
+            text = f"it runs release {running}, not {__version__}"
+            yield Finding(NOTE, "startd", text, "run condor_reconfig")
+        if problem and not has_state:
+            text = f"the hook has not saved its state lately, and says: {problem}"
+            yield Finding(NOTE, "startd", text, fixes.for_the_hook(problem))

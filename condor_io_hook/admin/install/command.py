@@ -1,0 +1,65 @@
+"""Put the configuration in place. That only publishes: no job is refused, slowed or evicted."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import subprocess
+
+from condor_io_hook.admin.install import units
+from condor_io_hook.admin.install.config_files import (
+    HOOK_COMMAND,
+    config_directories,
+    is_ours,
+    rendered,
+)
+from condor_io_hook.common.accounts import as_condor
+from condor_io_hook.common.atomic import replace_file
+from condor_io_hook.common.errors import BadInput, Problem
+from condor_io_hook.condor.knobs import LEARN, RESTART_SCHEDD
+
+
+def _check_condor_can_run_us() -> None:
+    """The startd runs hooks as condor, who cannot enter a private home such as /root."""
+    try:
+        subprocess.run(
+            [*HOOK_COMMAND, "--version"], cwd="/", capture_output=True, check=True, **as_condor()
+        )
+    except (OSError, subprocess.CalledProcessError):
+        raise Problem(
+            f"user condor cannot run {' '.join(HOOK_COMMAND)}: "
+            "install into a virtual environment that everyone can read, such as /opt/condor-io-hook"
+        ) from None
+
+
+def main(arguments: argparse.Namespace) -> int:
+    files = rendered(arguments.role)
+    if arguments.print:
+        listing = "\n".join(f"# ---- {name}\n{text}" for name, text in files.items())
+        print(json.dumps({"Files": files}) if arguments.json else listing)
+        return 0
+    directory = config_directories(arguments.config_dir)[-1]
+    paths = {directory / name: text for name, text in files.items()}
+    with_units = arguments.role == "execute" and units.belong_with(directory)
+    if with_units:
+        paths.update((units.DIRECTORY / name, text) for name, text in units.rendered().items())
+    for path in paths:
+        if os.path.lexists(path) and not is_ours(path):
+            if "condor_io_hook" in path.resolve().parts:
+                raise BadInput(f"{path} is from our package, which needs no install command")
+            raise BadInput(f"{path} exists and is not ours: move it away first")
+    if arguments.role == "execute":
+        _check_condor_can_run_us()
+    for path, text in paths.items():
+        replace_file(str(path), text.encode())
+    if with_units:  # an upgrade restarts a governor that runs, and starts none
+        units.systemctl("daemon-reload")
+        units.systemctl("try-restart", *units.GOVERNORS)
+    if arguments.json:
+        print(json.dumps({"Installed": list(map(str, paths))}))
+    else:
+        print(*(f"Wrote {path}" for path in paths), "Now run: condor_reconfig", sep="\n")
+        if arguments.role == "schedd":
+            print(f"Before you first switch {LEARN} on, also run: {RESTART_SCHEDD}")
+    return 0

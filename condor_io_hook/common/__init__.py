@@ -1,0 +1,1 @@
+"""Plumbing that every role needs. It knows nothing of HTCondor or of disks."""

@@ -1,0 +1,175 @@
+"""The governor's loop: sample, plan, apply, tell. A dry run differs only in the last two."""
+
+from __future__ import annotations
+
+import argparse
+import itertools
+import json
+import math
+import os
+import sys
+import time
+
+from condor_io_hook.common.beats import beats, hold_stop_signals
+from condor_io_hook.common.errors import BadInput, Problem
+from condor_io_hook.common.streams import say
+from condor_io_hook.common.text import printable
+from condor_io_hook.condor.config_watch import fingerprint
+from condor_io_hook.condor.knobs import complaints
+from condor_io_hook.governor.endings import Endings
+from condor_io_hook.governor.files import locked, release, release_abandoned, write_status
+from condor_io_hook.governor.plan import Planner
+from condor_io_hook.governor.writer import CgroupWriter, Place
+from condor_io_hook.node.live import LiveNode
+from condor_io_hook.node.monitor import Monitor
+from condor_io_hook.node.publish import limits as words
+from condor_io_hook.node.sample import Governed, Limit, Sample
+
+STEP_S = 4.0
+OWN_KNOBS = [
+    f"IO_HOOK_{end}" for end in ("MAX_IOPS", "MAX_BANDWIDTH", "THROTTLE", "BACKGROUND", "EXEMPT")
+]
+
+
+def _load(arguments: argparse.Namespace) -> LiveNode:
+    node = LiveNode(arguments, trusts_condor=False)
+    found = complaints(node.knobs, node.config.unparsable)
+    if bad := [c.text for c in found if c.unusable and c.knob in OWN_KNOBS]:
+        raise BadInput("; ".join(bad))
+    return node
+
+
+class Governor:
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        self._arguments = arguments
+        self.node = _load(arguments)
+        self._marks: list[object] | None = None
+        self._monitor, self._planner = Monitor(), Planner()
+        self._bad_config = ""
+        self._status: Governed | None = None
+        self._writer: CgroupWriter | None = None
+        self._endings = Endings(lambda path: self._writer.lift_now(path) if self._writer else None)
+        self._over: dict[str, int | None] = {}  # the JobStart of each slot's job that has ended
+
+    def notice_changes(self) -> None:
+        marks = fingerprint(self.node.config, time.monotonic())
+        if self._marks not in (None, marks):
+            try:
+                node, self._bad_config = _load(self._arguments), ""
+                if node.config.unconfirmed and not self.node.config.unconfirmed:
+                    # The files may not have what the admin has switched off in the startd.
+                    raise Problem("the startd does not tell its knobs")
+                if node.config != self.node.config:
+                    self.node = node
+            except Problem as error:
+                self._bad_config = f"{error}: the last good settings still hold"
+        self._marks = marks
+
+    def step(self, writer: CgroupWriter | None) -> Governed:
+        node, self._writer = self.node, writer
+        sample = node.sample(detailed=())._replace(governed=self._status)
+        # The slot's next job can have the same cgroup before the startd has told us of it.
+        self._over = {
+            s: c.started for s, c in sample.claims.items() if (s, c.started) in self._over.items()
+        }
+        sample = sample._replace(
+            claims={s: c for s, c in sample.claims.items() if s not in self._over}
+        )
+        report = self._monitor.step(sample, node.settings)
+        limits = self._planner.plan(report, self._monitor, node.settings)
+        places = self._of_running_jobs(self._places(limits, sample), sample)
+        wanted = {place: limit.value for place, limit in places.items()}
+        failures = writer.apply(wanted) if writer else {}
+        problems = [
+            self._bad_config,
+            *(f"{p.directory}: {why}" for p, why in sorted(failures.items())[:1]),
+        ]
+        if sample.no_job_io or not all(storage.per_job for storage in sample.storages):
+            causes = (storage.problem for storage in sample.storages)
+            problems.append(
+                f"disk limits may not hold: {sample.no_job_io or '; '.join(filter(None, causes))}"
+            )
+        made = tuple(limit for place, limit in places.items() if place not in failures)
+        throttled = tuple(sorted(self._planner.throttled)) if made else ()
+        self._status = Governed(sample.clock, made, throttled, "; ".join(filter(None, problems)))
+        # A job that is being vacated must be let go soon. Asking costs the startd for each slot.
+        on_jobs = any(limit.target in sample.claims for limit in made)
+        node.claims.recheck_s = max(STEP_S, len(sample.claims) / 16) - 1 if on_jobs else math.inf
+        if writer:
+            write_status(node.status_path, self._status)
+        return self._status
+
+    def _places(self, limits: list[Limit], sample: Sample) -> dict[Place, Limit]:
+        cgroups = self.node.sampler.cgroups
+        homes = {slot: (cgroups.directories[slot], job.inode) for slot, job in sample.jobs.items()}
+        for path, parent in sample.parents.items():
+            if not parent.shared:
+                homes[path] = f"{cgroups.mount}/{path}", parent.inode
+        places = {}
+        for limit in (limit for limit in limits if limit.target in homes):
+            directory, inode = homes[limit.target]
+            if limit.file == "cpu.idle" and not os.path.exists(f"{directory}/cpu.idle"):
+                limit = limit._replace(file="cpu.weight")  # before Linux 5.15; 1 is the lowest
+            places[Place(directory, inode, limit.file, limit.device)] = limit
+        return places
+
+    def _of_running_jobs(self, places: dict[Place, Limit], sample: Sample) -> dict[Place, Limit]:
+        jobs = {
+            place[:2]: limit.target
+            for place, limit in places.items()
+            if limit.target in sample.claims
+        }
+        ended = self._endings.watch(jobs)
+        self._over.update((jobs[h], sample.claims[jobs[h]].started) for h in ended & jobs.keys())
+        return {place: limit for place, limit in places.items() if place[:2] not in ended}
+
+
+def _govern(
+    governor: Governor, writer: CgroupWriter | None, arguments: argparse.Namespace
+) -> int | None:
+    """Return the exit status, or None when EXECUTE has changed, and with it our files' names."""
+    said: object = None
+    status, status_path = None, governor.node.status_path
+    steps = itertools.islice(beats(arguments.interval or STEP_S), 2 if arguments.once else None)
+    for number, _ in enumerate(steps):
+        governor.notice_changes()
+        if governor.node.status_path != status_path:
+            return None
+        status = governor.step(writer)
+        # Amounts are tuned all the time; who is limited, and why, is the news.
+        news = status.problem, [limit._replace(value="") for limit in status.limits]
+        if news == said or (arguments.once and not number):
+            continue
+        said = news
+        if arguments.json:
+            limits = list(map(words.as_json, status.limits))
+            say(json.dumps({"DryRun": not writer, "Limits": limits, "Problem": status.problem}))
+        else:
+            lines = words.describe(status.limits) or ["no limit"]
+            lines = [f"{'holds' if writer else 'would hold'} {line}" for line in lines]
+            say("\n".join(map(printable, filter(None, (*lines, status.problem)))))
+    return int(bool(arguments.once and status and status.problem))
+
+
+def main(arguments: argparse.Namespace) -> int:
+    if arguments.release:
+        if failures := release_abandoned():
+            raise Problem("cannot lift a limit: " + "; ".join(failures))
+        return 0
+    hold_stop_signals()
+    os.umask(0o022)
+    sys.setswitchinterval(0.0002)  # the thread of Endings races the starter
+    governor = Governor(arguments)
+    exit_status = None
+    while exit_status is None:
+        if arguments.dry_run:
+            exit_status = _govern(governor, None, arguments)
+            continue
+        status_path = governor.node.status_path
+        with locked(status_path) as writer:
+            try:
+                exit_status = _govern(governor, writer, arguments)
+            finally:
+                if exit_status is None or not arguments.once:
+                    release(writer, status_path)
+    return exit_status

@@ -1,1 +1,0 @@
-"""In: the files that we ship. Out: their text and their places on this machine."""

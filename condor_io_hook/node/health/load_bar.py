@@ -1,0 +1,44 @@
+"""The one definition of a heavy load."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+
+from condor_io_hook.node.health.disk import Recent
+from condor_io_hook.node.rates.jobs import JobLoads
+
+HEAVY_BUSY = 0.1  # a heavy job keeps the disk busy for this part of the time,
+HEAVY_QUEUE = 0.5  # or has a request in flight for this part of it
+VICTIMS_PART = 1 / 8
+
+
+def heavy_from(disk_iops: float, queue: float, busy: float, loads: Iterable[float]) -> float:
+    """Return the least weighted IOPS with which a job is heavy among jobs with these `loads`.
+
+    On an overloaded disk even a few requests are in flight most of the time. So a job that gets
+    far less than those that make the load is their victim, and is not heavy.
+    """
+    by_busy_time = disk_iops * HEAVY_BUSY * 100 / busy if busy else math.inf
+    by_queue = disk_iops * HEAVY_QUEUE / queue if queue else math.inf
+    if by_queue >= by_busy_time:
+        return by_busy_time
+    return min(by_busy_time, max(by_queue, VICTIMS_PART * typical(loads)))
+
+
+def typical(loads: Iterable[float]) -> float:
+    """Return the load of the job from which the average request comes."""
+    each = list(loads)
+    return sum(load * load for load in each) / sum(each) if any(each) else 0.0
+
+
+def heavy_from_now(
+    disk: Recent, loads: JobLoads, throttled: bool, scale: float = 1, daemons_iops: float = 0
+) -> float:
+    """`scale` turns the device's weighted IOPS into those of jobs."""
+    each = [load.weighted_iops for load in loads.by_slot.values()]
+    # Jobs can be the victims of file transfer, as of another job.
+    least = heavy_from(disk.weighted_iops * scale, disk.queue, disk.busy, [*each, daemons_iops])
+    if throttled:  # jobs now wait before the disk, where it cannot show them
+        least = min(least, typical(each) / 2) or least
+    return least

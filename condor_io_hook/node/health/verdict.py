@@ -1,0 +1,269 @@
+"""The state of one storage, and who causes it. Every layer of its stack is judged."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple, Optional
+
+from condor_io_hook.node.health.blame import Blame
+from condor_io_hook.node.health.device import Device, slowest_disk
+from condor_io_hook.node.health.disk import (
+    OVERLOAD_BUSY,
+    OVERLOAD_QUEUE,
+    DiskLoad,
+    Recent,
+    while_busy,
+)
+from condor_io_hook.node.health.knowledge import OVERLOAD_SLOWDOWN, as_measured, merged
+from condor_io_hook.node.health.learning import Point
+from condor_io_hook.node.health.states import BUSY, HEALTHY, OVERLOADED, STALLED, STATES, UNKNOWN
+from condor_io_hook.node.rates.averages import Averages, Means
+from condor_io_hook.node.rates.disks import LARGE_REQUEST_BYTES, REQUEST_BYTES, WRITES
+from condor_io_hook.node.rates.jobs import JobLoads
+from condor_io_hook.node.rates.storage import Interval
+from condor_io_hook.node.sample import Claim, Known, Layer, Sample, Storage
+
+STALL_S = 30  # a disk that spins up or resets is quiet for less
+RISE_S, FALL_S = 15, 30  # how long the evidence must last before the state follows it
+BUSY_PERCENT = 65
+LEAVING_MARGIN = 0.85  # thresholds are this much lower for staying in a state
+OWN_WAITING = 2  # a layer whose requests take so much longer than the disks' has its own queue
+DAY_S = 86400
+IDLE_PERCENT, FEW_REQUESTS = 5, 20
+DAEMONS_SHARE = 1 / 3  # the least that the largest of the three parts can have
+SEND_BUFFER_BYTES = 4 << 20  # the most that Linux gives a connection by default
+
+
+class Cause(NamedTuple):
+    """The figures behind a state."""
+
+    device: str  # the layer that decides it
+    hung_s: float
+    suspended: bool
+    load: Recent
+    has_become_slow: bool
+    jobs_share: Optional[float]  # None where jobs cannot be told from other load
+    jobs_cause_it: bool
+    slot: Optional[str]  # of the heaviest job, if any has a part worth naming
+    claim: Claim
+    daemons_share: float = 0.0
+    daemons_cause_it: bool = False
+    latest: Recent = Recent()
+    main_key: str = ""  # the kind and size of the requests that take most of that layer's time
+    decline: float = 1.0  # how many times longer those take at best than they once did
+
+    @property
+    def queues_in_this_node(self) -> bool:
+        """Whether NFS calls are slow only until they are sent. A slow server also makes a queue."""
+        load = self.load
+        sent_ms = load.wait_ms - load.queued_ms
+        is_quick = sent_ms * load.likely_slowdown < OVERLOAD_SLOWDOWN * load.wait_ms
+        return is_quick and self._mostly_queued and not self.fills_the_send_buffer
+
+    @property
+    def fills_the_send_buffer(self) -> bool:
+        """A write in there counts as sent. Either the link or the server is slow to take it."""
+        load = self.load
+        if not (self._mostly_queued and self.main_key.startswith(WRITES)):
+            return False
+        sent_ms = load.wait_ms - load.queued_ms
+        size = (load.weighted_iops / load.iops - 1) * REQUEST_BYTES
+        mostly_fits = sent_ms / 1000 * size <= 2 * SEND_BUFFER_BYTES
+        is_slow = sent_ms >= OVERLOAD_SLOWDOWN * load.least_ms
+        return is_slow and mostly_fits and size >= LARGE_REQUEST_BYTES
+
+    @property
+    def _mostly_queued(self) -> bool:
+        """Calls also queue while a server restarts, but with no steady flow beside them."""
+        return all(
+            each.queued_ms > each.wait_ms - each.queued_ms >= 10 * OVERLOAD_BUSY
+            for each in (self.load, self.latest)
+        )
+
+
+@dataclass
+class Verdict:
+    state: str = UNKNOWN
+    since: float = 0.0
+    watched_s: float = 0.0
+    contrary_s: float = 0.0  # how long the evidence has differed from the state
+    disks: dict[str, DiskLoad] = field(default_factory=dict)  # all layers, from the top down
+    blame: Blame = field(default_factory=Blame)
+    slowdown: Averages = field(default_factory=Averages)
+    judged: list[str] = field(default_factory=list)  # the layers whose figures count now
+    deciding: str = ""
+    overloaded: Averages = field(default_factory=Averages)  # the part of about the last day
+
+    def recognise(self, interval: Interval, sample: Sample, earlier: dict[str, Known]) -> None:
+        """Give each layer what is known of its device. `earlier` is by identity."""
+        old, self.disks = self.disks, {}
+        for layer in interval.stack:
+            disk = old.get(layer.name)
+            is_another = disk and "" != layer.identity != disk.identity != ""
+            if disk is None or is_another or layer.name in interval.replaced:
+                disk = DiskLoad()
+                disk.learner.known = earlier.get(layer.identity, Known())
+            self.disks[layer.name], disk.identity = disk, layer.identity or disk.identity
+            learner = disk.learner
+            if not disk.recalled and (remembered := sample.remembered.get(layer.identity)):
+                learner.known, disk.recalled = merged(learner.known, remembered), True
+            measured = sample.measured.get(layer.identity)
+            if measured and measured.time != learner.known.measured_at:
+                learner.known, disk.slow_s = as_measured(measured), 0.0
+
+    def judge(self, storage: Storage, interval: Interval, jobs: JobLoads) -> Means:
+        """Return the averages of the slowdown."""
+        clock = interval.clock
+        rates = {name: rate for name, rate in interval.layers.items() if rate}
+        disks = [name for name in storage.disks if name in rates]
+        queue_below = max((while_busy(rates[n]) for n in disks if rates[n].queue >= 1), default=1)
+        for layer in interval.stack:
+            if rate := rates.get(layer.name):
+                queue = max(while_busy(rate), queue_below if layer.below else 1)
+                now = Point(queue, 0.0, rate.busy or 100.0, clock)
+                alone = _is_one_drive(layer, storage)
+                self.disks[layer.name].add(rate, layer, now, interval.elapsed_s, alone)
+        self._choose_layers(storage)
+        hung_s = max((self.disks[name].hung_s for name in rates), default=0)
+
+        if storage.fault or hung_s >= STALL_S:
+            self._enter(STALLED, clock)
+        elif not disks:
+            self._enter(UNKNOWN, clock)
+        elif not hung_s or self.state == UNKNOWN:  # else it may be a stall: wait and see
+            layers = disks if self.deciding in storage.disks else [self.deciding]
+            self.blame.add(interval, layers, jobs, self.worst[1].latest)
+            self._follow(self._evidence(jobs, clock), interval.elapsed_s, clock)
+        if disks:
+            self.overloaded.smooth({"part": self.state == OVERLOADED}, interval.elapsed_s, DAY_S)
+        latest = {"slowdown": self._latest_slowdown(interval) if disks and not hung_s else None}
+        return self.slowdown.add(latest, interval.elapsed_s)["slowdown"]
+
+    def _choose_layers(self, storage: Storage) -> None:
+        """A layer above the disks counts only while it is busy, and adds waiting of its own.
+
+        Otherwise it merely shows the queue below it, or a counter that is wrong.
+        """
+        disks = [name for name in self.disks if name in storage.disks]
+        disks_ms = max((self.disks[name].recent.latency_ms for name in disks), default=0)
+        self.judged = [
+            name
+            for name, layer in self.disks.items()
+            if name in disks
+            or (
+                layer.recent.busy >= OVERLOAD_BUSY * LEAVING_MARGIN
+                and layer.recent.latency_ms >= OWN_WAITING * disks_ms
+            )
+        ]
+        troubled = [name for name in self.judged if self.disks[name].in_trouble(LEAVING_MARGIN)]
+        busiest = max(self.judged, key=lambda name: self.disks[name].recent.queue, default="")
+        if troubled:  # of the layers that show the same wait, the lowest causes it
+            longest_ms = max(self.disks[name].recent.latency_ms for name in troubled)
+            same = [
+                n for n in troubled if self.disks[n].recent.latency_ms * OWN_WAITING > longest_ms
+            ]
+            among_disks = [name for name in troubled if name in disks]
+            busiest = max(among_disks or same[-1:], key=lambda n: self.disks[n].recent.queue)
+        slow = [name for name in disks if self.disks[name].has_become_slow]
+        self.deciding = slow[0] if slow and (not troubled or slow[0] in troubled) else busiest
+
+    def _latest_slowdown(self, interval: Interval) -> Optional[float]:
+        """A few stray requests on an idle disk say nothing, so that counts as at its best."""
+        found = []
+        known_before = any(any(weights) for _, weights in self.slowdown.series.values())
+        for disk in (self.disks[name] for name in self.judged):
+            latest = disk.latest
+            if latest.busy < IDLE_PERCENT and latest.iops * interval.elapsed_s < FEW_REQUESTS:
+                bests = disk.learner.known.bests.values()
+                known = known_before or any(best.record_ms for best in bests)
+                found.append((0.0, 1.0 if known else None))
+            else:
+                found.append((latest.queue, latest.slowdown or disk.recent.slowdown))
+        if not found or max(found, key=lambda each: each[0])[1] is None:
+            return None
+        return max(slowdown for _, slowdown in found if slowdown)
+
+    def _enter(self, state: str, clock: float) -> None:
+        if state != self.state:
+            self.state, self.since = state, clock
+        self.contrary_s = 0.0
+
+    def _evidence(self, jobs: JobLoads, clock: float) -> str:
+        staying = self.state == OVERLOADED
+        margin = LEAVING_MARGIN if staying else 1
+        layers = [self.disks[name] for name in self.judged]
+        troubled = [layer for layer in layers if layer.in_trouble(margin)]
+        harmless = self.blame.harms_only_itself(jobs, clock, margin)
+        for layer in troubled:
+            # A queue that is already gone does not count; nor one that a job makes for itself.
+            now = layer.latest
+            present = now.queue >= OVERLOAD_QUEUE * LEAVING_MARGIN and now.busy >= OVERLOAD_BUSY
+            if layer.has_become_slow or ((staying or present) and not harmless):
+                return OVERLOADED
+        margin = LEAVING_MARGIN if self.state in (BUSY, OVERLOADED) else 1
+        busy = any(layer.recent.busy >= BUSY_PERCENT * margin for layer in layers)
+        return BUSY if busy or troubled else HEALTHY
+
+    def _follow(self, evidence: str, elapsed_s: float, clock: float) -> None:
+        starting = self.watched_s < RISE_S or self.state in (UNKNOWN, STALLED)
+        starting |= any(disk.recovering for disk in self.disks.values())
+        self.watched_s += elapsed_s
+        self.contrary_s += elapsed_s
+        hold_s = RISE_S if STATES.index(evidence) > STATES.index(self.state) else FALL_S
+        if starting or evidence == self.state or self.contrary_s >= hold_s:
+            self._enter(evidence, clock)
+
+    @property
+    def worst(self) -> tuple[str, DiskLoad]:
+        return self.deciding, self.disks.get(self.deciding) or DiskLoad()
+
+    def width(self, storage: Storage) -> float:
+        """Return how many times the deciding device's queue the whole storage has."""
+        own = self.worst[1].recent.queue
+        if not own or self.deciding not in storage.disks:
+            return 1.0
+        return sum(self.disks[name].recent.queue for name in storage.disks) / own
+
+    @property
+    def jobs_cause_it(self) -> bool:
+        disk = self.worst[1]
+        return self.blame.jobs_cause(disk.recent.queue) and not disk.has_become_slow
+
+    @property
+    def daemons_cause_it(self) -> bool:
+        return self.blame.daemons_share >= DAEMONS_SHARE and not self.worst[1].has_become_slow
+
+    def device(self, storage: Storage) -> Device:
+        known = {name: disk.learner.known for name, disk in self.disks.items()}
+        (part, *_), (weight, *_) = self.overloaded.series.get("part", ((0,), (0,)))
+        percent = 100 * part / weight if weight else None
+        return slowest_disk(storage, known)._replace(overloaded_percent=percent)
+
+    def cause(self, jobs: JobLoads, sample: Sample) -> Cause:
+        suspended = [name for name, counters in sample.disks.items() if counters.suspended]
+        device, disk = self.worst
+        hung_s = max((layer.hung_s for layer in self.disks.values()), default=0)
+        if self.state == STALLED and hung_s:  # the layers above the lowest one only wait for it
+            hung = [name for name, layer in self.disks.items() if layer.hung_s >= hung_s / 2]
+            device = ([name for name in hung if name in suspended] or hung)[-1]
+        slot = jobs.heaviest if jobs.top_part() >= 0.001 else None
+        best = disk.learner.known.bests.get(disk.main_key)
+        return Cause(
+            device=device,
+            hung_s=hung_s,
+            suspended=device in suspended,
+            load=disk.recent,
+            has_become_slow=disk.has_become_slow,
+            jobs_share=self.blame.jobs_share,
+            jobs_cause_it=self.jobs_cause_it,
+            slot=slot,
+            claim=jobs.claim(slot or "", sample.claims),
+            daemons_share=self.blame.daemons_share,
+            daemons_cause_it=self.daemons_cause_it,
+            latest=disk.latest,
+            main_key=disk.main_key,
+            decline=best.ms / best.record_ms if best and best.record_ms else 1.0,
+        )
+
+
+def _is_one_drive(layer: Layer, storage: Storage) -> bool:
+    """Any other disk could be a large array behind a controller."""
+    return not layer.below and (layer.rotational is False or len(storage.disks) > 1)

@@ -1,0 +1,119 @@
+"""This machine, set up for sampling. Every command that watches a live node goes through it."""
+
+from __future__ import annotations
+
+import argparse
+import functools
+import pwd
+import time
+from collections.abc import Container
+
+from condor_io_hook.common.accounts import condor_uid
+from condor_io_hook.common.errors import BadInput
+from condor_io_hook.condor.config import Config, read_config, site_of, under_startd
+from condor_io_hook.condor.knobs import parse_settings
+from condor_io_hook.governor.files import read_status, status_file
+from condor_io_hook.node.monitor import Monitor
+from condor_io_hook.node.read.claims import ClaimReader
+from condor_io_hook.node.read.sampler import Sampler
+from condor_io_hook.node.read.slot_work import SlotWork
+from condor_io_hook.node.read.waits import JobWaits
+from condor_io_hook.node.sample import Sample
+from condor_io_hook.node.store.learned import LearnedFile, learned_path
+from condor_io_hook.node.store.measured import MeasuredFile
+from condor_io_hook.node.store.pause import PauseFile
+from condor_io_hook.node.store.state import SAVE_EVERY_S, StateFile, state_directory
+
+FILES_PATIENCE_S = 2.0  # of the first sample, for what is known of the disks
+
+
+class LiveNode:
+    """This machine, as its startd is configured and as the flags amend that."""
+
+    def __init__(
+        self,
+        arguments: argparse.Namespace,
+        hooks_config: Config | None = None,
+        trusts_condor: bool = True,
+    ) -> None:
+        """The hook brings its own configuration. It runs for weeks, and so spares the startd."""
+        self._trusts_condor = trusts_condor
+        self.config = hooks_config or read_config(arguments.local_name)
+        self.knobs = dict(self.config.knobs)
+        if arguments.interval:
+            self.knobs["IO_HOOK_INTERVAL"] = str(arguments.interval)
+        self.settings = parse_settings(self.knobs, self.config.unparsable)
+        self.site = site_of(self.config, arguments.execute)._replace(
+            watch=self.settings.watch if trusts_condor else (),
+            reads_nfs=trusts_condor,  # the governor has no use for it
+        )
+        self.sampler = Sampler(self.site)
+        self.status_path = status_file(self.config.local_name, self.site.execute)
+        sparing = hooks_config is not None and not self.settings.any_defence
+        self.claims = ClaimReader(self.config, self.settings, sparing)
+        self._pause = PauseFile(state_directory(self.config.knobs.get("RUN", ""), condor_uid()))
+        self._slot_work = SlotWork(self.config)
+        self._waits = JobWaits()
+        self._problems = tuple(filter(None, (self.config.unconfirmed, self._misread_policy())))
+        if arguments.execute and not under_startd():
+            refusal = self.sampler.missing_directory()
+            if refusal:
+                raise BadInput(f"--execute {refusal}")
+
+    @property
+    def own_knobs(self) -> dict[str, str]:
+        return {name: value for name, value in self.knobs.items() if name.startswith("IO_HOOK_")}
+
+    @functools.cached_property
+    def device_files(self) -> tuple[LearnedFile, MeasuredFile]:
+        """What is not read in time comes with a later sample."""
+        deadline = time.monotonic() + FILES_PATIENCE_S
+        path = learned_path(self.config) if self._trusts_condor else ""
+        files = LearnedFile(path), MeasuredFile()
+        for file in files:
+            file.collect(deadline - time.monotonic())
+        return files
+
+    def _misread_policy(self) -> str:
+        names = " and ".join(self.config.changed_by_wrapping)
+        if not (names and self.settings.enforcing):
+            return ""
+        return f"{names} may lack parentheses around a $(KNOB): see condor-io-hook doctor"
+
+    def sample(self, detailed: Container[str] | None = None, patience_s: float = 1) -> Sample:
+        """Wait at most `patience_s` for the startd to say whose the jobs are."""
+        learned, measured = self.device_files
+        learned.collect()
+        measured.collect()
+        measured.follow_the_copy()
+        sample = self._slot_work.add_to(self.sampler.live(detailed), self.sampler, detailed)
+        sample = self.claims.add_to(self._waits.add_to(sample, self.sampler.cgroups), patience_s)
+        self._slot_work.learn_names(sample)
+        storages = sample.storages + sample.watched
+        here = {layer.identity for storage in storages for layer in storage.layers}
+        problems = *self._problems, *sample.problems, learned.problem, measured.problem
+        return sample._replace(
+            governed=read_status(self.status_path, sample.clock),
+            problems=tuple(filter(None, problems)),
+            paused_until=self._pause.until(sample.clock),
+            remembered={key: known for key, known in learned.devices.items() if key in here},
+            measured={key: found for key, found in measured.devices.items() if key in here},
+        )
+
+    def cgroups_of_jobs(self, sample: Sample) -> list[str]:
+        own = [path for path, parent in sample.parents.items() if not parent.shared]
+        return own + self._slot_work.container_cgroups
+
+    def state_file(self, uid: int) -> StateFile:
+        directory = state_directory(self.config.knobs.get("RUN", ""), uid)
+        return StateFile(directory, f"{self.config.local_name.upper()} {self.site.execute}")
+
+    def hooks_monitor(self, first: Sample) -> Monitor:
+        """Return a copy of what the running hook knows, or a blank monitor."""
+        try:
+            monitor = self.state_file(pwd.getpwnam("condor").pw_uid).peek()
+        except KeyError:
+            return Monitor()
+        last = monitor.last
+        current = last and first.clock - last.clock < SAVE_EVERY_S + self.settings.stale_after_s
+        return monitor if current and monitor.continues_with(first) else Monitor()

@@ -1,0 +1,155 @@
+"""The hook itself. It exits on SIGHUP, and the startd restarts it with new settings and code."""
+
+from __future__ import annotations
+
+import argparse
+import gc
+import itertools
+import os
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from condor_io_hook.common.beats import FIRST_INTERVAL_S, beats, hold_stop_signals, stop_signal
+from condor_io_hook.condor.config import under_startd
+from condor_io_hook.condor.exits import log
+from condor_io_hook.condor.knobs import Settings
+from condor_io_hook.node.health.states import OVERLOADED
+from condor_io_hook.node.hook_config import HookConfig
+from condor_io_hook.node.live import LiveNode
+from condor_io_hook.node.monitor import Monitor
+from condor_io_hook.node.publish.ads import AdWriter
+from condor_io_hook.node.publish.collector_updates import is_at_rest
+from condor_io_hook.node.publish.json_lines import format_json
+from condor_io_hook.node.publish.log_lines import ChangeLog
+from condor_io_hook.node.report import Report
+from condor_io_hook.node.sample import Known, Sample
+from condor_io_hook.node.store.state import SAVE_EVERY_S, StateFile
+
+if TYPE_CHECKING:
+    from condor_io_hook.node.store.flight_recorder import FlightRecorder
+
+# We make no cycles, so Python never runs a full collection by itself. Nothing else empties its
+# lists of spare tuples, which grow for days.
+COLLECT_EVERY = 360  # samples
+
+
+def formatter(
+    as_json: bool, settings: Settings, had_shared: bool = False
+) -> Callable[[Report], str]:
+    startd = under_startd()
+    writer = AdWriter(settings, startd, sparing=startd, inherits_shared=startd and had_shared)
+    return format_json if as_json else writer.format
+
+
+def emit(text: str) -> None:
+    sys.stdout.buffer.write(text.encode())
+    sys.stdout.buffer.flush()
+
+
+class Hook:
+    """A monitor that outlives its process."""
+
+    def __init__(
+        self, settings: Settings, state: StateFile, recorder: FlightRecorder | None = None
+    ) -> None:
+        self._recorder = recorder
+        self._settings = settings
+        self._state = state
+        self._monitor = state.load()
+        self._saved_at = float("-inf")
+        self._victims: list[str | None] = []
+
+    @property
+    def detailed(self) -> list[str]:
+        return self._monitor.top_jobs.slots
+
+    @property
+    def had_shared(self) -> bool:
+        last = self._monitor.last
+        return bool(last and (last.nfs or last.watched))
+
+    def known_devices(self) -> dict[str, Known]:
+        return self._monitor.known_devices()
+
+    def step(self, sample: Sample, problem: str = "") -> Report:
+        if not self._monitor.continues_with(sample):
+            self._monitor = self._monitor.after_reboot()
+        problems = problem, self._state.problem, self._recorder.problem if self._recorder else ""
+        if any(problems):
+            sample = sample._replace(problems=(*sample.problems, *filter(None, problems)))
+        if self._recorder:
+            self._recorder.add(sample, self._monitor)
+        report = self._monitor.step(sample, self._settings)
+        victims = [directory.decisions.victim for directory in report.directories]
+        due = sample.clock - self._saved_at >= SAVE_EVERY_S
+        if report.has_rates and (due or victims != self._victims):  # the hourly limit must hold
+            self._saved_at, self._victims = sample.clock, victims
+            self.save()
+        return report
+
+    def save(self) -> None:
+        self._state.save(self._monitor)
+
+
+def _flight_recorder(node: LiveNode) -> FlightRecorder | None:
+    if not node.settings.record:
+        return None
+    from condor_io_hook.node.store.flight_recorder import FlightRecorder, recorder_directory
+
+    directory = recorder_directory(node.config, node.settings)
+    return FlightRecorder(directory, node.settings.record, node.own_knobs)
+
+
+def _measure_once(arguments: argparse.Namespace) -> None:
+    node, monitor = LiveNode(arguments), Monitor()
+    measure_s = arguments.interval or FIRST_INTERVAL_S
+    two_beats = itertools.islice(beats(measure_s, measure_s), 2)
+    reports = [monitor.step(node.sample(), node.settings) for _ in two_beats]
+    emit(formatter(arguments.json, node.settings)(reports[-1]))
+
+
+def _publish(arguments: argparse.Namespace, config: HookConfig, changes: ChangeLog) -> bool:
+    """Print ads until a signal comes, or a better configuration. Return whether it was that."""
+    node = LiveNode(arguments, config.current())
+    node.sampler.only_for_ads = not arguments.json
+    recorder = _flight_recorder(node)
+    hook = Hook(node.settings, node.state_file(os.geteuid()), recorder)
+    format_report = formatter(arguments.json, node.settings, hook.had_shared)
+    learned = node.device_files[0]
+    keeps = under_startd() or not node.config.startd_pid  # a startd's file has one writer
+    outdated = False
+    for count, _ in enumerate(beats(node.settings.interval), 1):
+        if outdated := config.current() is not node.config:
+            break
+        report = hook.step(node.sample(hook.detailed), config.problem)
+        states = [each.state for each in (*report.directories, report.shared) if each]
+        node.claims.in_trouble = OVERLOADED in states
+        node.claims.at_rest = is_at_rest(report) and not recorder  # a recording needs the owners
+        if report.has_rates:
+            emit(format_report(report))
+            for line in changes.news(report):
+                log(line)
+            if keeps:
+                learned.keep(hook.known_devices, report.sample.clock)
+        if count % COLLECT_EVERY == 0:
+            gc.collect()
+    hook.save()
+    if keeps:
+        learned.close(hook.known_devices)
+    if recorder:
+        recorder.close()
+    return outdated
+
+
+def main(arguments: argparse.Namespace) -> int:
+    hold_stop_signals()
+    if arguments.once:
+        _measure_once(arguments)
+        return 0
+    config, changes = HookConfig(arguments.local_name), ChangeLog()
+    while _publish(arguments, config, changes):
+        log("the hook has read HTCondor's configuration anew")
+    name = stop_signal()
+    log(f"the hook exits on {name}" + ", as for a reconfig" * (name == "SIGHUP"))
+    return 0

@@ -1,0 +1,1 @@
+"""In: a Report. Out: ClassAds, JSON and log lines, with their names and sentences."""

@@ -1,0 +1,302 @@
+"""The one table of attributes: each one's ClassAd name, its meaning, and its place in the report.
+
+The ad, the JSON, the metrics and the reference page all come from it. Other code that needs an
+attribute's name takes it from a named row. After a change, run: python -m tools.generate
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple, Union
+
+from condor_io_hook import __version__
+from condor_io_hook.defences import the_sum
+from condor_io_hook.defences.refusal import refusal
+from condor_io_hook.node.publish import sentences
+from condor_io_hook.node.rates.averages import WINDOWS
+from condor_io_hook.node.report import DirectoryReport, JobReport
+
+
+class Expression(str):
+    """A ClassAd expression, to be printed without quotes."""
+
+
+Value = Union[bool, int, float, str, tuple[str, ...], dict[str, float], None]
+Values = dict[str, Value]  # by attribute name
+
+
+class Attribute(NamedTuple):
+    """One attribute, or a series of them with the window in minutes after the name."""
+
+    name: str
+    type: str
+    unit: str
+    meaning: str
+    windows: tuple[int, ...] | None = None  # those in the ad by default; None if no series
+    get: Callable[[Any], Any] = id  # from its report: the value, or a series' Means
+    rare: bool = False  # it is left out of the ad while it is 0, empty or undefined
+
+    def names(self, everything: bool) -> list[str]:
+        if self.windows is None:
+            return [self.name]
+        return [f"{self.name}{window}" for window in (WINDOWS if everything else self.windows)]
+
+
+def values_of(report: object, rows: tuple[Attribute, ...]) -> Values:
+    """Return the values by name, with every window of each series."""
+    values: list[Value] = []
+    for row in rows:
+        values += [row.get(report)] if row.windows is None else row.get(report)
+    return dict(zip(names_of(rows, everything=True), values))
+
+
+@functools.cache
+def names_of(rows: tuple[Attribute, ...], everything: bool) -> list[str]:
+    return [name for row in rows for name in row.names(everything)]
+
+
+def _node(name: str, kind: str, get: Callable[[DirectoryReport], Value], meaning: str) -> Attribute:
+    """`kind` is the type, and after a space the unit if there is one."""
+    return Attribute(name, *kind.partition(" ")[::2], meaning, None, get)
+
+
+def _rare(name: str, kind: str, get: Callable[[DirectoryReport], Value], meaning: str) -> Attribute:
+    return _node(name, kind, get, f"{meaning} Only in the ad while set.")._replace(rare=True)
+
+
+def _job(name: str, kind: str, get: Callable[[JobReport], Value], meaning: str) -> Attribute:
+    return Attribute(name, *kind.partition(" ")[::2], meaning, None, get)
+
+
+def _series(
+    name: str, unit: str, get: Callable[[DirectoryReport], object], meaning: str,
+    windows: tuple[int, ...] = (1,),
+) -> Attribute:  # fmt: skip
+    return Attribute(name, "real", unit, meaning, windows, get)
+
+
+def _from(least: float, value: float | None) -> float | None:
+    return round(value, 1) if value is not None and value >= least else None
+
+
+def _host_pressure(name: str, key: str) -> Attribute:
+    meaning = f"As Execute{name}, for the whole machine."
+    return _series(f"Host{name}", "%", lambda r: r.host.host_pressure[key], meaning, ())
+
+
+# The ending of each pressure's name, and its key in a sample.
+PRESSURES = {
+    "IOPressure": "io some", "CpuPressure": "cpu some", "MemoryPressure": "memory some",
+    "IOPressureFull": "io full", "MemoryPressureFull": "memory full",
+}  # fmt: skip
+
+# fmt: off
+NODE = (
+    _series("ExecuteIOPS", "1/s", lambda r: r.load.iops, "Reads and writes by jobs on the "
+            "storage behind EXECUTE. Each counts once, however deep the stack.", WINDOWS),
+    _series("ExecuteIOPSRead", "1/s", lambda r: r.load.read_iops, "The reads among them."),
+    _series("ExecuteIOPSWrite", "1/s", lambda r: r.load.write_iops, "The writes among them."),
+    _series("ExecuteIOBandwidth", "bytes/s", lambda r: r.load.bandwidth,
+            "What jobs read and write there.", WINDOWS),
+    _series("ExecuteIOBandwidthRead", "bytes/s", lambda r: r.load.read_bandwidth,
+            "The part that is read."),
+    _series("ExecuteIOBandwidthWrite", "bytes/s", lambda r: r.load.write_bandwidth,
+            "The part that is written."),
+    _node("ExecuteIOSource", "string", lambda r: r.interval.source, 'Where the figures '
+          'above come from: "cgroup"; "device" if jobs cannot be told apart, so that '
+          'they cover the whole device under the filesystem; "nfs" for all calls of an NFS '
+          'mount, whose server then stands for the disks; or "none".'),
+    _rare("ExecuteIOUnmeasuredJobs", "integer jobs", lambda r: len(r.unmeasured),
+          "Running jobs whose own I/O is unknown. ExecuteIOProblem says why."),
+    _series("ExecuteDaemonIOPS", "1/s", lambda r: r.load.daemon_iops, "HTCondor's own reads and "
+            "writes on that storage: file transfer, and the removal of sandboxes."),
+    _series("ExecuteDaemonBandwidth", "bytes/s", lambda r: r.load.daemon_bandwidth,
+            "The same in bytes."),
+    _node("ExecuteIODevices", "string", lambda r: ",".join(r.storage.disks) or None,
+          'The physical disks, sorted: "sda,sdb".'),
+    _node("ExecuteDeviceModel", "string", lambda r: r.device.model or None,
+          "What the disk is. Of several, this and the next three are of the slowest."),
+    _node("ExecuteDeviceBestLatency", "real ms", lambda r: r.device.best_ms, "Its time for one "
+          "small read alone, as measured or as it was at its best. Undefined until known."),
+    _rare("ExecuteDeviceDecline", "real times", lambda r: _from(1.5, r.device.decline),
+          "How many times longer such a read takes by now, from 1.5 on."),
+    _rare("ExecuteDeviceSlowest", "string",
+          lambda r: r.device.name if r.storage.disks[1:] else None,
+          "The name of that disk, where there are several."),
+    _node("ExecuteDeviceStack", "string", lambda r: sentences.kind_of_stack(r.storage),
+          'The kind of stack, to compare nodes by: "dm on raid1 on 2 disks".'),
+    _rare("ExecuteIOOverloadedPercent", "real %", lambda r: _from(1, r.device.overloaded_percent),
+          "Time in the state Overloaded over about the last day, from 1% on."),
+    _series("ExecuteDeviceIOPS", "1/s", lambda r: r.load.device_iops,
+            "All reads and writes on those disks, summed, as iostat counts them."),
+    _series("ExecuteDeviceBandwidth", "bytes/s", lambda r: r.load.device_bandwidth,
+            "The same in bytes."),
+    _series("ExecuteDeviceLatency", "ms", lambda r: r.load.latency_ms, "Time for one "
+            "request on the slowest disk. Undefined while there are no requests."),
+    _series("ExecuteDeviceQueue", "requests", lambda r: r.load.queue,
+            "Requests in flight on the disk that has most."),
+    _series("ExecuteDeviceBusy", "%", lambda r: r.load.busy,
+            "Time with a request in flight on the busiest disk."),
+    _series("ExecuteIOSlowdown", "times", lambda r: r.slowdown, "How many times longer "
+            "a request takes than on this storage at its best. It is 1 on an idle "
+            "disk, and undefined until the best is known."),
+    _series("ExecuteIOPressure", "%", lambda r: r.host.jobs_pressure["io some"],
+            "Time in which some job waits for I/O.", WINDOWS),
+    _series("ExecuteCpuPressure", "%", lambda r: r.host.jobs_pressure["cpu some"],
+            "Time in which some job waits for a CPU.", WINDOWS),
+    _series("ExecuteMemoryPressure", "%", lambda r: r.host.jobs_pressure["memory some"],
+            "Time in which some job waits for memory.", WINDOWS),
+    _series("ExecuteIOPressureFull", "%", lambda r: r.host.jobs_pressure["io full"],
+            "Time in which all active jobs wait for I/O."),
+    _series("ExecuteMemoryPressureFull", "%", lambda r: r.host.jobs_pressure["memory full"],
+            "Time in which all active jobs wait for memory."),
+    _series("ExecuteJobCpus", "cores", lambda r: r.host.job_cpus, "CPU used by jobs."),
+    _series("ExecuteOtherCpus", "cores", lambda r: r.host.other_cpus,
+            "CPU used by everything else."),
+    *(_host_pressure(name, key) for name, key in PRESSURES.items()),
+    _node("ExecuteIOUpdateTime", "integer Unix time", lambda r: r.time, "When this "
+          "was sampled. The startd keeps old values for ever, so test their age."),
+    _node("ExecuteIOHookVersion", "string", lambda r: __version__,
+          "The release that sampled it."),
+    _node("ExecuteIOProblem", "string", sentences.problems,
+          'What is missing and why, or "".'),
+    _node("ExecuteIOStaleAfter", "integer s", lambda r: r.settings.stale_after_s,
+          "The age at which these values should no longer be believed: six "
+          "intervals, and at least a minute."),
+    _node("ExecuteIOState", "string", lambda r: r.state,
+          '"Healthy", "Busy", "Overloaded", "Stalled" or "Unknown".'),
+    _node("ExecuteIOReason", "string", sentences.reason,
+          "Why, in one sentence for a person."),
+    _node("ExecuteIOEnforcing", "list", lambda r: r.settings.enforcing, 'The defences that are on: '
+          '"admit", "evict", "hold", "drain". The values below are published whether they are on '
+          'or not.'),
+    _rare("ExecuteIOPausedUntil", "integer Unix time", lambda r: r.paused_until,
+          "When the pause ends, during which every defence only watches."),
+    _node("ExecuteIORefusal", "string", refusal, "Whose jobs the node holds back now, why, and "
+          'until when, in one sentence; "" if it holds back none.'),
+    _node("ExecuteIOExempt", "expression", lambda r: Expression(r.settings.exempt),
+          "IO_HOOK_EXEMPT, once it is known to parse."),
+    _node("ExecuteIOExemptJobs", "integer jobs", lambda r: r.decisions.exempt_jobs,
+          "Running jobs for which it is true."),
+    _node("ExecuteIORoom", "real %", the_sum.room_percent,
+          "The part of the disk's budget that is free. Below 0 when it is overdrawn."),
+    _rare("ExecuteIOSum", "record", the_sum.record, "With admission on, the terms that our policy "
+          "adds up. The counts and lists below are views of them."),
+    _node("ExecuteIOJobCeiling", "integer jobs", lambda r: r.decisions.heavy.limit,
+          "How many heavy jobs the node should hold now."),
+    _node("ExecuteIOHeavyJobs", "integer jobs", lambda r: r.decisions.heavy.used,
+          "How many it has, with those that are expected to be heavy and have not proved light."),
+    _node("ExecuteIOStartLimit", "integer jobs", lambda r: r.decisions.untried.limit,
+          "How many untried jobs may be starting at once."),
+    _node("ExecuteIOUntriedJobs", "integer jobs", lambda r: r.decisions.untried.used,
+          "How many are."),
+    _node("ExecuteIOFirstWave", "integer jobs", lambda r: r.decisions.first_wave.limit,
+          "The same limit for users that are in none of the lists below."),
+    _node("ExecuteIOFirstWaveJobs", "integer jobs", lambda r: r.decisions.first_wave.used,
+          "Untried jobs of such users."),
+    _node("ExecuteIOCountedUntil", "integer Unix time", lambda r: r.decisions.counted_until,
+          "Jobs that started later are in none of these counts."),
+    _node("ExecuteIOHeavyUsers", "list", lambda r: r.decisions.users.heavy,
+          "Users of the last ten minutes who have had heavy jobs here. Their next job is expected "
+          "to be heavy, unless they are mixed."),
+    _rare("ExecuteIOHeavyKeys", "string", lambda r: r.decisions.users.heavy_keys * r.settings.admit,
+          "With admission on, the other heavy users of the last day: the last four "
+          "bytes of each one's name before the @, and the length of the whole."),
+    _rare("ExecuteIOMixedUsers", "list", lambda r: r.decisions.users.mixed, "Users with many light "
+          "jobs among their heavy ones. With a + before it, a name stands for tagged jobs."),
+    _node("ExecuteIOMixedRoom", "integer jobs", lambda r: r.decisions.mixed_room,
+          "How many more jobs of such users may start."),
+    _node("ExecuteIOLightUsers", "list", lambda r: r.decisions.users.light,
+          "Users with only light jobs in that time."),
+    _node("ExecuteIOEvictedUsers", "list", lambda r: r.decisions.evicted_users,
+          "Users of jobs evicted in the last half hour."),
+    _node("ExecuteIOVictim", "string", lambda r: r.decisions.victim, "The one job that should go, "
+          "as its slot's Name, a space and its JobStart; undefined if there is none."),
+    _node("ExecuteIOThrottled", "boolean", lambda r: r.throttled, "Whether the governor is holding "
+          "jobs back, by its automatic limit or by a fixed one that they have reached."),
+)
+
+JOB = (
+    Attribute("JobIOPS", "real", "1/s", "This job's reads and writes.", WINDOWS,
+              lambda j: j.load.iops),
+    Attribute("JobIOBandwidth", "real", "bytes/s", "The same in bytes.", WINDOWS,
+              lambda j: j.load.bandwidth),
+    _job("JobIOShare1", "real %", lambda j: j.share, "Its part of the disks' weighted IOPS."),
+    _job("JobIOPressure1", "real %", lambda j: j.waits.io_pressure,
+         "Time in which it waits for I/O."),
+    _job("JobCpuPressure1", "real %", lambda j: j.waits.cpu_pressure,
+         "Time in which it waits for a CPU."),
+    _job("JobMemoryPressure1", "real %", lambda j: j.waits.memory_pressure,
+         "Time in which it waits for memory."),
+)
+
+# The starter copies these into the job ad. Their endings are fixed by HTCondor.
+HISTORY = (
+    _job("JobIOPSUsage", "real 1/s", lambda j: j.load.peak and j.load.peak.iops,
+         "The job's highest JobIOPS1."),
+    _job("JobIOPSAverageUsage", "real 1/s", lambda j: j.load.whole_run and j.load.whole_run.iops,
+         "Its reads and writes, over its whole run."),
+    _job("JobIOBandwidthUsage", "real bytes/s", lambda j: j.load.peak and j.load.peak.bandwidth,
+         "Its highest JobIOBandwidth1."),
+    _job("JobIOBandwidthAverageUsage", "real bytes/s",
+         lambda j: j.load.whole_run and j.load.whole_run.bandwidth,
+         "Its bytes, over its whole run."),
+    _job("JobIOEvictionUsage", "string", sentences.eviction,
+         "Why it was chosen for eviction, if it was."),
+    _job("JobIOShareUsage", "real %", lambda j: round(j.load.peak_share, 0) or None,
+         "Its highest JobIOShare1."),
+    _job("JobIOThrottledUsage", "real s", lambda j: round(j.load.throttled_s, 0) or None,
+         "For how long the governor has held it back, if at all."),
+    _job("JobIOShortOfMemoryUsage", "real s", lambda j: round(j.load.short_of_memory_s, 0) or None,
+         "For how long it has reread its files at its memory limit, if at all."),
+)
+
+# The same for every job, from its Usage.
+TOTALS = tuple(Attribute(name, "real", unit, meaning, None, get) for name, unit, get, meaning in (
+    ("JobIOMeasuredUsage", "s", lambda u: u.seconds,
+     "The time of the job's latest run that the next three cover."),
+    ("JobIOWaitUsage", "s", lambda u: u.waited_s,
+     "The part of it in which the job had a request in flight, or was throttled."),
+    ("JobIORequestsUsage", "requests", lambda u: u.requests, "Its reads and writes in that time."),
+    ("JobIOBytesUsage", "bytes", lambda u: u.bytes, "The same in bytes."),
+))
+# fmt: on
+
+# The rows that other code refers to.
+_ROWS = {row.name: row for row in NODE + JOB + HISTORY}
+JOB_MEASURED, JOB_WAIT, JOB_REQUESTS, JOB_BYTES = TOTALS
+IOPS = _ROWS["ExecuteIOPS"]
+BANDWIDTH = _ROWS["ExecuteIOBandwidth"]
+SOURCE = _ROWS["ExecuteIOSource"]
+DEVICES = _ROWS["ExecuteIODevices"]
+LATENCY = _ROWS["ExecuteDeviceLatency"]
+QUEUE = _ROWS["ExecuteDeviceQueue"]
+MODEL = _ROWS["ExecuteDeviceModel"]
+BEST_LATENCY = _ROWS["ExecuteDeviceBestLatency"]
+DECLINE = _ROWS["ExecuteDeviceDecline"]
+SLOWEST = _ROWS["ExecuteDeviceSlowest"]
+STACK = _ROWS["ExecuteDeviceStack"]
+OVERLOADED_PERCENT = _ROWS["ExecuteIOOverloadedPercent"]
+SLOWDOWN = _ROWS["ExecuteIOSlowdown"]
+UPDATE_TIME = _ROWS["ExecuteIOUpdateTime"]
+VERSION = _ROWS["ExecuteIOHookVersion"]
+PROBLEM = _ROWS["ExecuteIOProblem"]
+STALE_AFTER = _ROWS["ExecuteIOStaleAfter"]
+STATE = _ROWS["ExecuteIOState"]
+REASON = _ROWS["ExecuteIOReason"]
+JOB_IOPS = _ROWS["JobIOPS"]
+JOB_BANDWIDTH = _ROWS["JobIOBandwidth"]
+UNMEASURED = _ROWS["ExecuteIOUnmeasuredJobs"]
+PAUSED_UNTIL = _ROWS["ExecuteIOPausedUntil"]
+REFUSAL = _ROWS["ExecuteIORefusal"]
+ENFORCING = _ROWS["ExecuteIOEnforcing"]
+EVICTED_USERS = _ROWS["ExecuteIOEvictedUsers"]
+DEVICE_IOPS = _ROWS["ExecuteDeviceIOPS"]
+DEVICE_BANDWIDTH = _ROWS["ExecuteDeviceBandwidth"]
+JOB_MEAN_IOPS = _ROWS["JobIOPSAverageUsage"]
+JOB_MEAN_BANDWIDTH = _ROWS["JobIOBandwidthAverageUsage"]
+JOB_PEAK_SHARE = _ROWS["JobIOShareUsage"]
+JOB_EVICTION = _ROWS["JobIOEvictionUsage"]
+JOB_THROTTLED = _ROWS["JobIOThrottledUsage"]
+JOB_SHORT_OF_MEMORY = _ROWS["JobIOShortOfMemoryUsage"]

@@ -1,0 +1,155 @@
+"""What the slots without a job in HTCondor's own cgroups do: run a container, or transfer files."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Container
+from dataclasses import dataclass
+
+from condor_io_hook.common.errors import Problem
+from condor_io_hook.condor.config import Config
+from condor_io_hook.node.read import starters
+from condor_io_hook.node.read.containers import with_containers
+from condor_io_hook.node.read.docker import NotFound, find_container
+from condor_io_hook.node.read.sampler import Sampler, counted_devices
+from condor_io_hook.node.sample import Sample
+
+PATIENCE_S = 1
+FIRST_PATIENCE_S = 10  # a first sample without the containers would make the hook forget them
+START_S = 60  # from the starter's "docker start"; a container not found by then is unmeasured
+TRANSFER_BYTES = 1 << 20  # by the daemons in one interval; less needs no look at every job
+
+
+@dataclass
+class _Starter:
+    slot: str  # without the host
+    found_late: bool  # its container may have run for long before we first read it
+    job_runs: bool = False  # in a cgroup of HTCondor's
+    container: str | None = None  # the name, while the cgroup is unknown
+    cgroup: str | None = None
+    due: float | None = None  # when the container must have been found, in seconds since boot
+    not_found: str = ""  # why Docker's last answer showed no cgroup
+
+
+class SlotWork:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._starters: dict[str, _Starter] | None = None  # by process id
+        self._host = ""  # what follows the @ in a slot's name
+        self._thread: threading.Thread | None = None
+        self._problem = ""
+        self._daemons_bytes = 0
+        self._paths: dict[str, str] = {}
+
+    def add_to(self, sample: Sample, sampler: Sampler, detailed: Container[str] | None) -> Sample:
+        pids = None if sample.no_job_io else starters.children(self._config.startd_pid)
+        if pids is None:
+            return sample
+        known, self._starters = self._starters, {}
+        for pid in pids:
+            if known and pid in known:
+                self._starters[pid] = known[pid]
+            elif slot := starters.slot_of(pid):
+                self._starters[pid] = _Starter(slot, found_late=known is None)
+        everyone = self._daemons_are_busy(sample)
+        unsure = {p: s for p, s in self._starters.items() if everyone or not s.job_runs}
+        if not unsure and not self._paths:
+            return sample._replace(transferring=())
+        names = {name.partition("@")[0]: name for name in sample.jobs}
+        for pid, starter in unsure.items():
+            if not starter.cgroup:
+                starter.job_runs = sampler.cgroups.is_populated(names.get(starter.slot, ""))
+                starter.container = None if starter.job_runs else starters.container_of(pid)
+                if starter.container and starter.due is None:
+                    starter.due = (starters.container_started(pid) or sample.clock) + START_S
+        patience_s = FIRST_PATIENCE_S if known is None else PATIENCE_S
+        wanted = [starter for starter in unsure.values() if starter.container]
+        self._find_containers(wanted, sample.clock, patience_s)
+        host = self._host or self._likely_host(sample)
+        rest = {f"{s.slot}@{host}": s for s in unsure.values() if not s.job_runs}
+        sample = self._with_containers(sample, sampler, detailed, rest)
+        missing = {slot: s for slot, s in rest.items() if s.container}
+        lost = tuple(slot for slot, s in missing.items() if self._problem or s.found_late)
+        causes = self._problem, *(missing[slot].not_found for slot in lost)
+        why = next(filter(None, causes), "Docker has not answered yet")
+        problem = f"{why}, so the I/O of {len(lost)} Docker jobs is unknown"
+        idle = (slot for slot, s in rest.items() if not s.container and slot not in self._paths)
+        return sample._replace(
+            transferring=tuple(idle),
+            lost_containers=lost,
+            problems=(*sample.problems, problem) if lost else sample.problems,
+        )
+
+    def learn_names(self, sample: Sample) -> None:
+        """The startd's own word on its slots' names is better than our reading of its knobs."""
+        self._host = next(iter(sample.claims), "").partition("@")[2] or self._host
+
+    def _daemons_are_busy(self, sample: Sample) -> bool:
+        """A job's cgroup outlasts it while its output is transferred."""
+        if (daemons := sample.daemons) is None:
+            return False
+        signed = [(1, daemons.io), *((1, cgroup.io) for cgroup in daemons.jobs.values())]
+        signed += [(-1, cgroup.io) for cgroup in daemons.others.values()]
+        total = sum(sign * (c[2] + c[3]) for sign, io in signed for c in (io or {}).values())
+        before, self._daemons_bytes = self._daemons_bytes, total
+        return total - before >= TRANSFER_BYTES
+
+    def _likely_host(self, sample: Sample) -> str:
+        knobs = self._config.knobs
+        name, host = knobs.get("STARTD_NAME", ""), knobs.get("FULL_HOSTNAME", "")
+        by_knobs = name if "@" in name else "@".join(filter(None, (name, host)))
+        return next((slot.partition("@")[2] for slot in sample.jobs), by_knobs)
+
+    def _find_containers(self, wanted: list[_Starter], clock: float, patience_s: float) -> None:
+        """Docker is asked once for each job. A question on its socket could otherwise start it."""
+        if wanted and not (self._thread and self._thread.is_alive()):
+            self._thread = threading.Thread(target=self._ask, args=(wanted, clock), daemon=True)
+            self._thread.start()
+            self._thread.join(patience_s)
+
+    def _ask(self, wanted: list[_Starter], clock: float) -> None:
+        try:
+            for starter in wanted:
+                try:
+                    if name := starter.container:
+                        starter.cgroup, starter.container = find_container(name), None
+                except NotFound as answer:  # until it is due, it has yet to start
+                    starter.not_found = str(answer)
+                    starter.found_late = starter.due is not None and clock >= starter.due
+            self._problem = ""
+        except Problem as error:
+            self._problem = str(error)
+            for starter in wanted:
+                starter.found_late = True
+
+    def _with_containers(
+        self, sample: Sample, sampler: Sampler, detailed: Container[str] | None,
+        rest: dict[str, _Starter],
+    ) -> Sample:  # fmt: skip
+        cgroups, earlier = sampler.cgroups, self._paths.values()
+        for slot, starter in rest.items():  # under another name it would seem to be a new job
+            starter.found_late |= slot not in self._paths and starter.cgroup in earlier
+        self._paths = {
+            slot: starter.cgroup
+            for slot, starter in rest.items()
+            if starter.cgroup and os.path.isdir(f"{cgroups.mount}/{starter.cgroup}")
+        }
+        if not (self._paths or earlier):
+            return sample
+        wanted = counted_devices(sample.storages + sample.watched)
+        parents = with_containers(sample.parents, self._paths, earlier, cgroups, wanted)
+        details = {slot: d for slot, d in sample.details.items() if slot not in self._paths}
+        for path, parent in parents.items():
+            ours = [slot for slot in parent.jobs if slot in self._paths]
+            parents[path] = parent._replace(found_late=tuple(s for s in ours if rest[s].found_late))
+            for slot in ours:
+                rest[slot].found_late = False
+                if detailed is None or slot in detailed:
+                    inode = parent.jobs[slot].inode
+                    details[slot] = cgroups.detail(slot, inode, sampler.only_for_ads)
+        return sample._replace(parents=parents, details=details)
+
+    @property
+    def container_cgroups(self) -> list[str]:
+        return list(self._paths.values())

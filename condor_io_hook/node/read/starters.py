@@ -1,0 +1,53 @@
+"""A startd's starters, as the process table shows them. No job can change what they say."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+
+from condor_io_hook.common.accounts import daemon_uids
+from condor_io_hook.common.files import read
+
+
+def children(pid: int | str | None) -> list[str] | None:
+    """Return None if the process has gone, or if proc is mounted with hidepid."""
+    text = read(f"/proc/{pid}/task/{pid}/children")
+    return None if text is None else text.split()
+
+
+def _command(pid: str) -> list[str]:
+    return (read(f"/proc/{pid}/cmdline", True) or "").split("\0")
+
+
+def slot_of(pid: str) -> str | None:
+    """Return "slot1_4" for a starter, and None for any other child of the startd."""
+    words = _command(pid)
+    if not words[0].endswith("condor_starter"):
+        return None
+    flags = dict(zip(words, words[1:]))
+    return flags.get("-slot-name") or flags.get("-a") or "slot1"
+
+
+def container_of(starter: str) -> str | None:
+    """Return the name in the starter's "docker start -a NAME", which lasts as long as the job."""
+    return _docker_start(starter)[1]
+
+
+def container_started(starter: str) -> float | None:
+    """Return when the starter gave that command, in seconds since boot."""
+    pid, _ = _docker_start(starter)
+    status = pid and read(f"/proc/{pid}/stat", True)
+    return int(status.rpartition(")")[2].split()[19]) / os.sysconf("SC_CLK_TCK") if status else None
+
+
+def _docker_start(starter: str) -> tuple[str | None, str | None]:
+    """Return the process and the name. Other commands to Docker have the user's words in them."""
+    for pid in children(starter) or ():
+        words = _command(pid)
+        names = [w for w in words if re.fullmatch(rf"HTCJob[\w.-]*_PID{starter}", w, re.ASCII)]
+        if names and "start" in words[: words.index(names[0])]:
+            with contextlib.suppress(OSError):
+                if os.stat(f"/proc/{pid}").st_uid in daemon_uids():
+                    return pid, names[0]
+    return None, None

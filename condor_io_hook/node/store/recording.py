@@ -1,0 +1,193 @@
+"""Recordings: raw samples in one gzip stream of JSON lines.
+
+The first line is a header. Each further line has the fields of a Sample that differ from
+the sample before. The stream is flushed after every line, so a cut loses only the last.
+The flight recorder adds to the first sample of each file what the hook knew before it.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import gzip
+import itertools
+import os
+import zlib
+from collections.abc import Callable, Iterator
+from typing import Any, BinaryIO
+
+from condor_io_hook import __version__
+from condor_io_hook.common import codec
+from condor_io_hook.common.errors import BadInput
+from condor_io_hook.common.parsers import MAX_PATHS
+from condor_io_hook.node.monitor import Monitor
+from condor_io_hook.node.sample import MAX_DIRECTORIES, MAX_JOBS, Sample
+from condor_io_hook.node.store import migrations, state
+from condor_io_hook.node.store.gzip_lines import GzipLines, LineTooLong
+from condor_io_hook.node.store.restored import restored
+
+KIND = "condor-io-hook recording"
+FORMAT = len(migrations.RECORDING) + 1
+MAX_RECORD_BYTES = 8 << 20  # 20,000 jobs need about half of this
+MAX_FILE_BYTES = 4 << 30
+
+_FIELDS = codec.fields_of(Sample)
+_TOO_LARGE = f"a record is over the limit of {MAX_RECORD_BYTES >> 20} MiB"
+_MALFORMED = (zlib.error, ValueError, LookupError, TypeError, AttributeError)
+
+
+class Recorder:
+    def __init__(self, file: BinaryIO, knobs: dict[str, str]) -> None:
+        self._stream = gzip.GzipFile("", "wb", fileobj=file, mtime=0)
+        self._last: dict[str, Any] = {}
+        self._write({"kind": KIND, "format": FORMAT, "release": __version__, "knobs": knobs})
+
+    def _write(self, record: dict[str, Any]) -> None:
+        line = codec.encode(record) + b"\n"
+        if len(line) > MAX_RECORD_BYTES:  # nobody could read on from here
+            raise OSError(errno.EFBIG, _TOO_LARGE)
+        self._stream.write(line)
+        self._stream.flush()
+
+    def add(self, sample: Sample, known: Monitor | None = None) -> None:
+        rounded = sample.time and round(sample.time, 3)
+        fields = sample._replace(clock=round(sample.clock, 4), time=rounded)._asdict()
+        changed = (n for n in _FIELDS if n not in self._last or fields[n] != self._last[n])
+        record = {name: codec.stored(_FIELDS[name], fields[name]) for name in changed}
+        if known is not None:
+            record["state"] = [state.FORMAT, codec.stored(Monitor, known)]
+        self._write(record)
+        self._last = fields
+
+    def close(self) -> None:
+        self._stream.close()
+
+
+def _check(sample: Sample) -> None:
+    directories = {storage.directory for storage in sample.storages}
+    if not 1 <= len(directories) == len(sample.storages) <= MAX_DIRECTORIES:
+        raise ValueError(f"a sample must have 1 to {MAX_DIRECTORIES} different directories")
+    if sum(len(parent.jobs) for parent in sample.parents.values()) > MAX_JOBS:
+        raise ValueError(f"a sample is over the limit of {MAX_JOBS} jobs")
+    if any(min(s.counted_copies, s.disk_copies) < 1 for s in sample.storages + sample.watched):
+        raise ValueError("a storage keeps no copy of its data")
+    if len(sample.watched) > MAX_PATHS or not all(mount.points for mount in sample.nfs.values()):
+        raise ValueError(f"a sample must have up to {MAX_PATHS} paths, and a place for each mount")
+
+
+def _record(line: bytes) -> Any:
+    """The hook's state comes last in its line. If it cannot be read, the sample still can."""
+    try:
+        return codec.parsed(line)
+    except ValueError:
+        sample, has_state, _ = line.partition(b',"state":')
+        if not has_state:
+            raise
+        return codec.parsed(sample + b"}")
+
+
+class Recording:
+    """Opening checks the header; the samples are read one at a time.
+
+    `knobs` are those of the first header. Where recordings were joined, `current_knobs` are those
+    of the sample just read.
+    """
+
+    _state: Any = None
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.cut_off = False
+        self.bytes_read = 0
+        if not os.path.isfile(path):
+            why = "is no plain file" if os.path.exists(path) else "does not exist"
+            raise BadInput(f"{path} {why}")
+        if os.path.getsize(path) > MAX_FILE_BYTES:
+            raise BadInput(
+                f"{path} is over the limit of {MAX_FILE_BYTES >> 30} GiB for a recording"
+            )
+        try:
+            with open(path, "rb") as file:
+                self._begin(codec.parsed(next(GzipLines(file, MAX_RECORD_BYTES).lines())))
+            self.knobs = self.current_knobs
+        except PermissionError as error:
+            raise BadInput(f"{path}: {error.strerror}") from None
+        except (OSError, StopIteration, *_MALFORMED):
+            raise BadInput(f"{path} is not a recording of condor-io-hook") from None
+
+    def _begin(self, header: dict[str, Any]) -> int:
+        """Take a header's knobs, and return its format."""
+        version = codec.build(int, header["format"] if header["kind"] == KIND else None)
+        if version > FORMAT:
+            raise BadInput(
+                f"{self.path} has format {version}, and this release reads up to {FORMAT}: upgrade"
+            )
+        self.current_knobs = codec.build(dict[str, str], header["knobs"])
+        return version
+
+    def known_before(self, on_damage: Callable[[], None] = lambda: None) -> Monitor | None:
+        """Return what the hook knew before the sample just read, if the file says so."""
+        with contextlib.suppress(ValueError, TypeError):
+            version, data = self._state
+            if 1 <= version <= state.FORMAT:
+                return restored(data, version, on_damage)
+        return None
+
+    def times(self) -> Iterator[float]:
+        """Yield the samples' Unix times quickly. Damage ends them, and samples() names it."""
+        with open(self.path, "rb") as file, contextlib.suppress(*_MALFORMED):
+            for record in map(_record, GzipLines(file, MAX_RECORD_BYTES).lines()):
+                if record.get("time") is not None:
+                    yield codec.build(float, record["time"])
+
+    def samples(self) -> Iterator[Sample]:
+        with open(self.path, "rb") as file:
+            stream = GzipLines(file, MAX_RECORD_BYTES)
+            for sample in self._decoded(stream.lines(), version=0):
+                self.bytes_read = stream.bytes_read
+                yield sample
+            self.cut_off = stream.cut_off
+
+    def _decoded(self, lines: Iterator[bytes], version: int) -> Iterator[Sample]:
+        fields: dict[str, Any] = {}
+        count = 0
+        try:
+            for record in map(_record, lines):
+                if "kind" in record:  # the first header, or that of a recording joined on
+                    version, fields = self._begin(record), {}
+                    continue
+                record = migrations.migrated(record, version, migrations.RECORDING)
+                for name in record.keys() & _FIELDS.keys():
+                    fields[name] = codec.build(_FIELDS[name], record[name])
+                sample, self._state = Sample(**fields), record.get("state")
+                _check(sample)
+                count += 1
+                yield sample
+        except _MALFORMED as error:
+            why = _TOO_LARGE if isinstance(error, LineTooLong) else error
+            raise BadInput(f"{self.path} is damaged after {count} samples: {why}") from None
+
+
+class LiveRecording(Recording):
+    """One that comes through a pipe. It can be read once, and has no limit of size."""
+
+    def __init__(self, pipe: BinaryIO) -> None:
+        self.path, self.cut_off, self.bytes_read = "standard input", False, 0
+        self.stream = GzipLines(pipe, MAX_RECORD_BYTES)
+        lines = self.stream.lines()
+        try:
+            version = self._begin(codec.parsed(next(lines)))
+        except (OSError, StopIteration, *_MALFORMED):
+            raise BadInput(f"{self.path} is not a recording of condor-io-hook") from None
+        self.knobs = self.current_knobs
+        self._samples = self._decoded(lines, version)
+
+    def times(self) -> Iterator[float]:
+        """Only the first sample's time can be known beforehand."""
+        first = list(itertools.islice(self._samples, 1))
+        self._samples = itertools.chain(first, self._samples)
+        return (sample.time for sample in first if sample.time is not None)
+
+    def samples(self) -> Iterator[Sample]:
+        yield from self._samples
+        self.cut_off = self.stream.cut_off

@@ -1,1 +1,0 @@
-"""In: the verdict and the settings. Out: what admission, eviction and draining should do."""

@@ -1,1 +1,0 @@
-"""Each storage that we watch, taken through measure and verdict. No defence is here."""
