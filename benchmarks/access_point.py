@@ -18,10 +18,10 @@ CLUSTERS, PROCS, RECORDS = 10_000, 10, 1_000_000
 CONFIG = "DAEMON_LIST = MASTER COLLECTOR SCHEDD\nSCHEDD_QUERY_WORKERS = 0\nMAX_HISTORY_LOG = 0"
 PASSES = """
 import json, sys
-from condor_io_hook.cli.learner_passes import Passes
+from condor_io_hook.access_point.learner.passes import Passes
 from condor_io_hook.condor.schedd import Schedd, running_schedds_config
-from condor_io_hook.workloads.kinds import Kinds
-from condor_io_hook.workloads.learner import Learner
+from condor_io_hook.access_point.learner.kinds import Kinds
+from condor_io_hook.access_point.learner.learner import Learner
 
 def one_pass():
     before = int(open(f"/proc/{sys.argv[1]}/schedstat").read().split()[0])

@@ -33,7 +33,7 @@ def run(settings, works, disk="spinning", cores=48, seconds=3600):
     pool = AuditedPool([Hardware(DISKS[disk], cores)], settings, 1)
     pool.submit("pilot", works)
     pool.run(seconds)
-    return pool.node.hook.monitor.directories["/e"].costs.total, pool.truth
+    return pool.node.hook.monitor.directories["/e"].defences.costs.total, pool.truth
 
 
 def throttled(jobs, seconds=1200):
@@ -43,7 +43,7 @@ def throttled(jobs, seconds=1200):
     for _ in range(seconds // STEP_S):
         truth += STEP_S * sum(node.cap(number) < 300 for number in range(1, jobs + 1))
         node.play(STEP_S, {**greedy(jobs), jobs + 1: 1})
-    return node.monitor.directories["/e"].costs.total.throttled_jobs, truth
+    return node.monitor.directories["/e"].defences.costs.total.throttled_jobs, truth
 
 
 def comparisons(seconds=3600, disks=("spinning", "one head")):
@@ -55,7 +55,7 @@ def comparisons(seconds=3600, disks=("spinning", "one head")):
         yield f"idle, all heavy, {disk}", cost.idle_cores, admitted["idle_cores"]
         cost, truth = run(admit, mixed(rng, 0.3, 120, 600), **size)
         yield f"idle, mixed, {disk}", cost.idle_cores, truth["idle_cores"]
-        cost, truth = run(Settings(), endless(rng, 300), **size)
+        cost, truth = run(Settings(protect="watch"), endless(rng, 300), **size)
         yield f"overloaded, {disk}", cost.overloaded, truth["overloaded"]
         yield f"would idle, {disk}", cost.would_idle_cores, admitted["idle_cores"]
         cost, truth = run(Settings(evict=True), endless(rng, 7200), **size)

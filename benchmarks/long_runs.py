@@ -17,7 +17,7 @@ from benchmarks import resident
 from benchmarks.common import conclude
 from condor_io_hook.admin.report.timeline import Timeline
 from condor_io_hook.condor.knobs import Settings
-from condor_io_hook.node.monitor import Monitor
+from condor_io_hook.hook import Monitor
 from condor_io_hook.node.store.flight_recorder import FlightRecorder
 from condor_io_hook.node.store.recording import Recorder
 from tests.loads import Machine

@@ -25,7 +25,6 @@ from condor_io_hook.condor.config import Config
 from condor_io_hook.node import hook_config, live
 from condor_io_hook.node import loop as run
 from condor_io_hook.node.read.sampler import Sampler
-from condor_io_hook.node.store.state import StateFile
 from tests.trees import BOOTED, PARENT, Tree, io_line
 
 JOBS, NEW_JOB_EVERY = 5, 20
@@ -128,7 +127,7 @@ def measure(samples):
             (run, "stop_signal", lambda: "SIGTERM"),
             (exits, "under_startd", lambda: True),
             (hook_config, "read_config", lambda *_: node.config),
-            (live.LiveNode, "state_file", lambda *_: StateFile(f"{home}/state", "")),
+            (live.LiveNode, "state_place", lambda *_: (f"{home}/state", "")),
             (Sampler, "_sample", sample),
             (syslog, "syslog", log),
             (sys, "stdout", stack.enter_context(open(os.devnull, "w"))),

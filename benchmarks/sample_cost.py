@@ -1,13 +1,18 @@
 """What a sample costs, as ratios within one run: python -m benchmarks.sample_cost [--node]
 
-A sample is all that the resident hook does in one interval: read the counters, look at the
-starters and the claims, compute, print, and its share of saving the state. Either every job's
-counters change between samples, or a tenth of the jobs' do: always the same ones, or all of them
-in turns. The floor is to open, read and close each job's io.stat, with os.read.
+This runs the hook's own loop, with its threads, its open files, this machine's proc and real
+processes as starters. A sample is all that it does in one interval, with its share of saving the
+state. Only the clock, a busy disk under LVM, and the cgroups are made up; those lie on a tmpfs.
+Either every job's counters change between samples, or a tenth of the jobs' do: always the same
+ones, or all of them in turns. The floor is to open, read and close each job's io.stat.
 """
 
 import argparse
+import contextlib
+import cProfile
+import io
 import os
+import pstats
 import signal
 import statistics
 import subprocess
@@ -15,22 +20,19 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest import mock
 
 from benchmarks.common import conclude
-from condor_io_hook.condor.knobs import Settings
-from condor_io_hook.condor.site import Site
-from condor_io_hook.node.loop import Hook
-from condor_io_hook.node.publish.ads import AdWriter
-from condor_io_hook.node.publish.log_lines import ChangeLog
-from condor_io_hook.node.read.claims import ClaimReader
-from condor_io_hook.node.read.sampler import Sampler
-from condor_io_hook.node.read.slot_work import SlotWork
-from condor_io_hook.node.store.state import StateFile
+from condor_io_hook.cli import main
+from condor_io_hook.node import hook_config, live, loop
+from condor_io_hook.node.read import cgroups, sampler
+from condor_io_hook.node.read.storage import StorageFinder
+from condor_io_hook.node.sample import Layer, Storage
 from tests.fake_startd import FakeStartd
 from tests.node.node import Node
-from tests.trees import EXECUTE, PARENT, Tree, io_line, job_name
+from tests.trees import PARENT, Tree, io_line
 
-ROUNDS = 60
+ROUNDS, WARM_UP = 120, 12
 # Real processes with a starter's command line. Each stops itself.
 STARTERS = """
 for n in $(seq 0 $(($1 - 1))); do
@@ -38,76 +40,107 @@ for n in $(seq 0 $(($1 - 1))); do
 done
 sleep 2; echo; wait
 """
+ON_LVM = {
+    "filesystem": "xfs", "stack": ("dm-0", "sdf2", "sdf"), "devices": ("dm-0",), "disks": ("sdf",),
+    "counted": ("253:0",), "permanent": ("253:0",), "beneath": ("8:80",), "per_job": True,
+    "layers": (Layer("dm-0", ("sdf2",)), Layer("sdf2", ("sdf",)), Layer("sdf", identity="disk")),
+}  # fmt: skip
 
 
 class Bench:
-    """A made-up node on LVM, so that each io.stat has three lines as on a real one."""
-
     def __init__(self, home, jobs, one_in=1, in_turns=False):
-        self.one_in, self.in_turns, self.reads = one_in, in_turns, [0] * jobs
+        self.home, self.one_in, self.in_turns, self.reads = home, one_in, in_turns, [0] * jobs
         self.tree = tree = Tree(home)
-        tree.device("dm-0", "253:0", on=["sdf2"], files={"dm/name": "data-scratch"})
-        tree.mount("/scratch", "253:0", "xfs", "/dev/mapper/data-scratch")
+        self.files = []
         for slot in range(jobs):
-            tree.job(slot)
-            tree.write(f"sys/fs/cgroup/{PARENT}/{job_name(slot)}/cgroup.events", "populated 1\n")
-        self.files = [
-            f"{tree.root}/sys/fs/cgroup/{PARENT}/{job_name(n)}/io.stat" for n in range(jobs)
-        ]
-        self.settings = Settings()
-        self.sampler, self.writer = Sampler(Site(EXECUTE)), AdWriter(self.settings, sparing=True)
-        self.sampler.only_for_ads = True
-        self.hook = Hook(self.settings, StateFile(f"{home}/state", "benchmark"))
-        self.log = ChangeLog()
-        startd = FakeStartd(Path(home, "startd"))
-        startd.run_jobs({f"slot1_{n}@node.example.org": ({}, {}) for n in range(jobs)})
-        self.starters = subprocess.Popen(
-            ["bash", "-c", STARTERS, "startd", str(jobs)],
-            stdout=subprocess.PIPE,
-            start_new_session=True,
-        )
-        self.starters.stdout.readline()
-        config = startd.config()._replace(startd_pid=self.starters.pid)
-        self.claims, self.slot_work = ClaimReader(config, self.settings, True), SlotWork(config)
-        self.ours, self.plain = [], []
+            cgroup = f"{PARENT}/{home.replace('/', '_')}_slot1_{slot}@node.example.org.slice"
+            tree.cgroup(cgroup)
+            for name, text in {
+                "cgroup.events": "populated 1",
+                "memory.current": "1000000",
+                "memory.high": "max",
+                "memory.max": "2000000000",
+            }.items():
+                tree.write(f"sys/fs/cgroup/{cgroup}/{name}", f"{text}\n")
+            self.files.append(f"{tree.root}/sys/fs/cgroup/{cgroup}/io.stat")
+        tree.cgroup(os.path.dirname(PARENT))
+        self.ours, self.plain, self.profile = [], [], None
 
-    def round(self, step):
-        def io(reads):
-            return "".join(
-                io_line(number, reads, reads // 3) for number in ("8:0", "8:80", "253:0")
-            )
+    def advance(self, step):
+        def text(reads):
+            numbers = "8:0", "8:80", "253:0"
+            return "".join(io_line(number, reads, reads // 3) for number in numbers)
 
-        reads = self.reads
+        reads, tree = self.reads, self.tree
         for slot, file in enumerate(self.files):
             if step == 1 or (slot + step * self.in_turns) % self.one_in == 0:
                 reads[slot] += 1000 + slot
-                Path(file).write_text(io(reads[slot]))
-        self.tree.parent(io(sum(reads)), stalled_us=step * 10**6)
-        self.tree.disk("sdf", sum(reads), wait=step * 9000, queue=step * 9000, busy=step * 9000)
-        self.tree.clock += 10
-        self.tree.flush()
+                Path(file).write_text(text(reads[slot]))
+        total, ms = sum(reads), step * 9000
+        tree.parent(text(total), stalled_us=step * 10**6)
+        tree.cgroup(os.path.dirname(PARENT), text(total))
+        for name in "dm-0", "sdf2", "sdf":
+            tree.disk(name, total, total // 3, wait=ms, queue=ms, busy=ms)
+        tree.clock += 10
 
-        started = time.process_time()
-        for file in self.files:
-            descriptor = os.open(file, os.O_RDONLY)
-            os.read(descriptor, 4096)
-            os.close(descriptor)
-        between = time.process_time()
-        sample = self.sampler.tree(str(self.tree.root), self.hook.detailed)
-        sample = self.slot_work.add_to(sample, self.sampler, self.hook.detailed)
-        report = self.hook.step(self.claims.add_to(sample, patience_s=30))
-        self.writer.format(report)
-        self.log.news(report)
-        self.ours.append(time.process_time() - between)
-        self.plain.append(between - started)
-        assert (len(report.sample.claims), report.sample.transferring) == (len(reads), ())
-        assert step < 2 or report.directories[0].load.iops[0] > 99 * len(reads) / self.one_in
-        return report
+    def beats(self, _interval_s):
+        """In place of the hook's own, which would sleep here."""
+        for step in range(1, WARM_UP + ROUNDS + 1):
+            self.advance(step)
+            started = time.process_time()
+            for file in self.files:
+                descriptor = os.open(file, os.O_RDONLY)
+                os.read(descriptor, 4096)
+                os.close(descriptor)
+            between = time.process_time()
+            with self.profile if self.profile and step > WARM_UP else contextlib.nullcontext():
+                yield
+            self.ours.append(time.process_time() - between)
+            self.plain.append(between - started)
+
+    def run(self):
+        """Return the cost of a sample, and that of the floor."""
+        tree, jobs, real_read = self.tree, len(self.reads), sampler.read
+        startd = FakeStartd(Path(self.home, "startd"))
+        startd.run_jobs({f"slot1_{n}@node.example.org": ({}, {}) for n in range(jobs)})
+        command = ["bash", "-c", STARTERS, "startd", str(jobs)]
+        starters = subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True)
+        config = startd.config(EXECUTE=self.home, BASE_CGROUP="htcondor")._replace(
+            startd_pid=starters.pid, startd_cgroup=f"{os.path.dirname(PARENT)}/leaf"
+        )
+
+        def read(path, *more):
+            text = real_read(path, *more)
+            return text + "\n".join(tree.rows.values()) if path == "/proc/diskstats" else text
+
+        with contextlib.ExitStack() as stack:
+            stack.callback(os.killpg, starters.pid, signal.SIGKILL)
+            starters.stdout.readline()
+            for owner, name, stand_in in (
+                (loop, "beats", self.beats),
+                (loop, "hold_stop_signals", lambda: None),
+                (loop, "stop_signal", lambda: "SIGTERM"),
+                (loop, "under_startd", lambda: True),
+                (hook_config, "read_config", lambda *_: config),
+                (live.LiveNode, "state_place", lambda *_: (f"{self.home}/state", "")),
+                (cgroups, "MOUNT", f"{tree.root}/sys/fs/cgroup"),
+                (sampler, "read", read),
+                (StorageFinder, "of_directory", lambda _, path, __: Storage(path, **ON_LVM)),
+                (time, "clock_gettime", lambda _: tree.clock),
+                (time, "time", lambda: 1.7e9 + tree.clock),
+                (sys, "stdout", output := io.TextIOWrapper(io.BytesIO())),
+            ):
+                stack.enter_context(mock.patch.object(owner, name, stand_in))
+            assert main.main(["run"]) == 0
+        ads = output.buffer.getvalue().decode()
+        assert float(ads.rpartition("\nExecuteIOPS1 = ")[2].split()[0]) > 99 * jobs / self.one_in
+        assert 'ExecuteIOState = "Busy"' in ads and "JobIOPS1 = " in ads
+        return _typical(self.ours), _typical(self.plain)
 
 
 def _typical(seconds):
     """The median of means over 12 samples, in which every periodic cost takes its turn."""
-    blocks = [seconds[at : at + 12] for at in range(2, len(seconds) - 11, 12)]
+    blocks = [seconds[at : at + 12] for at in range(WARM_UP, len(seconds), 12)]
     return statistics.median(map(statistics.mean, blocks))
 
 
@@ -120,20 +153,13 @@ def _resident_mib(*arguments):
 
 
 def here():
-    with tempfile.TemporaryDirectory(dir="/dev/shm") as home:
-        kinds = (16, 1), (256, 1), (2560, 1), (256, 10), (256, 10, True)
-        benches = {kind: Bench(f"{home}/{at}", *kind) for at, kind in enumerate(kinds)}
-        try:
-            for step in range(1, ROUNDS + 3):
-                for bench in benches.values():
-                    bench.round(step)
-        finally:
-            for bench in benches.values():
-                os.killpg(bench.starters.pid, signal.SIGKILL)
-    cost = {kind: _typical(bench.ours) for kind, bench in benches.items()}
-    ratio = {kind: cost[kind] / _typical(bench.plain) for kind, bench in benches.items()}
-    for kind, seconds in cost.items():
-        print(f"{kind[0]} jobs, 1 in {kind[1]} active: {seconds * 1e3:.2f} ms, {ratio[kind]:.2f} x")
+    cost, ratio = {}, {}
+    for kind in (16, 1), (256, 1), (2560, 1), (256, 10), (256, 10, True):
+        with tempfile.TemporaryDirectory(dir="/dev/shm") as home:
+            cost[kind], plain = Bench(home, *kind).run()
+        ratio[kind] = cost[kind] / plain
+        figures = f"{cost[kind] * 1e3:.2f} ms, {ratio[kind]:.2f} x {plain * 1e3:.2f} ms"
+        print(f"{kind[0]} jobs, 1 in {kind[1]} active: {figures}")
     bare = _resident_mib("-c", "import time; time.sleep(60)")
     hook = _resident_mib("-m", "condor_io_hook", "run", "--interval", "1")
     return [
@@ -141,8 +167,16 @@ def here():
         ("the same with nine in ten idle", ratio[256, 10], "at most", 1.25),
         ("the same with jobs active in turns", ratio[256, 10, True], "at most", 1.25),
         ("2560 jobs / 256 jobs", cost[2560, 1] / cost[256, 1], "at most", 11),
-        ("MiB above a bare interpreter", hook - bare, "at most", 10),
+        ("MiB above a bare interpreter", hook - bare, "at most", 8),
     ]
+
+
+def profile():
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as home:
+        bench = Bench(home, 256)
+        bench.profile = cProfile.Profile()
+        bench.run()
+    pstats.Stats(bench.profile).sort_stats("cumulative").print_stats(70)
 
 
 FILL = r"""
@@ -188,4 +222,9 @@ def on_the_node(samples=20, interval=3):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--node", action="store_true", help="measure on the test node")
-    conclude(on_the_node() if parser.parse_args().node else here())
+    parser.add_argument("--profile", action="store_true", help="profile 256 active jobs")
+    arguments = parser.parse_args()
+    if arguments.profile:
+        profile()
+    else:
+        conclude(on_the_node() if arguments.node else here())

@@ -11,9 +11,9 @@ __version__ = "1.3.0"
 
 _HOMES = {
     "Sampler": "node.read.sampler", "Site": "condor.site", "Sample": "node.sample",
-    "Settings": "condor.knobs", "parse_settings": "condor.knobs", "Monitor": "node.monitor",
+    "Settings": "condor.knobs", "parse_settings": "condor.knobs", "Monitor": "hook",
     "Report": "node.report", "AdWriter": "node.publish.ads", "Recorder": "node.store.recording",
-    "Recording": "node.store.recording", "StateFile": "node.store.state",
+    "Recording": "node.store.recording", "StateFile": "hook",
 }  # fmt: skip
 __all__ = list(_HOMES)
 

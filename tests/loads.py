@@ -1,7 +1,8 @@
 """Samples of a made-up node under a described load, without files."""
 
 from condor_io_hook.condor.knobs import Settings
-from condor_io_hook.node.monitor import Monitor
+from condor_io_hook.hook import Monitor
+from condor_io_hook.node.counts import Counts
 from condor_io_hook.node.sample import Cgroup, Claim, Disk, Parent, Sample, Storage
 
 STORAGE = Storage(
@@ -9,6 +10,7 @@ STORAGE = Storage(
     counted=("8:0",), permanent=("8:0",), per_job=True,
 )  # fmt: skip
 EPOCH = 1_700_000_000
+WATCHING = Settings(protect="watch")
 
 
 def slot(number):
@@ -61,7 +63,7 @@ class Machine:
 
     def sample(self):
         def io(counts):
-            return {"8:0": tuple(map(int, counts))}
+            return {"8:0": Counts(*map(int, counts))}
 
         jobs = {name: Cgroup(inode, io(counts)) for name, (inode, counts) in self.jobs.items()}
         parent = Parent(1, io(self.whole), 0, {"io some": 0}, jobs, {})

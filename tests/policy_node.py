@@ -12,7 +12,7 @@ from condor_io_hook.condor.bindings import classad
 from condor_io_hook.condor.knobs import Settings
 from condor_io_hook.node.publish.ads import AdWriter
 from tests.loads import Machine, slot
-from tests.startd import evaluate
+from tests.startd import evaluate, untagged_ads
 
 DUMP = """
 import json
@@ -43,7 +43,10 @@ def effective(site=""):
 def knobs_for(settings, site=""):
     """Return the knobs of a startd that has these settings' defences switched on."""
     on = set(settings.enforcing) - {"hold"}
-    return effective("".join(f"IO_HOOK_{defence} = true\n" for defence in sorted(on)) + site)
+    watch = "IO_HOOK_PROTECT = watch\n" if settings.protect == "watch" else ""
+    return effective(
+        watch + "".join(f"IO_HOOK_{defence} = true\n" for defence in sorted(on)) + site
+    )
 
 
 def policy_text(knobs):
@@ -61,7 +64,8 @@ class Startd(Machine):
     """One partitionable slot."""
 
     def __init__(self, settings=None, site="", cores=16):
-        self.knobs = knobs_for(settings or Settings(), site)
+        settings = (settings or Settings())._replace(protect="watch")
+        self.knobs = knobs_for(settings, site)
         self.cores, self.writer, self.policy = cores, None, policy_text(self.knobs)
         self.rollup = self.knobs["STARTD_PARTITIONABLE_SLOT_ATTRS"].split()
         super().__init__(settings)
@@ -71,7 +75,7 @@ class Startd(Machine):
         values = super().observe()
         self.writer = self.writer or AdWriter(self.settings)
         self.output = self.writer.format(self.report)
-        self.published = self.output[: self.output.index("\n-")]
+        self.published = untagged_ads(self.output)[-1][0]
         return values
 
     def ad(self, **attributes):

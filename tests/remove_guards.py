@@ -94,7 +94,7 @@ GUARDS = [
     ("Pause", "governor/plan.py", "settings.only_watching() if sample.paused_until else ", ""),
     ("Recorder", "node/store/flight_recorder.py", "**as_condor(),", ""),
     ("Recorder", "node/store/segments.py", " | os.O_NOFOLLOW", ""),
-    ("last_word", "governor/files.py", "abs(clock - status.clock) <= STALE_S", "True"),
+    ("last_word", "node/read/governed.py", "abs(clock - status.clock) <= STALE_S", "True"),
     ("Opening", "admin/measure/device.py", "os.O_RDONLY | ", "os.O_RDWR | "),
     ("Opening", "admin/measure/device.py", " | os.O_DIRECT", ""),
     ("Opening", "admin/measure/device.py", "not stat.S_ISBLK(status.st_mode) or ", ""),

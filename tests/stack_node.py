@@ -2,10 +2,9 @@
 
 from typing import NamedTuple
 
-from condor_io_hook.condor.knobs import Settings
-from condor_io_hook.node.monitor import Monitor
+from condor_io_hook.hook import Monitor
 from condor_io_hook.node.sample import Cgroup, Claim, Disk, Layer, Parent, Sample, Storage
-from tests.loads import EPOCH, slot
+from tests.loads import EPOCH, WATCHING, slot
 
 
 class IO(NamedTuple):
@@ -107,7 +106,7 @@ class StackNode:
             "", 0, {"io some": 0}, claims=claims, claims_until=int(EPOCH + self.clock) - 1,
             **self.extra,
         )  # fmt: skip
-        self.report = self.monitor.step(sample, Settings())
+        self.report = self.monitor.step(sample, WATCHING)
         state = self.report.directories[0].state
         if self.report.has_rates and self.states[-1:] != [state]:
             self.states.append(state)

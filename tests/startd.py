@@ -30,3 +30,10 @@ class CronAds:
                 if name not in ("SlotMergeConstraint", "SlotName"):
                     slot[name] = ad.lookup(name)
         return slot
+
+
+def untagged_ads(output):
+    """Return the text of each ad for all slots, and whether it asks for an update."""
+    parts = re.split(r"^- (\w+ )?update:(\w+)\n", output, flags=re.M)
+    ads = zip(parts[::3], parts[1::3], parts[2::3])
+    return [(text.rstrip("\n"), update == "true") for text, tag, update in ads if not tag]

@@ -147,8 +147,8 @@ class Tree:
         assert (status, err) == (0, "")
         return out
 
-    def ads(self):
-        return [json.loads(line) for line in self.replay("--json").splitlines()]
+    def ads(self, *flags):
+        return [json.loads(line) for line in self.replay("--json", *flags).splitlines()]
 
     def last(self):
         """Take one more copy, and return the last ad."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from condor_io_hook.defences.attributes import DEFENCES
 from condor_io_hook.node.publish.ads import literal
 from condor_io_hook.node.publish.attributes import NODE, STALE_AFTER, STATE, UPDATE_TIME
 from condor_io_hook.node.publish.shared_attributes import SHARED
@@ -52,7 +53,7 @@ def text() -> str:
             Value=name,
             Requirements=_FRESH,
         )
-        for row in NODE + SHARED
+        for row in NODE + DEFENCES + SHARED
         if row.type == "real" or row.unit == "jobs"
         for name in row.names(everything=False)
     ]

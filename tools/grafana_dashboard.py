@@ -87,6 +87,8 @@ NODES_BY_STATE = {
     "Silent": f"count(count by (instance) ({_SILENT})) {_OR_NONE}",
 }
 _SLOWDOWNS = _unless('condor_io_slowdown{window="1m"}', _SILENT)
+_LOADS = _unless('condor_io_load{window="1m"}', _SILENT)
+FULLEST_DISKS = {"{{instance}}" + _WHICH_DISK: f"topk(10, {_LOADS})"}
 SLOWEST_DISKS = {"{{instance}}" + _WHICH_DISK: f"topk(10, {_SLOWDOWNS})"}
 # These read the series that the alert rules record. With too few peers they have no data.
 _TIMES_USUAL = "disk:condor_io_times_usual:ratio"
@@ -148,6 +150,9 @@ PATH_CHARTS = {
     },
 }
 NODE_CHARTS = {
+    ("Load: 1 is just full", "none"): {
+        f"{minutes} min": f'condor_io_load{{{NODE}, window="{minutes}m"}}' for minutes in (1, 5, 15)
+    },
     ("Requests", "iops"): {
         "disks": f"condor_io_device_iops{{{NODE_NOW}}}",
         "jobs": f"condor_io_iops{{{NODE_NOW}}}",
@@ -195,7 +200,7 @@ def _number(title: str, queries: dict[str, str], width: int, colour: str = _NEUT
 
 
 def _states() -> Any:
-    panel = _panel(timeseries, "Nodes in each state", NODES_BY_STATE, 12).unit("none")
+    panel = _panel(timeseries, "Nodes in each state", NODES_BY_STATE, 8).unit("none")
     for state, colour in STATE_COLOURS.items():
         fixed = DynamicConfigValue(id_val="color", value={"mode": "fixed", "fixedColor": colour})
         panel.override_by_name(state, [fixed])
@@ -218,8 +223,11 @@ def text() -> str:
     for title, (query, colour) in POOL_NUMBERS.items():
         board.with_panel(_number(title, {"nodes": query}, 4, colour))
     board.with_panel(_states())
-    title = "The ten slowest disks, against their best"
-    board.with_panel(_panel(timeseries, title, SLOWEST_DISKS, 12).unit("none"))
+    for title, queries in (
+        ("The ten fullest disks: 1 is just full", FULLEST_DISKS),
+        ("The ten slowest disks, against their best", SLOWEST_DISKS),
+    ):
+        board.with_panel(_panel(timeseries, title, queries, 8).unit("none"))
     for title, queries in POOL_COSTS.items():
         board.with_panel(_number(title, queries, 6).decimals(1))
     board.with_row(dashboard.Row("Disks by model"))

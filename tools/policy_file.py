@@ -6,6 +6,8 @@ file is generated.
 
 from __future__ import annotations
 
+from condor_io_hook.condor.knobs import PROTECTING
+
 SLOT_TYPES = 10
 HOLD_SUBCODE = 4746
 
@@ -28,8 +30,9 @@ HEAD = """\
 
 _SWITCH = """\
 IOHook{Name}Test @=end
-1 - int(member(string([f = 0; n = 0; no = 0; off = 0; value = $({knob}:0)
-    ].value), {{"0", "f", "false", "n", "no", "off"}}) =?= true)
+1 - int(member(string([f = 0; n = 0; no = 0; off = 0; watch = "watch";
+    value = $({knob}:{unset})
+    ].value), {{"0", "f", "false", "n", "no", "off"{more}}}) =?= true)
 @end
 IOHook{Name}Result = $EVAL(IOHook{Name}Test)
 IOHook{Name}On = $SUBSTR(IOHook{Name}Result,0,1)
@@ -40,6 +43,8 @@ IOHookRefusalTest = int("$(IOHookAdmitOn)$(IOHookEvictOn)$(IOHookDrainOn)" != "0
 IOHookRefusalOn = $EVAL(IOHookRefusalTest)
 IOHookAnyTest = int("$(IOHookRefusalOn)$(IOHookThrottleOn)" != "00")
 IOHookAnyOn = $EVAL(IOHookAnyTest)
+IOHookDecidesTest = int("$(IOHookAnyOn)$(IOHookWatchOn)" != "00")
+IOHookDecidesOn = $EVAL(IOHookDecidesTest)
 
 # ---- Attributes. $(Name_$(SomethingOn)) is Name_1 while that is on, and otherwise nothing.
 
@@ -167,11 +172,20 @@ IOHookAdmission_1 = $(IOHookRollup_1) IOHookStated IOHookKind IOHookLearned IOHo
 IOHookAttributes_1 = $(IOHookAdmission_$(IOHookAdmitOn)) IOHookJobWaits IOHookEvictsNow \\
     IOHookRefusesJobToProtectScratchDisk
 IOHookStatement_1 = ExpectedIOPS ExpectedIOBandwidth
+IOHookOfDefences_1 = IOHookApplies IOHookRefuses IOHookEvicts IOHookHolds
 STARTD_JOB_ATTRS = $(STARTD_JOB_ATTRS) UsingLotsOfDiskIOPS $(IOHookStatement_$(IOHookAdmitOn))
-STARTD_ATTRS = $(STARTD_ATTRS) IOHookFresh IOHookApplies IOHookRefuses IOHookEvicts IOHookHolds \\
+STARTD_ATTRS = $(STARTD_ATTRS) IOHookFresh $(IOHookOfDefences_$(IOHookDecidesOn)) \\
     $(IOHookAttributes_$(IOHookRefusalOn))
 STARTD_PARTITIONABLE_SLOT_ATTRS = $(STARTD_PARTITIONABLE_SLOT_ATTRS) \\
     $(IOHookRollup_$(IOHookAdmitOn))
+
+# ---- The lists of 05-io-hook.conf, again: a site's file between the two may have set them anew.
+
+if defined STARTD_CRON_IOHOOK_EXECUTABLE
+  STARTD_CRON_JOBLIST = $(STARTD_CRON_JOBLIST) IOHOOK IOHISTORY
+  STARTD_ATTRS = $(STARTD_ATTRS) $(IOHookTotals)
+  VALID_SPOOL_FILES = $(VALID_SPOOL_FILES) io-hook
+endif
 
 # ---- Updates of the collector
 #
@@ -271,8 +285,13 @@ WRAPS = {  # what goes around the site's text
 
 def text() -> str:
     parts = [HEAD]
+    parts.append(_SWITCH.format(Name="Watch", knob="IO_HOOK_PROTECT", more="", unset=0))
+    parts.append(_SWITCH.format(Name="Protect", knob="IO_HOOK_PROTECT", more=', "watch"', unset=0))
     for name in "Admit", "Evict", "Drain", "Throttle":
-        parts.append(_SWITCH.format(Name=name, knob=f"IO_HOOK_{name.upper()}"))
+        unset = "$(IOHookProtectOn)" if name.lower() in PROTECTING else 0
+        parts.append(
+            _SWITCH.format(Name=name, knob=f"IO_HOOK_{name.upper()}", more="", unset=unset)
+        )
     parts.append(EXPRESSIONS)
     for knob, (condition, value) in _EVICTION.items():
         same = "strcat(" if knob == "WANT_HOLD_REASON" else "max({"

@@ -6,7 +6,9 @@ import textwrap
 from collections.abc import Iterable
 
 from condor_io_hook.condor.knobs import KNOBS, LEARN, Settings
-from condor_io_hook.node.publish.attributes import HISTORY, JOB, NODE, TOTALS, Attribute
+from condor_io_hook.defences.attributes import DEFENCES
+from condor_io_hook.node.attribute import Attribute
+from condor_io_hook.node.publish.attributes import HISTORY, JOB, NODE, TOTALS
 from condor_io_hook.node.publish.shared_attributes import EACH, SHARED
 
 INTRODUCTION = """\
@@ -67,6 +69,9 @@ def page() -> str:
         [
             INTRODUCTION,
             _attributes("In every slot ad and the daemon ad", NODE),
+            _attributes(
+                "In those ads, while a defence is on or IO_HOOK_PROTECT is watch", DEFENCES
+            ),
             _attributes("In those ads, on a node with NFS or IO_HOOK_WATCH", SHARED),
             _attributes("In the JSON, for each NFS server, mount and named path", EACH),
             _attributes("In the slot ad of a job that stands out", JOB),

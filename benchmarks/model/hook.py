@@ -4,17 +4,9 @@ from benchmarks.model.disks import LARGE
 from condor_io_hook.node import sample
 from condor_io_hook.node.publish.ads import AdWriter
 from tests.loads import EPOCH, STORAGE, Machine, slot
+from tests.startd import untagged_ads
 
-# Older releases run here too, as a baseline. They know neither of these.
-TAKES_MEASUREMENTS = hasattr(sample, "Measured")
-STATED = {
-    field: attribute
-    for field, attribute in (
-        ("expected_iops", "ExpectedIOPS"),
-        ("expected_bandwidth", "ExpectedIOBandwidth"),
-    )
-    if field in sample.Claim._fields
-}
+STATED = {"expected_iops": "ExpectedIOPS", "expected_bandwidth": "ExpectedIOBandwidth"}
 
 
 def measured(disk):
@@ -27,13 +19,14 @@ def measured(disk):
 
 class Hook(Machine):
     def __init__(self, settings, disk, cores, known):
-        self.writer = AdWriter(settings, inherits_tags=True, sparing=True)
+        self.writer = AdWriter(settings, under_startd=True)
         self.lines = {}  # of the untagged ads, by name. The startd keeps one that is left out.
-        self._facts = {"cpus": {"1": cores}}
-        if TAKES_MEASUREMENTS:
-            layer = sample.Layer("sda", identity="scratch", rotational=disk.alone_ms > 4)
-            self._facts["storages"] = (STORAGE._replace(layers=(layer,)),)
-            self._facts["measured"] = {layer.identity: measured(disk)} if known else {}
+        layer = sample.Layer("sda", identity="scratch", rotational=disk.alone_ms > 4)
+        self._facts = {
+            "cpus": {"1": cores},
+            "storages": (STORAGE._replace(layers=(layer,)),),
+            "measured": {layer.identity: measured(disk)} if known else {},
+        }
         super().__init__(settings)
         self.run(10, {}, 0)
 
@@ -43,9 +36,9 @@ class Hook(Machine):
     def observe(self):
         values = super().observe()
         self.output = self.writer.format(self.report)
-        ad, _, rest = self.output.partition("\n-")
-        self.asks_for_update = rest.startswith(" update:true")
-        self.lines = {**self.lines, **{line.partition(" ")[0]: line for line in ad.split("\n")}}
+        for ad, update in untagged_ads(self.output):
+            self.asks_for_update = update
+            self.lines = {**self.lines, **{line.partition(" ")[0]: line for line in ad.split("\n")}}
         return values
 
     def begin(self, number, queue):

@@ -30,7 +30,9 @@ class Learner:
         for slot in node.running:
             name = slot_name(slot.number)
             usage = node.hook.report.usage.get(name)
-            is_its_own = usage and usage.first_seen > slot.attributes["JobStart"]
+            is_its_own = (
+                usage and usage.measured_s and usage.first_seen > slot.attributes["JobStart"]
+            )
             if is_its_own and (everyone or name in named or f'"{name}"' in alone):
                 self._figures[slot] = {row.name.lower(): row.get(usage) for row in TOTALS}
                 self._note(slot, has_ended=False)

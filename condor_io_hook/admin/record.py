@@ -13,8 +13,8 @@ from typing import BinaryIO
 from condor_io_hook.common.beats import beats, hold_stop_signals
 from condor_io_hook.common.errors import BadInput, Problem
 from condor_io_hook.common.text import printable
+from condor_io_hook.hook import Monitor
 from condor_io_hook.node.live import LiveNode
-from condor_io_hook.node.monitor import Monitor
 from condor_io_hook.node.store.recording import MAX_FILE_BYTES, MAX_RECORD_BYTES, Recorder
 
 

@@ -13,13 +13,14 @@ from collections.abc import Iterator
 
 from condor_io_hook.common.errors import BadInput
 from condor_io_hook.common.moments import Moment
-from condor_io_hook.common.span import JUST_BEFORE_S, Span, local, span_in_recording, span_of
-from condor_io_hook.common.text import printable
+from condor_io_hook.common.span import JUST_BEFORE_S, Span, span_in_recording, span_of
+from condor_io_hook.common.streams import emit
+from condor_io_hook.common.text import local, printable
 from condor_io_hook.condor.config import evaluated, read_config
 from condor_io_hook.condor.knobs import Settings, complaints, parse_settings
 from condor_io_hook.condor.site import Site
-from condor_io_hook.node.loop import emit, formatter
-from condor_io_hook.node.monitor import Monitor
+from condor_io_hook.hook import Monitor
+from condor_io_hook.node.loop import formatter
 from condor_io_hook.node.read.sampler import Sampler
 from condor_io_hook.node.report import Report
 from condor_io_hook.node.sample import Sample
@@ -45,6 +46,8 @@ def _note(text: object) -> None:
 
 class Replay:
     """Recordings and copied trees, run through the model in order."""
+
+    always_watches = False  # whether the defences decide, whatever the knobs say
 
     def __init__(self, sources: list[str], execute: str | None, knobs: list[tuple[str, str]]):
         self._execute, self._knobs = execute, dict(knobs)
@@ -131,7 +134,10 @@ class Replay:
             if not monitor.last or sample.clock - monitor.last.clock > self.settings.stale_after_s:
                 known = None if isinstance(source, str) else _known_before(source)
                 monitor = known if known and known.continues_with(sample) else monitor
-            step = monitor.step(sample, self.settings)
+            settings = self.settings
+            if self.always_watches and not settings.decides:
+                settings = settings._replace(protect="watch")
+            step = monitor.step(sample, settings)
             if not self.span.since <= (sample.time or 0) <= self.span.until:
                 continue
             report = step
@@ -184,7 +190,7 @@ class FlightReplay(Replay):
 
 def _known_before(recording: Recording) -> Monitor | None:
     damaged = f"{recording.path} holds damaged state: its samples are judged without it"
-    return recording.known_before(on_damage=functools.partial(_note, damaged))
+    return recording.known_before(Monitor, on_damage=functools.partial(_note, damaged))
 
 
 @contextlib.contextmanager

@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 # The module whose main() runs each command.
 HOMES = {
-    "run": "node.loop",
+    "run": "hook",
     "govern": "governor.loop",
     "learn": "access_point.learner.command",
     "workloads": "access_point.workloads.command",

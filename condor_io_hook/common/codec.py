@@ -1,7 +1,13 @@
-"""Typed values to JSON and back, by the layouts. Reading checks every value against its type."""
+"""Typed values to JSON and back. Reading checks every value against its type.
+
+A named tuple is stored as a list, and a dataclass as an object unless it says STORED_AS_LIST. A
+field that takes no part in comparisons is not stored. To store a new field, give it a default and
+put it last. Any other change needs a new format, with a step in migrations.py.
+"""
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import json
 import math
@@ -9,8 +15,6 @@ import operator
 import typing
 from collections.abc import Callable
 from typing import Any, TypeVar
-
-from condor_io_hook.node.store.layouts import LISTS, OBJECTS
 
 T = TypeVar("T")
 Converter = Callable[[Any], Any]
@@ -47,7 +51,18 @@ def build(kind: type[T], data: object) -> T:
 
 def fields_of(kind: Any) -> dict[str, Any]:
     hints = typing.get_type_hints(kind)
-    return {name: hints[name] for name in (LISTS.get(kind) or OBJECTS[kind]).split()}
+    if dataclasses.is_dataclass(kind):
+        return {each.name: hints[each.name] for each in dataclasses.fields(kind) if each.compare}
+    return hints
+
+
+def revived(kind: type[T], value: object) -> T:
+    """A field of the type Any stays JSON until its class is needed. None gives a new one."""
+    return value if isinstance(value, kind) else kind() if value is None else build(kind, value)
+
+
+def _is_list(kind: Any) -> bool:
+    return hasattr(kind, "_fields") or hasattr(kind, "STORED_AS_LIST")
 
 
 def _parts(kind: Any) -> list[Any]:
@@ -57,11 +72,13 @@ def _parts(kind: Any) -> list[Any]:
 @functools.cache
 def _writer(kind: Any) -> Converter | None:
     """Return None where JSON can take the value as it is, which is most of the state."""
-    if kind in LISTS or kind in OBJECTS:
+    if kind is Any:
+        return lambda value: stored(type(value), value)
+    if _is_list(kind) or dataclasses.is_dataclass(kind):
         fields = fields_of(kind)
         inner = [(at, write) for at, write in enumerate(map(_writer, fields.values())) if write]
-        if kind in LISTS and not inner and tuple(fields) == getattr(kind, "_fields", None):
-            return None
+        if _is_list(kind) and not inner:
+            return None if hasattr(kind, "_fields") else operator.attrgetter(*fields)
         get = operator.attrgetter(*fields, "__class__")  # with one name it would give no tuple
 
         def items(value: Any) -> list[Any]:
@@ -70,7 +87,7 @@ def _writer(kind: Any) -> Converter | None:
                 found[at] = write(found[at])
             return found
 
-        return items if kind in LISTS else lambda value: dict(zip(fields, items(value)))
+        return items if _is_list(kind) else lambda value: dict(zip(fields, items(value)))
     origin, each = typing.get_origin(kind), _writer(_parts(kind)[-1]) if _parts(kind) else None
     if each is None:
         return None
@@ -93,6 +110,8 @@ def _expect(data: Any, *kinds: type) -> Any:
 def _reader(kind: Any) -> Converter:
     """A field that is missing takes its default, and one that we do not know is passed over."""
     origin, inner = typing.get_origin(kind), list(map(_reader, _parts(kind)))
+    if kind is Any:
+        return lambda data: data
     if kind in (int, float, str, bool):
         return lambda data: _expect(data, kind, int if kind is float else kind)
     if origin is typing.Union:
@@ -106,7 +125,7 @@ def _reader(kind: Any) -> Converter:
     readers = {name: _reader(hint) for name, hint in fields_of(kind).items()}
 
     def read(data: Any) -> Any:
-        items = zip(readers, _expect(data, list)) if kind in LISTS else _expect(data, dict).items()
+        items = zip(readers, _expect(data, list)) if _is_list(kind) else _expect(data, dict).items()
         return kind(**{name: readers[name](item) for name, item in items if name in readers})
 
     return read

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+import resource
+from collections.abc import Callable
 
 import condor_io_hook
 from condor_io_hook.common.errors import BadInput
@@ -11,42 +12,68 @@ from condor_io_hook.common.errors import BadInput
 # Our children start in our package's own folder, so that no file of the caller's can be imported.
 PACKAGE_HOME = os.path.dirname(os.path.dirname(os.path.abspath(condor_io_hook.__file__)))
 MAX_BYTES = 32 << 20  # a mountinfo of 100,000 mounts, the kernel's limit, is about half of this
-_CHUNK = 1 << 14
+CHUNK = 1 << 14
+SPARE_DESCRIPTORS = 128  # for children, sockets and the files that do not stay open
+_SELECT_LIMIT = 1024  # select() takes no higher descriptor
 _FLAGS = os.O_RDONLY | os.O_NONBLOCK
 
 
 def read(path: str, at_once: bool = False) -> str | None:
     """Return a file's text, or None when it cannot be read."""
-    return as_text(_read_all(None, [path], at_once)[0])
+    return as_text(read_bytes(path, at_once))
 
 
-def read_each(directory: str, files: Sequence[bytes]) -> list[bytes | None]:
-    """Read many files of cgroups. The kernel is spared the way down to their directory."""
-    try:
-        descriptor = os.open(directory, os.O_PATH)
-    except OSError:
-        return [None] * len(files)
-    try:
-        return _read_all(descriptor, files, at_once=True)
-    finally:
-        os.close(descriptor)
-
-
-def _read_all(at: int | None, paths: Sequence[str | bytes], at_once: bool) -> list[bytes | None]:
+def read_bytes(path: str, at_once: bool = False) -> bytes | None:
     """proc's tables come a page at a time. A cgroup's file comes `at_once`, which saves a call."""
-    found: list[bytes | None] = []
-    for path in paths:
+    try:
+        descriptor = os.open(path, _FLAGS)
         try:
-            descriptor = os.open(path, _FLAGS, dir_fd=at)
-            try:
-                data = os.read(descriptor, _CHUNK)
-                more = len(data) == _CHUNK or (data and not at_once)
-                found.append(_to_the_end(descriptor, data, os.fsdecode(path)) if more else data)
-            finally:
-                os.close(descriptor)
+            data = os.read(descriptor, CHUNK)
+            more = len(data) == CHUNK or (data and not at_once)
+            return _to_the_end(descriptor, data, path) if more else data
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return None
+
+
+class OpenDirectory:
+    """A directory of the kernel whose files stay open. Opening one costs more than reading it."""
+
+    def __init__(self, path: str, keeps: bool = True) -> None:
+        self.path = path
+        self.descriptors: dict[str, int] = {}  # by the file's name
+        self._keeps = keeps
+
+    def read(self, name: str) -> bytes | None:
+        if name not in self.descriptors and not self._open(name):
+            return read_bytes(f"{self.path}/{name}", at_once=True)
+        try:
+            data = os.pread(self.descriptors[name], CHUNK, 0)
+        except OSError:  # its cgroup has gone, or its controller was switched off
+            os.close(self.descriptors.pop(name))
+            return None
+        return data if len(data) < CHUNK else read_bytes(f"{self.path}/{name}")
+
+    def _open(self, name: str) -> bool:
+        """The kernel hands out the lowest free descriptor, so its number says how many we have."""
+        if not self._keeps:
+            return False
+        try:
+            descriptor = os.open(f"{self.path}/{name}", _FLAGS)
         except OSError:
-            found.append(None)
-    return found
+            return False
+        limit = min(resource.getrlimit(resource.RLIMIT_NOFILE)[0], _SELECT_LIMIT)
+        self._keeps = descriptor < limit - SPARE_DESCRIPTORS
+        if self._keeps:
+            self.descriptors[name] = descriptor
+        else:
+            os.close(descriptor)
+        return self._keeps
+
+    def __del__(self, close: Callable[[int], None] = os.close) -> None:
+        for descriptor in self.descriptors.values():
+            close(descriptor)
 
 
 def as_text(data: bytes | None) -> str | None:
@@ -55,7 +82,7 @@ def as_text(data: bytes | None) -> str | None:
 
 def _to_the_end(descriptor: int, start: bytes, path: str) -> bytes:
     data = bytearray(start)
-    while chunk := os.read(descriptor, _CHUNK):
+    while chunk := os.read(descriptor, CHUNK):
         data += chunk
         if len(data) > MAX_BYTES:
             raise BadInput(f"{path} is over the limit of {MAX_BYTES >> 20} MiB for a kernel file")

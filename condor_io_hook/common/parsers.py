@@ -69,6 +69,22 @@ def duration(text: str) -> float:
     return seconds
 
 
+def gap(text: str) -> float | None:
+    if _bare(text) == "never":
+        return None
+    try:
+        return duration(text)
+    except ValueError:
+        raise ValueError("is neither never nor a time from a second to a day, such as 60") from None
+
+
+def switch(text: str) -> str:
+    try:
+        return "watch" if _bare(text) == "watch" else str(boolean(text)).lower()
+    except ValueError:
+        raise ValueError("is none of false, watch and true") from None
+
+
 def count(text: str) -> int:
     number = _quantity(text, {"": 1}, "a whole number above 0")
     if not (1 <= number <= 1e6 and number.is_integer()):

@@ -5,20 +5,16 @@ from __future__ import annotations
 import contextlib
 import datetime
 import math
-import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from condor_io_hook.common.errors import BadInput
 from condor_io_hook.common.moments import DayOfAnyYear, Moment, unix_time
 from condor_io_hook.common.moments import moment as moment
+from condor_io_hook.common.text import local
 
 DAY = datetime.timedelta(days=1)
 JUST_BEFORE_S = 3600
-
-
-def local(seconds: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds % 2**35))
 
 
 class Span(NamedTuple):

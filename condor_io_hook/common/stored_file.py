@@ -15,7 +15,6 @@ from typing import Any, Generic, TypeVar
 
 from condor_io_hook.common import codec
 from condor_io_hook.common.files import PACKAGE_HOME
-from condor_io_hook.node.sample import Known, Measured
 
 T = TypeVar("T")
 
@@ -56,10 +55,6 @@ class Form(Generic[T]):
             return codec.build(self._contents, codec.parsed(body))
         except ValueError:
             raise Damaged("it is damaged") from None
-
-
-LEARNED = Form("learned", 1, dict[str, Known])
-MEASURED = Form("measured", 1, dict[str, Measured])
 
 
 def merged(present: dict[str, T], earlier: dict[str, T]) -> dict[str, T]:

@@ -35,3 +35,8 @@ def reader_may_leave() -> Iterator[None]:
 def say(text: str, end: str = "\n") -> None:
     with reader_may_leave():
         print(text, end=end)
+
+
+def emit(text: str) -> None:
+    sys.stdout.buffer.write(text.encode())
+    sys.stdout.buffer.flush()

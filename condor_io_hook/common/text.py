@@ -1,5 +1,7 @@
 """Outside text and numbers, made fit to show."""
 
+import time
+
 
 def printable(text: str) -> str:
     """Replace control characters, line breaks and undecodable bytes with "?"."""
@@ -17,3 +19,7 @@ def short(value: object, unit: str = "") -> str:
         number, prefix = number / 1000, larger
     digits = 0 if abs(number) >= 9.95 or number == 0 else 1
     return f"{number:.{digits}f}{' ' if unit else ''}{prefix}{unit}"
+
+
+def local(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds % 2**35))

@@ -25,6 +25,7 @@ WANTED = (
     rf"{IN_FORCE}|LVM_.*|THINPOOL_.*|STARTD_.*|(SLOT\d+_)?EXECUTE|SLOT_TYPE_\d+_.*|IOHOOKREFUSES"
     r"|((STARTER|SLOT_TYPE_\d+)\.)?BASE_CGROUP|LOCAL_CONFIG_(DIR|FILE)|RUN|BIN|SBIN"
     r"|LOG|SPOOL|FULL_HOSTNAME|DOCKER|JOB_TRANSFORM_NAMES|DAEMON_LIST|IO_DEFRAG.*|SCHEDD_CRON_.*"
+    r"|IOHOOKUPDATESLATE|UPDATE_INTERVAL"
 )
 
 
@@ -124,6 +125,7 @@ def site_of(config: Config, execute: str | None = None) -> Site:
         startd_cgroup=config.startd_cgroup,
         volume_group=group,
         volume_file=file,
+        startd_pid=config.startd_pid,
     )
 
 

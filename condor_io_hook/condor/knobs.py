@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import re
 from collections.abc import Callable, Container, Mapping
 from typing import Any, NamedTuple
@@ -13,6 +12,7 @@ from condor_io_hook.common.parsers import bandwidth, boolean, condition, count, 
 WATCHING_STALE_S = 480
 OUR_PREFIX = "IO_?HOOKS?_"  # with its likely misspellings
 SCHEDD_KNOBS = ("IO_HOOK_TAG_USERS", "IO_HOOK_TAG_COMMANDS")
+PROTECTING = ("admit", "drain", "throttle")  # what IO_HOOK_PROTECT = true switches on
 LEARN = "IO_HOOK_LEARN"
 RESTART_SCHEDD = "condor_restart -fast -schedd"  # which keeps its jobs running
 
@@ -41,10 +41,13 @@ class Settings(NamedTuple):
     record: int | None = None
     record_dir: str = ""
     watch: tuple[str, ...] = ()
+    protect: str = "false"
+    update_gap: float | None = 60.0
 
     def only_watching(self) -> Settings:
         """Return them as they are during a pause."""
-        return self._replace(admit=False, evict=False, drain=False, throttle=False)
+        protect = "watch" if self.decides else "false"
+        return self._replace(admit=False, evict=False, drain=False, throttle=False, protect=protect)
 
     @property
     def enforcing(self) -> tuple[str, ...]:
@@ -59,6 +62,12 @@ class Settings(NamedTuple):
     @property
     def any_defence(self) -> bool:
         return bool(self.enforcing or self.throttle)
+
+    @property
+    def decides(self) -> bool:
+        """Whether the hook runs the defences at all, be it only to say what they would do."""
+        limits = self.max_iops or self.max_bandwidth or self.background != "false"
+        return self.protect != "false" or self.any_defence or bool(limits)
 
     def conditions(self) -> dict[str, str]:
         """Return the expressions that are asked of each job, by their field in a Claim."""
@@ -87,6 +96,18 @@ class Knob(NamedTuple):
 KNOBS = (
     Knob("interval", parsers.interval, "Seconds between samples, from 0.1 to 3600."),
     Knob("publish_all", boolean, "Put every attribute of the JSON into the ad."),
+    Knob(
+        "update_gap",
+        parsers.gap,
+        "The least seconds between the updates of the collector that the hook asks for, or never. "
+        "A defence that is on asks within 15 s, whatever this says.",
+    ),
+    Knob(
+        "protect",
+        parsers.switch,
+        "With watch, publish and log what the defences would do. With true, admit, drain and "
+        "throttle. A defence's own knob overrides this.",
+    ),
     Knob("admit", boolean, "Start a job only if its expected load fits the disk."),
     Knob("min_heavy_jobs", count, "The lowest ceiling on heavy jobs."),
     Knob("max_heavy_jobs", parsers.count_or_none, "The highest ceiling on heavy jobs."),
@@ -154,6 +175,8 @@ def _read(
     known = [*(knob.name for knob in KNOBS), *SCHEDD_KNOBS, LEARN]
     for name in config:
         if re.match(OUR_PREFIX, name) and name not in known and config[name].strip():
+            import difflib
+
             endings = {knob.removeprefix("IO_HOOK_"): knob for knob in known}
             like = difflib.get_close_matches(re.sub(OUR_PREFIX, "", name), endings, 1, 0.55)
             hint = f": did you mean {endings[like[0]]}?" if like else ""
@@ -187,12 +210,17 @@ def _settle(
     config: Mapping[str, str], unparsable: Container[str]
 ) -> tuple[Settings, list[Complaint]]:
     fields, found = _read(config, unparsable)
+    if fields.get("protect") == "true":
+        unset = (
+            name for name in PROTECTING if not config.get(f"IO_HOOK_{name.upper()}", "").strip()
+        )
+        fields.update(dict.fromkeys(unset, True))
     settings = Settings(**fields)
     if config.get("IO_HOOK_EXEMPT", "").strip() and "exempt" not in fields and settings.enforcing:
         # Going on without it would touch the very jobs that the admin wants left alone.
         text = "IO_HOOK_EXEMPT cannot be honoured, so every defence only watches"
         found.append(Complaint("IO_HOOK_EXEMPT", text))
-        settings = settings._replace(admit=False, evict=False, drain=False)
+        settings = settings._replace(admit=False, evict=False, drain=False, protect="watch")
     return settings, found + _contradictions(settings, config)
 
 

@@ -17,3 +17,4 @@ class Site(NamedTuple):
     volume_file: str = ""  # the loop file under that group
     watch: tuple[str, ...] = ()  # IO_HOOK_WATCH
     reads_nfs: bool = True
+    startd_pid: Optional[int] = None

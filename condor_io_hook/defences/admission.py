@@ -11,7 +11,7 @@ from condor_io_hook.condor.knobs import Settings
 from condor_io_hook.defences.budget import TARGET_SLOWDOWN, Budget
 from condor_io_hook.defences.expectations import HEAVY, LIGHT_BELOW, PLAIN
 from condor_io_hook.defences.job_loads import Job, RunningJobs
-from condor_io_hook.node.rates.storage import Interval
+from condor_io_hook.node.rates.interval import Interval
 
 LIGHT_PART = 0.4  # of the budget, which light jobs may use however full the disk is
 OVERDRAFT = 1.0  # budgets, by which the first jobs of new users may pass it

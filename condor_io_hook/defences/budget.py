@@ -8,11 +8,12 @@ time has a budget of 2.7.
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from condor_io_hook.node.counts import weighted_iops
 from condor_io_hook.node.health.disk import OVERLOAD_BUSY, DiskLoad, Recent
 from condor_io_hook.node.health.guess import ONE_SSD_MS
 from condor_io_hook.node.health.knowledge import LARGE, SMALL, key_of, scaled
 from condor_io_hook.node.health.learning import CHANGE, FULL_SLOWDOWN
-from condor_io_hook.node.rates.disks import LARGE_REQUEST_BYTES, READS, weighted_iops
+from condor_io_hook.node.rates.disks import LARGE_REQUEST_BYTES, READS
 
 TARGET_SLOWDOWN = 2.7  # just short of an overload
 UNKNOWN_READ_MS = 8.0  # a disk that we do not know is taken for a spinning one

@@ -6,12 +6,10 @@ from typing import NamedTuple, Optional
 from condor_io_hook.condor.knobs import Settings
 from condor_io_hook.defences.decisions import Decisions
 from condor_io_hook.defences.eviction import Choice
-from condor_io_hook.node.health.states import OVERLOADED
-from condor_io_hook.node.rates.storage import Interval
-from condor_io_hook.node.sample import Claim, Sample
+from condor_io_hook.node.rates.interval import Interval
+from condor_io_hook.node.sample import Claim
 
 REFILL_S = 60  # room that opens is used only in the next negotiation cycle
-LEAST_HELD_IOPS = 1.0  # weighted; a job that does less does not feel a limit on all jobs
 
 
 class Cost(NamedTuple):
@@ -33,7 +31,7 @@ class Facts(NamedTuple):
     """Of one storage in one interval."""
 
     interval: Interval
-    state: str
+    overloaded_s: float
     decisions: Decisions
     claims: dict[str, Claim]
     cores: float  # that the startd offers on it
@@ -41,18 +39,6 @@ class Facts(NamedTuple):
     held: set[str]
     would_throttle: bool
     victim: Optional[Choice]
-
-
-def held_slots(sample: Sample, interval: Interval) -> set[str]:
-    """Return the jobs that the governor holds back on this storage."""
-    if sample.governed is None:
-        return set()
-    limits = [each for each in sample.governed.limits if each.device in interval.storage.permanent]
-    held = {limit.target for limit in limits if limit.kind != "fixed"} & interval.jobs.keys()
-    automatic = any(limit.kind == "automatic" for limit in limits)
-    if interval.storage.directory in sample.governed.throttled and not automatic:
-        held |= {s for s in interval.jobs if interval.rate_of(s).weighted >= LEAST_HELD_IOPS}
-    return held
 
 
 @dataclass
@@ -72,7 +58,7 @@ class Costs:
         lost = self._lost_work(facts, now)
         slowed = [s for s in facts.heavy if s in facts.claims and not facts.claims[s].exempt]
         cost = Cost(
-            overloaded=seconds * (facts.state == OVERLOADED),
+            overloaded=facts.overloaded_s,
             idle_cores=idle * settings.admit,
             throttled_jobs=seconds * len(facts.held),
             evicted_cores=lost * settings.evict,

@@ -1,4 +1,4 @@
-"""What the defences make of one directory. They always decide; the knobs say who listens."""
+"""What the defences make of one directory. All of them decide; the knobs say which act."""
 
 import math
 from dataclasses import dataclass, field
@@ -14,8 +14,8 @@ from condor_io_hook.defences.job_loads import RunningJobs, Scene
 from condor_io_hook.node.health.load_bar import VICTIMS_PART, heavy_from_now, typical
 from condor_io_hook.node.health.states import OVERLOADED, UNKNOWN, Condition
 from condor_io_hook.node.health.verdict import Verdict
+from condor_io_hook.node.rates.interval import Interval
 from condor_io_hook.node.rates.jobs import JobLoads
-from condor_io_hook.node.rates.storage import Interval
 from condor_io_hook.node.sample import Claim, Sample
 
 CLAIMS_LAG_S = 15  # with older word from the startd, the jobs are counted by their cgroups
@@ -112,8 +112,6 @@ class Defences:
         if disk.hung_s:  # a hang is no pause of the jobs' own
             self.running.stand_still(interval.elapsed_s)
             return
-        # Mirrors multiply a job's requests, and stripes divide them among the disks.
-        scale = interval.disks_iops / (disk.latest.weighted_iops or math.inf) or 1
         throttled, daemons_iops = evidence.condition.throttled, verdict.blame.daemons_iops
         limits = sample.governed.limits if sample.governed else ()
         unmeasured = sample.unmeasured if interval.source == "cgroup" else evidence.claims
@@ -127,9 +125,7 @@ class Defences:
                 claims=evidence.claims,
                 claims_until=sample.claims_until if evidence.is_informed else None,
                 time=int(sample.time or 0),
-                heavy_iops=heavy_from_now(
-                    disk.recent, evidence.jobs, throttled, scale, daemons_iops
-                ),
+                heavy_iops=heavy_from_now(verdict, interval, evidence.jobs, throttled),
                 victim_iops=VICTIMS_PART * typical([*each, daemons_iops]),
                 trial_s=settings.trial,
                 unmeasured=set(sample.slots_on(storage, unmeasured)),

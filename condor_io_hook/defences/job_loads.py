@@ -7,7 +7,7 @@ cgroup yet.
 import collections
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import NamedTuple, Optional
+from typing import ClassVar, NamedTuple, Optional
 
 from condor_io_hook.defences.budget import Budget
 from condor_io_hook.defences.expectations import (
@@ -18,11 +18,11 @@ from condor_io_hook.defences.expectations import (
     Outcome,
     group_of,
 )
+from condor_io_hook.node.counts import IDLE, NOTHING
 from condor_io_hook.node.rates.averages import kept
-from condor_io_hook.node.rates.disks import uncopied
-from condor_io_hook.node.rates.job_counters import NOTHING
-from condor_io_hook.node.rates.jobs import IDLE, JobLoad, JobLoads
-from condor_io_hook.node.rates.storage import Interval
+from condor_io_hook.node.rates.interval import Interval
+from condor_io_hook.node.rates.job import Job as JobLoad
+from condor_io_hook.node.rates.jobs import JobLoads
 from condor_io_hook.node.sample import Claim
 
 TRANSFER_S = 600  # how long a job without a cgroup is taken to be fetching its input
@@ -38,6 +38,8 @@ NOBODY = Claim()
 
 @dataclass
 class Job:
+    STORED_AS_LIST: ClassVar[bool] = True
+
     started: int  # its JobStart; 0 until the startd has told
     since: float  # when it was first seen
     group: str = ""
@@ -130,9 +132,7 @@ class RunningJobs:
         interval, clock = scene.interval, scene.interval.clock
         self.vacated = {s: v for s, v in self.vacated.items() if clock - v[0] < REUSE_S}
         self.vacated.update((slot, (clock, max(job.load, job.expected))) for slot, job in ended)
-        unseen = (
-            uncopied(interval.total or NOTHING, 1).weighted - interval.running_iops if ended else 0
-        )
+        unseen = (interval.total or IDLE).weighted - interval.running_iops if ended else 0
         turning = [s for s in self.vacated if s not in self.jobs or self.jobs[s].since == clock]
         for slot, job in ended:
             if job.measured_s:
@@ -189,14 +189,14 @@ class RunningJobs:
 def _measure(job: Job, slot: str, claim: Claim, load: Optional[JobLoad], scene: Scene) -> None:
     interval, elapsed_s = scene.interval, scene.interval.elapsed_s
     if slot in scene.transferring and interval.daemons:
-        daemons = uncopied(interval.daemons, 1).weighted
+        daemons = interval.daemons.weighted
         job.load = scene.budget.load_of(daemons / len(scene.transferring))
         job.load_s += job.load * elapsed_s
     if not (load and load.known) or claim.suspended or claim.leaving:
         return
     now = 0.0
     if interval.jobs.get(slot) is not NOTHING or slot in interval.beside or slot in scene.limited:
-        iops = interval.rate_of(slot).weighted + interval.beside.get(slot, IDLE).weighted
+        iops = interval.load_of(slot)
         steady = 2 * iops if job.heavy_at else min(iops, load.weighted_iops)
         is_heavy = steady >= scene.heavy_iops or (slot in scene.limited and bool(job.heavy_at))
         now = max(

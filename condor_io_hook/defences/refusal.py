@@ -4,21 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from condor_io_hook.defences.outcome import Outcome
 from condor_io_hook.defences.the_sum import room_percent
 from condor_io_hook.node.health.states import STALLED
 from condor_io_hook.node.publish.sentences import some
-from condor_io_hook.node.report import DirectoryReport
 
 MOST_NAME_BYTES = 50  # in each list, so that the end of the sentence fits into the ad
 
 
-def refusal(report: DirectoryReport) -> str:
-    enforcing, decisions = report.settings.enforcing, report.decisions
+def refusal(outcome: Outcome) -> str:
+    report, decisions = outcome.report, outcome.decisions
+    enforcing = report.settings.enforcing
     if "drain" in enforcing and report.state == STALLED:
         return "All jobs wait until the scratch disk works again."
     if "drain" in enforcing and report.stalled_path:
         return f"All jobs wait until {report.stalled_path} works again."
-    parts = [_admission(report)] if "admit" in enforcing and any(decisions.refusals) else []
+    parts = [_admission(outcome)] if "admit" in enforcing and any(decisions.refusals) else []
     if "evict" in enforcing and decisions.evicted_users:
         users = _users(decisions.evicted_users)
         parts.insert(0, f"jobs of {users} wait for 30 minutes after one was evicted for its I/O")
@@ -26,8 +27,8 @@ def refusal(report: DirectoryReport) -> str:
     return text and f"{text[0].upper()}{text[1:]}."
 
 
-def _admission(report: DirectoryReport) -> str:
-    decisions, lists = report.decisions, report.decisions.users
+def _admission(outcome: Outcome) -> str:
+    report, decisions, lists = outcome.report, outcome.decisions, outcome.decisions.users
     heavy, mixed, light, new = decisions.refusals
     users = [user for user in lists.heavy if heavy and user not in lists.mixed]
     users += [group.removeprefix("+") for group in lists.mixed if mixed]
@@ -43,7 +44,7 @@ def _admission(report: DirectoryReport) -> str:
     return (
         f"{' and '.join(whose)} wait until {until}: the scratch disk has room for "
         f"{decisions.heavy.limit} I/O-heavy jobs and has {decisions.heavy.used} "
-        f"({max(0.0, room_percent(report) or 0):.0f}% free). "
+        f"({max(0.0, room_percent(outcome) or 0):.0f}% free). "
         "Mark light jobs with +ExpectedIOPS = 0"
     )
 

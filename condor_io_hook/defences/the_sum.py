@@ -10,22 +10,24 @@ from condor_io_hook.defences.expectations import (
     STATED,
     attribute_name,
 )
-from condor_io_hook.node.report import DirectoryReport
+from condor_io_hook.defences.outcome import Outcome
 
 
-def room_percent(report: DirectoryReport) -> float | None:
-    rooms = report.decisions.rooms
+def room_percent(outcome: Outcome) -> float | None:
+    rooms = outcome.decisions.rooms
     return round(100 * rooms.free / rooms.budget.whole, 0) if rooms else None
 
 
-def record(report: DirectoryReport) -> dict[str, float] | None:
-    rooms, settings = report.decisions.rooms, report.settings
+def record(outcome: Outcome) -> dict[str, float] | None:
+    rooms, settings = outcome.decisions.rooms, outcome.report.settings
     if rooms is None or not settings.admit:
         return None
     loads = {**DEFAULTS}
-    if report.interval.source != "cgroup":  # no job will ever be measured, so only its word counts
+    if (
+        outcome.report.interval.source != "cgroup"
+    ):  # no job will ever be measured, so only its word counts
         loads.update({PLAIN: 0.0, STATED: 0.0})
-    for group, load in report.decisions.users.loads.items():
+    for group, load in outcome.decisions.users.loads.items():
         if settings.max_heavy_jobs and load >= HEAVY / 2:  # that knob counts whole jobs
             load = max(load, HEAVY)
         name = attribute_name(group)  # names that differ only in odd characters share one

@@ -35,6 +35,6 @@ def spare_cpu(sample: Sample, background: set[str]) -> Iterator[Limit]:
     for path, parent in sample.parents.items():
         targets = sorted(background & parent.jobs.keys())
         foreground = (parent.jobs.keys() & sample.claims.keys()) - background
-        if targets and not foreground and not (parent.others or parent.shared):
+        if targets and not foreground and not (parent.others or parent.unnamed or parent.shared):
             targets.append(path)
         yield from (Limit("background", target, "cpu.idle", "", "1", reason) for target in targets)

@@ -10,7 +10,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from condor_io_hook.governor import io_max
-from condor_io_hook.node.rates.storage import Interval
+from condor_io_hook.node.rates.interval import Interval
 from condor_io_hook.node.sample import Limit
 
 SHORT_SLICES_PER_S = 50

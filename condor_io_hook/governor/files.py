@@ -10,7 +10,6 @@ import contextlib
 import fcntl
 import glob
 import os
-import zlib
 from collections.abc import Iterator
 
 from condor_io_hook.common import codec
@@ -18,29 +17,12 @@ from condor_io_hook.common.atomic import replace_file
 from condor_io_hook.common.errors import Problem
 from condor_io_hook.common.files import read
 from condor_io_hook.governor.writer import CgroupWriter, Entry
+from condor_io_hook.node.read import governed
 from condor_io_hook.node.sample import Governed
-
-DIRECTORY = "/run/condor-io-hook"
-STALE_S = 60
-
-
-def status_file(local_name: str, execute: str) -> str:
-    """Each startd has a governor of its own."""
-    owner = f"{local_name.upper()} {execute}".encode(errors="surrogateescape")
-    return f"{DIRECTORY}/{zlib.crc32(owner):08x}.status"
 
 
 def write_status(path: str, status: Governed) -> None:
     replace_file(path, codec.encode(status))
-
-
-def read_status(path: str, clock: float) -> Governed | None:
-    """Return None unless a governor is at work."""
-    try:
-        status = codec.build(Governed, codec.parsed(read(path) or ""))
-    except ValueError:
-        return None
-    return status if abs(clock - status.clock) <= STALE_S else None
 
 
 class UndoFile:
@@ -65,8 +47,8 @@ class AlreadyRunning(Problem):
 def locked(status_path: str) -> Iterator[CgroupWriter]:
     if os.geteuid() != 0:
         raise Problem("only root can set limits: --dry-run shows them")
-    os.makedirs(DIRECTORY, exist_ok=True)
-    os.chmod(DIRECTORY, 0o755)
+    os.makedirs(governed.DIRECTORY, exist_ok=True)
+    os.chmod(governed.DIRECTORY, 0o755)
     lock = os.open(status_path + ".lock", os.O_WRONLY | os.O_CREAT, 0o600)
     try:
         try:
@@ -88,7 +70,7 @@ def release(writer: CgroupWriter, status_path: str) -> list[str]:
 def release_abandoned() -> list[str]:
     """Clean up after every governor that no longer runs. This needs no configuration."""
     failures = []
-    for lock in glob.glob(f"{DIRECTORY}/*.status.lock"):
+    for lock in glob.glob(f"{governed.DIRECTORY}/*.status.lock"):
         status_path = lock.removesuffix(".lock")
         with contextlib.suppress(AlreadyRunning), locked(status_path) as writer:
             failures += release(writer, status_path)

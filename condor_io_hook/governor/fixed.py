@@ -9,7 +9,8 @@ from condor_io_hook.common.text import short
 from condor_io_hook.condor.knobs import Settings
 from condor_io_hook.governor import io_max
 from condor_io_hook.governor.calibration import Calibration
-from condor_io_hook.node.rates.storage import Interval
+from condor_io_hook.node.counts import IDLE
+from condor_io_hook.node.rates.interval import Interval
 from condor_io_hook.node.sample import Limit, Sample
 
 EXACT_ENOUGH_STEPS = 100
@@ -31,7 +32,7 @@ class Fixed:
         self.reached = False
         if not (max_iops or max_bandwidth) or not storage.permanent:
             return []
-        reads, writes, read_bytes, write_bytes = interval.total or (0, 0, 0, 0)
+        reads, writes, read_bytes, write_bytes = interval.total or IDLE
         uses = (max_iops, reads + writes), (max_bandwidth, read_bytes + write_bytes)
         self.reached = any(limit and used >= BINDING * limit for limit, used in uses)
 

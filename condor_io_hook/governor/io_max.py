@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from condor_io_hook.node.rates.disks import REQUEST_BYTES
+from condor_io_hook.node.counts import REQUEST_BYTES
 from condor_io_hook.node.sample import Storage
 
 FLOOR = 2  # weighted IOPS that every job keeps; older kernels refuse a limit of 1
@@ -77,3 +77,8 @@ def lower(first: str, second: str) -> str:
         return float(word.partition("=")[2].replace("max", "inf"))
 
     return " ".join(min(pair, key=amount) for pair in zip(first.split(), second.split()))
+
+
+def halved(value: str) -> str:
+    words = (word.partition("=")[2] for word in value.split())
+    return setting(*(None if word == "max" else int(word) / 2 for word in words))

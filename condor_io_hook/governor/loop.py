@@ -16,13 +16,15 @@ from condor_io_hook.common.streams import say
 from condor_io_hook.common.text import printable
 from condor_io_hook.condor.config_watch import fingerprint
 from condor_io_hook.condor.knobs import complaints
+from condor_io_hook.defences import limits as words
+from condor_io_hook.governor import io_max
 from condor_io_hook.governor.endings import Endings
 from condor_io_hook.governor.files import locked, release, release_abandoned, write_status
 from condor_io_hook.governor.plan import Planner
 from condor_io_hook.governor.writer import CgroupWriter, Place
 from condor_io_hook.node.live import LiveNode
-from condor_io_hook.node.monitor import Monitor
-from condor_io_hook.node.publish import limits as words
+from condor_io_hook.node.monitor import NodeMonitor
+from condor_io_hook.node.report import Report
 from condor_io_hook.node.sample import Governed, Limit, Sample
 
 STEP_S = 4.0
@@ -44,7 +46,7 @@ class Governor:
         self._arguments = arguments
         self.node = _load(arguments)
         self._marks: list[object] | None = None
-        self._monitor, self._planner = Monitor(), Planner()
+        self._monitor, self._planner = NodeMonitor(), Planner()
         self._bad_config = ""
         self._status: Governed | None = None
         self._writer: CgroupWriter | None = None
@@ -78,7 +80,7 @@ class Governor:
         report = self._monitor.step(sample, node.settings)
         limits = self._planner.plan(report, self._monitor, node.settings)
         places = self._of_running_jobs(self._places(limits, sample), sample)
-        wanted = {place: limit.value for place, limit in places.items()}
+        wanted = self._with_sessions(places, report)
         failures = writer.apply(wanted) if writer else {}
         problems = [
             self._bad_config,
@@ -113,6 +115,23 @@ class Governor:
             places[Place(directory, inode, limit.file, limit.device)] = limit
         return places
 
+    def _with_sessions(self, places: dict[Place, Limit], report: Report) -> dict[Place, str]:
+        """A job's limit holds for its sessions too. While both use the disk, each has half."""
+        intervals = [directory.interval for directory in report.directories]
+        sharing = {
+            slot
+            for interval in intervals
+            for slot, counts in interval.sessions.items()
+            if counts and any(counts) and counts != interval.jobs.get(slot)
+        }
+        wanted = {}
+        for place, limit in places.items():
+            shares = limit.target in sharing and limit.file == "io.max"
+            wanted[place] = io_max.halved(limit.value) if shares else limit.value
+            if session := self.node.sampler.cgroups.session(limit.target):
+                wanted[place._replace(directory=session.path, inode=session.inode)] = wanted[place]
+        return wanted
+
     def _of_running_jobs(self, places: dict[Place, Limit], sample: Sample) -> dict[Place, Limit]:
         jobs = {
             place[:2]: limit.target
@@ -142,7 +161,7 @@ def _govern(
             continue
         said = news
         if arguments.json:
-            limits = list(map(words.as_json, status.limits))
+            limits = [limit.as_json() for limit in status.limits]
             say(json.dumps({"DryRun": not writer, "Limits": limits, "Problem": status.problem}))
         else:
             lines = words.describe(status.limits) or ["no limit"]

@@ -12,11 +12,11 @@ from condor_io_hook.governor.background import Background, spare_cpu
 from condor_io_hook.governor.calibration import Calibration
 from condor_io_hook.governor.fixed import Fixed
 from condor_io_hook.governor.throttle import Reading, Throttle
+from condor_io_hook.node.counts import IDLE
 from condor_io_hook.node.health.states import OVERLOADED, STALLED
-from condor_io_hook.node.monitor import Directory, Monitor
-from condor_io_hook.node.rates.disks import LARGE_REQUEST_BYTES, uncopied
-from condor_io_hook.node.rates.job_counters import NOTHING
-from condor_io_hook.node.rates.storage import Interval
+from condor_io_hook.node.monitor import Directory, NodeMonitor
+from condor_io_hook.node.rates.disks import LARGE_REQUEST_BYTES
+from condor_io_hook.node.rates.interval import Interval
 from condor_io_hook.node.report import Report
 from condor_io_hook.node.sample import Claim, Limit, Sample, Storage
 
@@ -45,7 +45,7 @@ class Planner:
     kernels: dict[str, Calibration] = field(default_factory=dict)
     throttled: list[str] = field(default_factory=list)  # the directories whose jobs are held back
 
-    def plan(self, report: Report, monitor: Monitor, settings: Settings) -> list[Limit]:
+    def plan(self, report: Report, monitor: NodeMonitor, settings: Settings) -> list[Limit]:
         sample = report.sample
         settings = settings.only_watching() if sample.paused_until else settings
         self.throttled = []
@@ -86,8 +86,8 @@ class Planner:
         layers = (verdict.disks[name].latest for name in verdict.judged)
         queues = (layer.queue for layer in layers if layer.overloaded(QUEUEING_MARGIN))
         latest = {slot: interval.rate_of(slot).weighted for slot in recent}
-        iops, bandwidth = uncopied(interval.total or NOTHING, 1)
-        large = bandwidth >= LARGE_REQUEST_BYTES * iops > 0
+        total = interval.total or IDLE
+        large = total.bandwidth >= LARGE_REQUEST_BYTES * total.iops > 0
         reading = Reading(interval.disks_iops, max(queues, default=0), latest, recent, large)
         if throttle.slots:
             throttle.adjust(reading, sample.clock)

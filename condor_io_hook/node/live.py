@@ -4,25 +4,26 @@ from __future__ import annotations
 
 import argparse
 import functools
-import pwd
 import time
-from collections.abc import Container
+from collections.abc import Collection
+from typing import TYPE_CHECKING
 
 from condor_io_hook.common.accounts import condor_uid
 from condor_io_hook.common.errors import BadInput
 from condor_io_hook.condor.config import Config, read_config, site_of, under_startd
 from condor_io_hook.condor.knobs import parse_settings
-from condor_io_hook.governor.files import read_status, status_file
-from condor_io_hook.node.monitor import Monitor
 from condor_io_hook.node.read.claims import ClaimReader
+from condor_io_hook.node.read.governed import read_status, status_file
 from condor_io_hook.node.read.sampler import Sampler
 from condor_io_hook.node.read.slot_work import SlotWork
-from condor_io_hook.node.read.waits import JobWaits
 from condor_io_hook.node.sample import Sample
 from condor_io_hook.node.store.learned import LearnedFile, learned_path
 from condor_io_hook.node.store.measured import MeasuredFile
 from condor_io_hook.node.store.pause import PauseFile
-from condor_io_hook.node.store.state import SAVE_EVERY_S, StateFile, state_directory
+from condor_io_hook.node.store.state import state_directory
+
+if TYPE_CHECKING:
+    from condor_io_hook.node.read.waits import JobWaits
 
 FILES_PATIENCE_S = 2.0  # of the first sample, for what is known of the disks
 
@@ -53,7 +54,7 @@ class LiveNode:
         self.claims = ClaimReader(self.config, self.settings, sparing)
         self._pause = PauseFile(state_directory(self.config.knobs.get("RUN", ""), condor_uid()))
         self._slot_work = SlotWork(self.config)
-        self._waits = JobWaits()
+        self._waits: JobWaits | None = None
         self._problems = tuple(filter(None, (self.config.unconfirmed, self._misread_policy())))
         if arguments.execute and not under_startd():
             refusal = self.sampler.missing_directory()
@@ -80,14 +81,19 @@ class LiveNode:
             return ""
         return f"{names} may lack parentheses around a $(KNOB): see condor-io-hook doctor"
 
-    def sample(self, detailed: Container[str] | None = None, patience_s: float = 1) -> Sample:
+    def sample(self, detailed: Collection[str] | None = None, patience_s: float = 1) -> Sample:
         """Wait at most `patience_s` for the startd to say whose the jobs are."""
         learned, measured = self.device_files
         learned.collect()
         measured.collect()
         measured.follow_the_copy()
         sample = self._slot_work.add_to(self.sampler.live(detailed), self.sampler, detailed)
-        sample = self.claims.add_to(self._waits.add_to(sample, self.sampler.cgroups), patience_s)
+        if sample.nfs:
+            from condor_io_hook.node.read import waits
+
+            self._waits = self._waits or waits.JobWaits()
+            sample = self._waits.add_to(sample, self.sampler.cgroups)
+        sample = self.claims.add_to(sample, patience_s)
         self._slot_work.learn_names(sample)
         storages = sample.storages + sample.watched
         here = {layer.identity for storage in storages for layer in storage.layers}
@@ -104,16 +110,7 @@ class LiveNode:
         own = [path for path, parent in sample.parents.items() if not parent.shared]
         return own + self._slot_work.container_cgroups
 
-    def state_file(self, uid: int) -> StateFile:
+    def state_place(self, uid: int) -> tuple[str, str]:
+        """Return the directory and the owner of the state of this user's hook."""
         directory = state_directory(self.config.knobs.get("RUN", ""), uid)
-        return StateFile(directory, f"{self.config.local_name.upper()} {self.site.execute}")
-
-    def hooks_monitor(self, first: Sample) -> Monitor:
-        """Return a copy of what the running hook knows, or a blank monitor."""
-        try:
-            monitor = self.state_file(pwd.getpwnam("condor").pw_uid).peek()
-        except KeyError:
-            return Monitor()
-        last = monitor.last
-        current = last and first.clock - last.clock < SAVE_EVERY_S + self.settings.stale_after_s
-        return monitor if current and monitor.continues_with(first) else Monitor()
+        return directory, f"{self.config.local_name.upper()} {self.site.execute}"

@@ -6,25 +6,24 @@ import argparse
 import gc
 import itertools
 import os
-import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from condor_io_hook.common.beats import FIRST_INTERVAL_S, beats, hold_stop_signals, stop_signal
+from condor_io_hook.common.streams import emit
 from condor_io_hook.condor.config import under_startd
 from condor_io_hook.condor.exits import log
 from condor_io_hook.condor.knobs import Settings
 from condor_io_hook.node.health.states import OVERLOADED
 from condor_io_hook.node.hook_config import HookConfig
 from condor_io_hook.node.live import LiveNode
-from condor_io_hook.node.monitor import Monitor
+from condor_io_hook.node.monitor import SAVE_EVERY_S, NodeMonitor
 from condor_io_hook.node.publish.ads import AdWriter
 from condor_io_hook.node.publish.collector_updates import is_at_rest
-from condor_io_hook.node.publish.json_lines import format_json
 from condor_io_hook.node.publish.log_lines import ChangeLog
 from condor_io_hook.node.report import Report
 from condor_io_hook.node.sample import Known, Sample
-from condor_io_hook.node.store.state import SAVE_EVERY_S, StateFile
+from condor_io_hook.node.store.state import NodeStateFile
 
 if TYPE_CHECKING:
     from condor_io_hook.node.store.flight_recorder import FlightRecorder
@@ -34,40 +33,30 @@ if TYPE_CHECKING:
 COLLECT_EVERY = 360  # samples
 
 
-def formatter(
-    as_json: bool, settings: Settings, had_shared: bool = False
-) -> Callable[[Report], str]:
-    startd = under_startd()
-    writer = AdWriter(settings, startd, sparing=startd, inherits_shared=startd and had_shared)
-    return format_json if as_json else writer.format
+def formatter(as_json: bool, settings: Settings) -> Callable[[Report], str]:
+    if not as_json:
+        return AdWriter(settings, under_startd()).format
+    from condor_io_hook.node.publish.json_lines import format_json
 
-
-def emit(text: str) -> None:
-    sys.stdout.buffer.write(text.encode())
-    sys.stdout.buffer.flush()
+    return format_json
 
 
 class Hook:
     """A monitor that outlives its process."""
 
     def __init__(
-        self, settings: Settings, state: StateFile, recorder: FlightRecorder | None = None
+        self, settings: Settings, state: NodeStateFile[Any], recorder: FlightRecorder | None = None
     ) -> None:
         self._recorder = recorder
         self._settings = settings
         self._state = state
-        self._monitor = state.load()
+        self._monitor: NodeMonitor = state.load()
         self._saved_at = float("-inf")
         self._victims: list[str | None] = []
 
     @property
     def detailed(self) -> list[str]:
         return self._monitor.top_jobs.slots
-
-    @property
-    def had_shared(self) -> bool:
-        last = self._monitor.last
-        return bool(last and (last.nfs or last.watched))
 
     def known_devices(self) -> dict[str, Known]:
         return self._monitor.known_devices()
@@ -81,7 +70,7 @@ class Hook:
         if self._recorder:
             self._recorder.add(sample, self._monitor)
         report = self._monitor.step(sample, self._settings)
-        victims = [directory.decisions.victim for directory in report.directories]
+        victims = [d.decided.victim for d in report.directories if d.decided]
         due = sample.clock - self._saved_at >= SAVE_EVERY_S
         if report.has_rates and (due or victims != self._victims):  # the hourly limit must hold
             self._saved_at, self._victims = sample.clock, victims
@@ -101,21 +90,26 @@ def _flight_recorder(node: LiveNode) -> FlightRecorder | None:
     return FlightRecorder(directory, node.settings.record, node.own_knobs)
 
 
-def _measure_once(arguments: argparse.Namespace) -> None:
-    node, monitor = LiveNode(arguments), Monitor()
+def _measure_once(arguments: argparse.Namespace, monitor: NodeMonitor) -> None:
+    node = LiveNode(arguments)
     measure_s = arguments.interval or FIRST_INTERVAL_S
     two_beats = itertools.islice(beats(measure_s, measure_s), 2)
     reports = [monitor.step(node.sample(), node.settings) for _ in two_beats]
     emit(formatter(arguments.json, node.settings)(reports[-1]))
 
 
-def _publish(arguments: argparse.Namespace, config: HookConfig, changes: ChangeLog) -> bool:
+def _publish(
+    arguments: argparse.Namespace,
+    state: type[NodeStateFile[Any]],
+    config: HookConfig,
+    changes: ChangeLog,
+) -> bool:
     """Print ads until a signal comes, or a better configuration. Return whether it was that."""
     node = LiveNode(arguments, config.current())
     node.sampler.only_for_ads = not arguments.json
     recorder = _flight_recorder(node)
-    hook = Hook(node.settings, node.state_file(os.geteuid()), recorder)
-    format_report = formatter(arguments.json, node.settings, hook.had_shared)
+    hook = Hook(node.settings, state(*node.state_place(os.geteuid())), recorder)
+    format_report = formatter(arguments.json, node.settings)
     learned = node.device_files[0]
     keeps = under_startd() or not node.config.startd_pid  # a startd's file has one writer
     outdated = False
@@ -142,13 +136,14 @@ def _publish(arguments: argparse.Namespace, config: HookConfig, changes: ChangeL
     return outdated
 
 
-def main(arguments: argparse.Namespace) -> int:
+def run(arguments: argparse.Namespace, state: type[NodeStateFile[Any]]) -> int:
+    """`state` keeps the kind of monitor that is to run."""
     hold_stop_signals()
     if arguments.once:
-        _measure_once(arguments)
+        _measure_once(arguments, state.kind())
         return 0
     config, changes = HookConfig(arguments.local_name), ChangeLog()
-    while _publish(arguments, config, changes):
+    while _publish(arguments, state, config, changes):
         log("the hook has read HTCondor's configuration anew")
     name = stop_signal()
     log(f"the hook exits on {name}" + ", as for a reconfig" * (name == "SIGHUP"))

@@ -1,46 +1,55 @@
-"""One step through measure, verdict and policy: a Sample goes in, and a Report comes out."""
+"""One step through the node's stages: a Sample goes in, and a Report comes out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Optional
+from typing import TYPE_CHECKING, Any, Optional, TypeVar
 
+from condor_io_hook.common import codec
+from condor_io_hook.common.parsers import MAX_INTERVAL_S
 from condor_io_hook.condor.knobs import Settings
-from condor_io_hook.defences.costs import Costs, Facts, held_slots
-from condor_io_hook.defences.decisions import Defences, Evidence
-from condor_io_hook.defences.usage import Tallies, usage_by_slot
+from condor_io_hook.node.health.load_bar import heavy_from_now
 from condor_io_hook.node.health.memory import is_short_of_memory
-from condor_io_hook.node.health.states import Condition
-from condor_io_hook.node.health.top_jobs import TopJobs, home_of
+from condor_io_hook.node.health.states import OVERLOADED
+from condor_io_hook.node.health.top_jobs import TopJobs, follow_spells, home_of
+from condor_io_hook.node.problems import problems_of
+from condor_io_hook.node.publish.attributes import HISTORY, JOB, NODE
 from condor_io_hook.node.rates.averages import Averages
+from condor_io_hook.node.rates.details import measure_detail
 from condor_io_hook.node.rates.host import HostFigures, measure_host
-from condor_io_hook.node.rates.jobs import measure_detail
-from condor_io_hook.node.rates.nfs import NfsCounters, NfsRates
+from condor_io_hook.node.rates.interval import Interval
+from condor_io_hook.node.rates.job import Job
 from condor_io_hook.node.report import (
     DirectoryReport,
     JobReport,
-    Lack,
     Report,
     SharedReport,
-    Shortcoming,
     ThrottledJob,
 )
 from condor_io_hook.node.sample import Known, Sample, Storage
-from condor_io_hook.node.shared import SharedStorage, with_known_faults
 from condor_io_hook.node.watched import Watched
 
+if TYPE_CHECKING:
+    from condor_io_hook.node.rates.nfs import NfsRates
+    from condor_io_hook.node.shared import SharedStorage
+
+M = TypeVar("M", bound="NodeMonitor")
+
 MOST_ABSENT_DEVICES = 64  # that are remembered in case they come back
+SAVE_EVERY_S = 60  # counters are cumulative, so a restart from state this old misses nothing
+LEAST_HELD_IOPS = 1.0  # weighted; a job that does less does not feel a limit on all jobs
+_JOB_ROWS = JOB + HISTORY
 
 
 @dataclass
 class Directory(Watched):
-    """An execute directory is a watched storage that has slots, and so defences."""
+    """An execute directory is a watched storage that has slots."""
 
-    defences: Defences = field(default_factory=Defences)
-    costs: Costs = field(default_factory=Costs)
-    tallies: Tallies = field(default_factory=Tallies)
+    overloaded_s: float = 0.0  # in all
+    defences: Any = None  # what they remember, while they decide
 
 
 @dataclass
-class Monitor:
+class NodeMonitor:
     """Everything that is remembered between samples, and so all that a restart needs."""
 
     last: Optional[Sample] = None
@@ -49,18 +58,21 @@ class Monitor:
     top_jobs: TopJobs = field(default_factory=TopJobs)
     details: dict[str, Averages] = field(default_factory=dict)  # of the jobs read in detail
     known: dict[str, Known] = field(default_factory=dict)  # by identity; the latest come last
-    nfs: NfsCounters = field(default_factory=NfsCounters)
-    shared: SharedStorage = field(default_factory=SharedStorage)
+    shared: Any = None  # a SharedStorage, on a node with NFS or named paths
+    pace_s: float = MAX_INTERVAL_S  # between the last two samples
+    # Set while the memory is from a file, and so may hold values that no run could produce.
+    on_damage: Optional[Callable[[], None]] = field(default=None, compare=False)
 
     def known_devices(self) -> dict[str, Known]:
         """Return by identity what has been learned of this node's devices."""
-        storages = *self.shared.paths.values(), *self.directories.values()
+        paths = self._shared().paths.values() if self.shared else ()
+        storages = *paths, *self.directories.values()
         disks = (disk for storage in storages for disk in storage.verdict.disks.values())
         return {d.identity: d.learner.known for d in disks if d.identity and d.learner.known.bests}
 
-    def after_reboot(self) -> "Monitor":
+    def after_reboot(self: M) -> M:
         """Return a monitor that has forgotten all but the devices."""
-        return Monitor(known=self.known)
+        return type(self)(known=self.known)
 
     def continues_with(self, sample: Sample) -> bool:
         """Return whether the sample is a later one of the same boot."""
@@ -71,19 +83,47 @@ class Monitor:
             sample.boot == last.boot or "" in (sample.boot, last.boot)
         )
 
+    def follows_closely(self, sample: Sample, settings: Settings) -> bool:
+        """Return whether it comes at the usual pace. A mean over a gap says nothing of its end."""
+        elapsed_s = sample.clock - (self.last or sample).clock
+        usual_s = min(6 * self.pace_s, 2 * MAX_INTERVAL_S)
+        return elapsed_s <= max(SAVE_EVERY_S + settings.stale_after_s, usual_s)
+
     def step(self, sample: Sample, settings: Settings) -> Report:
+        """A stored value can have the right type and still be impossible, such as a divisor of 0.
+
+        It may do no harm until the next overload, so no check at loading could find them all.
+        Instead we forget everything, once, if a step fails that a new monitor can take.
+        """
+        try:
+            return self._step(sample, settings)
+        except Exception:
+            if self.on_damage is None:
+                raise
+        new = type(self)()
+        report = new.step(sample, settings)  # if this fails too, the memory was not the cause
+        self.on_damage()
+        self.__dict__ = vars(new)
+        return report
+
+    def _step(self, sample: Sample, settings: Settings) -> Report:
         settings = settings.only_watching() if sample.paused_until else settings
-        sample = with_known_faults(sample, self.last)
+        self._note_the_gap(sample, settings)
+        nfs = None
+        if sample.nfs or sample.watched:
+            sample, nfs = self._shared().begin(self.last, sample)
+        else:
+            self.shared = None
         host = measure_host(self.averages, self.last, sample)
-        nfs = self.nfs.advance(self.last, sample)
         self.directories = {s.directory: self._directory(s, sample) for s in sample.storages}
-        reports = [self._report_on(s, nfs, host, settings) for s in sample.storages]
-        shared = self.shared.step(self.last, nfs, self.known)
+        reports = [self._report_on(s, sample, nfs, host, settings) for s in sample.storages]
+        shared = self._shared().step(self.last, nfs, self.known) if nfs else None
         reports = [_beside(shared, report) for report in reports] if shared else reports
+        reports = [self._decide(sample, report) for report in reports]
         now_known = self.known_devices()
         others = [item for item in self.known.items() if item[0] not in now_known]
         self.known = dict(others[-MOST_ABSENT_DEVICES:], **now_known)
-        jobs = self._jobs(sample, settings)
+        jobs = self._jobs(sample, reports)
         if short := [job for job in jobs if job.short_of_memory]:
             reports = [
                 r._replace(short_of_memory=tuple(j for j in short if r.interval.has_io_of(j.slot)))
@@ -94,84 +134,95 @@ class Monitor:
             directories=reports,
             jobs=jobs,
             has_rates=self.last is not None,
-            throttled_jobs=self._throttled_jobs(sample),
-            usage=usage_by_slot([directory.tallies for directory in self.directories.values()]),
+            throttled_jobs=self._throttled_jobs(sample) if settings.decides else (),
+            usage=self._usage() if sample.live_time else {},
             shared=shared,
         )
-        # The jobs' counters are kept where they are measured.
+        # The jobs' counters are in their records.
         parents = {path: parent._replace(jobs={}) for path, parent in sample.parents.items()}
         self.last = sample._replace(parents=parents, claims={}, governed=None, waits=None)
         return report
+
+    def _decide(self, sample: Sample, report: DirectoryReport) -> DirectoryReport:
+        """This is where the defences come in. The node alone has none."""
+        return report
+
+    def _note_the_gap(self, sample: Sample, settings: Settings) -> None:
+        """After a long one the averages begin afresh. The jobs' totals take what they did in it."""
+        if self.last is None:
+            return
+        is_close = self.follows_closely(sample, settings)
+        self.pace_s = sample.clock - self.last.clock
+        if is_close:
+            return
+        for storage in sample.storages:
+            if (known := self.directories.get(storage.directory)) and not storage.nfs:
+                interval = known.load.measure(storage, self.last, sample)
+                known.assess(storage, interval, sample, sample.claims_on(storage), self.known)
+        for directory in self.directories.values():
+            directory.begin_afresh()
+        self.last, self.averages, self.details, self.shared = None, Averages(), {}, None
+
+    def _shared(self) -> "SharedStorage":
+        from condor_io_hook.node.shared import SharedStorage
+
+        shared = self.shared = codec.revived(SharedStorage, self.shared)
+        return shared
 
     def _directory(self, storage: Storage, sample: Sample) -> Directory:
         known = self.directories.get(storage.directory) or Directory()
         return known if known.goes_on_with(storage, sample) else Directory(known.disks)
 
     def _report_on(
-        self, storage: Storage, nfs: NfsRates, host: HostFigures, settings: Settings
+        self,
+        storage: Storage,
+        sample: Sample,
+        nfs: Optional["NfsRates"],
+        host: HostFigures,
+        settings: Settings,
     ) -> DirectoryReport:
-        sample = nfs.sample
-        known, claims = self.directories[storage.directory], sample.claims
-        if len(sample.storages) > 1:
-            claims = {slot: claims[slot] for slot in sample.slots_on(storage, claims)}
-        jobs, verdict = known.jobs, known.verdict
-        time = None if sample.time is None else int(sample.time)
-
-        interval = known.measure(storage, self.last, nfs)
-        found = known.assess(storage, interval, sample, claims, self.known)
+        known = self.directories[storage.directory]
+        if nfs and storage.nfs in sample.nfs:
+            interval = self._shared().measure(known, storage, nfs)
+        else:
+            interval = known.load.measure(storage, self.last, sample)
+        held = _held_slots(sample, interval)
+        found = known.assess(storage, interval, sample, sample.claims_on(storage), self.known, held)
         found = found._replace(
             transferring=sample.slots_on(storage, sample.transferring or ()),
             unmeasured=sample.slots_on(storage, found.unmeasured),
         )
-        throttled = sample.governed is not None and storage.directory in sample.governed.throttled
-        informed = sample.knows_claims(settings.claims_stale_after_s)
-        evidence = Evidence(
-            interval=interval,
-            jobs=jobs,
-            verdict=verdict,
-            condition=Condition(verdict.state, throttled),
-            claims=claims,
-            is_informed=informed,
-        )
-        decisions = known.defences.decide(sample, evidence, settings)
-        would_throttle = known.defences.would_throttle(sample, settings)
-        facts = Facts(
-            interval=interval,
-            state=verdict.state,
-            decisions=decisions,
-            claims=claims,
-            cores=sum(sample.cpus[slot_id] for slot_id in sample.slots_on(storage, sample.cpus)),
-            heavy=known.defences.running.heavy_slots(sample.clock),
-            held=held_slots(sample, interval),
-            would_throttle=would_throttle,
-            victim=known.defences.eviction.chosen,
-        )
-        jobs.add_throttled_time(facts.held, interval.elapsed_s)
-        known.tallies.follow(
-            interval, verdict, time=sample.live_time, claims=claims, throttled=facts.held
-        )
+        watched_s = min(interval.elapsed_s, 2 * settings.stale_after_s)
+        overloaded_s = watched_s if found.state == OVERLOADED else 0.0
+        known.overloaded_s += overloaded_s
         return DirectoryReport(
             **found._asdict(),
-            time=time,
+            time=None if sample.time is None else int(sample.time),
             settings=settings,
             history=known.load.history,
             host=host,
-            throttled=throttled,
-            would_throttle=would_throttle,
-            decisions=decisions,
-            problems=_problems(sample, storage, settings),
-            cost=known.costs.add(facts, time or 0, settings),
+            throttled=bool(sample.governed and storage.directory in sample.governed.throttled),
+            held=held,
+            overloaded_s=overloaded_s,
+            problems=problems_of(sample, found, settings),
             paused_until=sample.paused_until,
+            rows=NODE,
         )
 
-    def _jobs(self, sample: Sample, settings: Settings) -> list[JobReport]:
+    def _jobs(self, sample: Sample, directories: list[DirectoryReport]) -> list[JobReport]:
         storages = [directory.jobs for directory in self.directories.values()]
-        chosen = (directory.defences.eviction.chosen for directory in self.directories.values())
-        victims = {choice.slot: choice for choice in chosen if choice and settings.evict}
+        victims = {
+            s: why for d in directories if d.decided for s, why in d.decided.evictions.items()
+        }
         before = self.last or sample._replace(details={})
         elapsed_s = sample.clock - before.clock
         self.top_jobs.choose(storages, victims, elapsed_s)
         slots = self.top_jobs.slots
+        for known, report in zip(self.directories.values(), directories):
+            if top := {s: known.jobs.by_slot[s] for s in slots if s in known.jobs.by_slot}:
+                bar = heavy_from_now(known.verdict, report.interval, known.jobs, report.throttled)
+                overload = report.state == OVERLOADED and report.cause.jobs_cause_it
+                follow_spells(top, report.interval, bar, overload)
         self.details = {s: self.details.get(s) or Averages() for s in (*slots, *sample.details)}
         reports = []
         for slot, averages in self.details.items():
@@ -181,7 +232,8 @@ class Monitor:
             short = is_short_of_memory(detail, waits, job)
             job.short_of_memory_s += elapsed_s * short
             job.peak_share = max(job.peak_share, share or 0.0)
-            report = JobReport(
+            is_followed = job.known and slot in slots
+            found = JobReport(
                 slot=slot,
                 stands_out=slot in slots,
                 first_seen=job.first_seen,
@@ -192,44 +244,45 @@ class Monitor:
                 waits=waits,
                 eviction=victims.get(slot),
                 short_of_memory=short,
+                heavy_s=job.heavy_s if is_followed else None,
+                culprit_s=job.culprit_s if is_followed else None,
+                rows=_JOB_ROWS,
             )
-            reports.append((-job.weighted_iops, -(waits.cpus or 0), slot, report))
+            reports.append((-job.weighted_iops, -(waits.cpus or 0), slot, found))
         return [entry[-1] for entry in sorted(reports)]
 
     def _throttled_jobs(self, sample: Sample) -> tuple[ThrottledJob, ...]:
         found = {
             slot: ThrottledJob(job.throttled_s, slot, started)
             for directory in self.directories.values()
-            if directory.costs.total.throttled_jobs
             for slot, job in directory.jobs.by_slot.items()
             if job.throttled_s and (started := directory.jobs.claim(slot, sample.claims).started)
         }
         return tuple(sorted(job for slot, job in found.items() if slot not in self.top_jobs.slots))
+
+    def _usage(self) -> dict[str, Job]:
+        """Return each job's record of the storage that it uses most."""
+        first, *others = (directory.jobs.by_slot for directory in self.directories.values())
+        found = dict(first)
+        for slot, job in (each for jobs in others for each in jobs.items()):
+            if slot not in found or job.all_requests > found[slot].all_requests:
+                found[slot] = job
+        return found
+
+
+def _held_slots(sample: Sample, interval: Interval) -> set[str]:
+    """Return the jobs that the governor holds back on this storage."""
+    if sample.governed is None:
+        return set()
+    limits = [each for each in sample.governed.limits if each.device in interval.storage.permanent]
+    held = {limit.target for limit in limits if limit.kind != "fixed"} & interval.jobs.keys()
+    automatic = any(limit.kind == "automatic" for limit in limits)
+    if interval.storage.directory in sample.governed.throttled and not automatic:
+        held |= {s for s in interval.jobs if interval.rate_of(s).weighted >= LEAST_HELD_IOPS}
+    return held
 
 
 def _beside(shared: SharedReport, report: DirectoryReport) -> DirectoryReport:
     on_nfs = report.interval.storage.disks if report.storage.nfs else ()
     likely = next((server.jobs for server in shared.servers if server.name in on_nfs), ())
     return report._replace(stalled_path=shared.stalled_path, likely=likely)
-
-
-def _problems(sample: Sample, storage: Storage, settings: Settings) -> list[Shortcoming]:
-    details = [
-        *((Lack.SETTING, text) for text in settings.problems),
-        *((Lack.READING, text) for text in sample.problems),
-        (Lack.STORAGE, storage.problem),
-        *((Lack.NAMED_PATH, path.problem) for path in sample.watched if not path.filesystem),
-        (Lack.GOVERNOR, sample.governed.problem if sample.governed else ""),
-        (Lack.FAULT, storage.fault),
-        (Lack.JOB_IO, sample.no_job_io if storage.per_job else ""),
-        (Lack.DISKSTATS, ",".join(disk for disk in storage.disks if disk not in sample.disks)),
-    ]
-    problems = [Shortcoming(lack, detail) for lack, detail in details if detail]
-    parents = [parent for parent in sample.parents.values() if parent.exists and not parent.shared]
-    if sample.transferring is None and sample.unmeasured and not sample.no_job_io:
-        problems.append(Shortcoming(Lack.STARTERS))
-    if not sample.stalled_us and not any(parent.stalled_us for parent in parents):
-        problems.append(Shortcoming(Lack.PRESSURE))
-    elif not sample.no_job_io and any("io some" not in parent.stalled_us for parent in parents):
-        problems.append(Shortcoming(Lack.JOBS_PRESSURE))
-    return problems

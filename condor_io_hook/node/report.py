@@ -1,26 +1,23 @@
-"""What one step of the monitor finds. It has no ClassAd names and no sentences: see publish/."""
+"""What one step of the monitor finds. Its names and its sentences come from publish/."""
 
 from __future__ import annotations
 
 import enum
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+from condor_io_hook.condor.knobs import Settings
+from condor_io_hook.node.attribute import Attribute, Values, values_of
+from condor_io_hook.node.counts import weighted_iops
+from condor_io_hook.node.health.device import Device
 from condor_io_hook.node.health.states import STALLED, STATES
-from condor_io_hook.node.rates.disks import weighted_iops
-
-if TYPE_CHECKING:
-    from condor_io_hook.condor.knobs import Settings
-    from condor_io_hook.defences.costs import Cost
-    from condor_io_hook.defences.decisions import Decisions
-    from condor_io_hook.defences.eviction import Choice
-    from condor_io_hook.defences.usage import Usage
-    from condor_io_hook.node.health.device import Device
-    from condor_io_hook.node.health.verdict import Cause
-    from condor_io_hook.node.rates.averages import Means
-    from condor_io_hook.node.rates.host import HostFigures
-    from condor_io_hook.node.rates.jobs import DetailFigures, JobFigures
-    from condor_io_hook.node.rates.storage import Interval, Point, StorageFigures
-    from condor_io_hook.node.sample import Claim, Detail, NfsMount, Sample, Storage
+from condor_io_hook.node.health.verdict import Cause
+from condor_io_hook.node.rates.averages import Means
+from condor_io_hook.node.rates.details import DetailFigures
+from condor_io_hook.node.rates.host import HostFigures
+from condor_io_hook.node.rates.interval import Interval
+from condor_io_hook.node.rates.job import Job, JobFigures
+from condor_io_hook.node.rates.storage import Point, StorageFigures
+from condor_io_hook.node.sample import Claim, Detail, NfsMount, Sample, Storage
 
 
 class Lack(enum.Enum):
@@ -37,11 +34,14 @@ class Lack(enum.Enum):
     JOBS_PRESSURE = enum.auto()
     STARTERS = enum.auto()
     NAMED_PATH = enum.auto()
+    DISK_COUNTS = enum.auto()
+    ENDED_JOBS = enum.auto()
+    CAPACITY = enum.auto()
 
     @property
     def is_extra(self) -> bool:
         """Whether only figures are missing that no defence needs, as on a stock EL9 kernel."""
-        return self in (Lack.PRESSURE, Lack.JOBS_PRESSURE)
+        return self in (Lack.PRESSURE, Lack.JOBS_PRESSURE, Lack.CAPACITY)
 
 
 class Shortcoming(NamedTuple):
@@ -50,17 +50,31 @@ class Shortcoming(NamedTuple):
 
 
 class Assessment(NamedTuple):
-    """What measure and verdict find of any storage."""
+    """What we find of any storage."""
 
     storage: Storage
     interval: Interval
     load: StorageFigures
     state: str
     slowdown: Means
+    fullness: Means
     cause: Cause
     device: Device
     transferring: list[str]  # slots
     unmeasured: list[str]
+
+
+class Decided(NamedTuple):
+    """What the defences add to a directory's report. The node only passes it on."""
+
+    outcome: Any
+    rows: tuple[Attribute, ...]  # which read the outcome
+    topics: dict[
+        str, tuple[object, str]
+    ]  # what must change for a new line in the log, and that line
+    evictions: dict[str, str]  # the reason, by slot
+    victim: str | None  # once it is named in the ad
+    urgencies: int  # grows whenever the negotiator must hear of a change
 
 
 class DirectoryReport(NamedTuple):
@@ -75,26 +89,32 @@ class DirectoryReport(NamedTuple):
     host: HostFigures
     state: str
     slowdown: Means
+    fullness: Means
     cause: Cause
     device: Device
     throttled: bool
-    would_throttle: bool  # whether a governor would act now, where none is told to
-    decisions: Decisions
+    held: set[str]  # the slots that the governor holds back
+    overloaded_s: float  # in this interval
     problems: list[Shortcoming]
-    cost: Cost  # of this interval
     transferring: list[str]  # slots
     unmeasured: list[str]
     paused_until: int | None
+    rows: tuple[Attribute, ...]
+    decided: Decided | None = None  # while no defence is on, and none watches
     short_of_memory: tuple[JobReport, ...] = ()
     stalled_path: str | None = None  # of IO_HOOK_WATCH, which stops jobs like a stall of its own
     likely: tuple[JobOnStorage, ...] = ()  # on NFS: the jobs that load its server
 
     @property
-    def values(self) -> dict[str, Any]:
-        """The attributes by ClassAd name, for programs. Our own code reads the fields."""
-        from condor_io_hook.node.publish.attributes import NODE, values_of
+    def values(self) -> Values:
+        """The attributes by ClassAd name."""
+        return self.named(everything=True)
 
-        return values_of(self, NODE)
+    def named(self, everything: bool) -> Values:
+        values = values_of(self, self.rows, everything)
+        if self.decided:
+            values.update(values_of(self.decided.outcome, self.decided.rows, everything))
+        return values
 
 
 class JobReport(NamedTuple):
@@ -106,18 +126,19 @@ class JobReport(NamedTuple):
     load: JobFigures
     share: float | None  # percent of the disks' load
     waits: DetailFigures
-    eviction: Choice | None
-    short_of_memory: bool = False
+    eviction: str | None  # why it was chosen
+    short_of_memory: bool
+    heavy_s: float | None
+    culprit_s: float | None
+    rows: tuple[Attribute, ...]
 
     @property
     def cpus_used(self) -> float | None:
         return self.waits.cpus
 
     @property
-    def values(self) -> dict[str, Any]:
-        from condor_io_hook.node.publish.attributes import HISTORY, JOB, values_of
-
-        return values_of(self, JOB + HISTORY)
+    def values(self) -> Values:
+        return values_of(self, self.rows)
 
 
 class ThrottledJob(NamedTuple):
@@ -178,6 +199,7 @@ class SharedReport(NamedTuple):
     metadata_iops: Means
     bandwidth: Means
     latency_ms: Means
+    rows: tuple[Attribute, ...]
 
     @property
     def state(self) -> str:
@@ -195,5 +217,5 @@ class Report(NamedTuple):
     jobs: list[JobReport]  # those that stand out or were read in detail, heaviest first
     has_rates: bool  # a first sample is only a baseline
     throttled_jobs: tuple[ThrottledJob, ...] = ()  # that were held back, and do not stand out
-    usage: dict[str, Usage] = {}  # of every job, by slot  # noqa: RUF012
+    usage: dict[str, Job] = {}  # by slot; the next step changes these records  # noqa: RUF012
     shared: SharedReport | None = None  # None on a node without such storage

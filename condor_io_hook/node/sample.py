@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple, Optional
 
+from condor_io_hook.node.counts import Counts
+
 MAX_JOBS = 20_000
 MAX_DIRECTORIES = 32  # on different filesystems; each but the first takes a tagged ad
 
-Counts = tuple[int, int, int, int]  # reads, writes, bytes read, bytes written
 IOStat = dict[str, Counts]  # by device number, such as "253:0"
 # Finished NFS calls, their bytes, and their ms in this node's queue, on the round trip, and in all.
 Calls = tuple[int, int, int, int, int]
@@ -94,6 +95,7 @@ class Layer(NamedTuple):
     model: str = ""
     rotational: Optional[bool] = None  # only a hint: an SSD behind a RAID controller says so too
     tags: Optional[int] = None  # with the scheduler "none": the most requests that it can count
+    keeps_counts: Optional[bool] = None  # as its queue/iostats says
 
 
 class Best(NamedTuple):
@@ -207,6 +209,9 @@ class Parent(NamedTuple):
     shared: bool = False  # Docker's, such as system.slice: the rest of it is not HTCondor's
     containers: dict[str, Detail] = {}  # the jobs of a shared one, by slot name  # noqa: RUF012
     found_late: tuple[str, ...] = ()  # jobs that may have run for long before this sample
+    # Of condor_ssh_to_job, by slot name. One outlasts its job, and serves the slot's later ones.
+    sessions: dict[str, Cgroup] = {}  # noqa: RUF012
+    unnamed: dict[str, Cgroup] = {}  # the jobs' too, but of no slot that we can tell  # noqa: RUF012
 
 
 class Claim(NamedTuple):
@@ -240,6 +245,9 @@ class Limit(NamedTuple):
     device: str
     value: str
     reason: str
+
+    def as_json(self) -> dict[str, str]:
+        return {name.capitalize(): value for name, value in self._asdict().items()}
 
 
 class Governed(NamedTuple):
@@ -287,7 +295,10 @@ class Sample(NamedTuple):
     @property
     def jobs(self) -> dict[str, Cgroup]:
         """The job cgroups of all parents, by slot name."""
-        return {slot: job for parent in self.parents.values() for slot, job in parent.jobs.items()}
+        jobs: dict[str, Cgroup] = {}
+        for parent in self.parents.values():
+            jobs.update(parent.jobs)
+        return jobs
 
     @property
     def unmeasured(self) -> tuple[str, ...]:
@@ -304,6 +315,11 @@ class Sample(NamedTuple):
         homes = {str(slot): other for other in self.storages for slot in other.slots}
         slot_ids = ((slot, re.sub(r".*?(\d+)(_\d+)?@.*", r"\1", slot)) for slot in slots)
         return [slot for slot, number in slot_ids if homes.get(number, self.storages[0]) is storage]
+
+    def claims_on(self, storage: Storage) -> dict[str, Claim]:
+        if len(self.storages) == 1:
+            return self.claims
+        return {slot: self.claims[slot] for slot in self.slots_on(storage, self.claims)}
 
     def knows_claims(self, stale_after_s: float) -> bool:
         """Return whether the startd's word on its jobs is recent enough to act on."""

@@ -8,13 +8,15 @@ import math
 from dataclasses import dataclass, field
 from typing import Optional
 
+from condor_io_hook.node.counts import weighted_iops
 from condor_io_hook.node.health.states import HEALTHY, STALLED
 from condor_io_hook.node.health.suspects import Load, Suspects, suspects
 from condor_io_hook.node.health.top_jobs import STANDS_OUT_IOPS
+from condor_io_hook.node.publish.shared_attributes import SHARED
 from condor_io_hook.node.rates.averages import Averages
-from condor_io_hook.node.rates.disks import weighted_iops
-from condor_io_hook.node.rates.nfs import NfsRates
-from condor_io_hook.node.rates.storage import Interval, StorageLoad, per_request
+from condor_io_hook.node.rates.interval import Interval
+from condor_io_hook.node.rates.nfs import NfsCounters, NfsRates
+from condor_io_hook.node.rates.storage import StorageLoad, per_request
 from condor_io_hook.node.report import (
     Assessment,
     JobOnStorage,
@@ -36,15 +38,24 @@ class SharedStorage:
     ranks: dict[str, float] = field(default_factory=dict)  # their loads, by device number
     suspects: Suspects = field(default_factory=Suspects)
     totals: Averages = field(default_factory=Averages)
+    counters: NfsCounters = field(default_factory=NfsCounters)
+
+    def begin(self, before: Optional[Sample], sample: Sample) -> tuple[Sample, NfsRates]:
+        sample = _with_known_faults(sample, before)
+        return sample, self.counters.advance(before, sample)
+
+    @staticmethod
+    def measure(watched: Watched, storage: Storage, nfs: NfsRates) -> Interval:
+        """Of an execute directory on NFS: the load is the mount's, and its server is the disk."""
+        name = nfs.sample.nfs[storage.nfs].server
+        server = nfs.of_server(name)
+        watched.load.remember([server] if server else [], nfs.sample.clock)
+        return nfs.interval(storage, nfs.of_mount(storage.nfs), name, server)
 
     def step(
         self, before: Optional[Sample], nfs: NfsRates, known: dict[str, Known]
-    ) -> Optional[SharedReport]:
-        """Return None on a node without such storage."""
+    ) -> SharedReport:
         sample = nfs.sample
-        if not (sample.nfs or sample.watched):
-            self.paths, self.servers, self.mounts, self.totals = {}, {}, {}, Averages()
-            return None
         numbers = self._mounts_to_follow(nfs)
         servers = self._servers({sample.nfs[number].server: None for number in numbers}, nfs)
         others = self._other_paths(before, nfs, known)
@@ -61,6 +72,7 @@ class SharedStorage:
             metadata_iops=means["metadata"],
             bandwidth=means["bandwidth"],
             latency_ms=per_request(means["wait_ms"], means["requests"]),
+            rows=SHARED,
         )
 
     def _mounts_to_follow(self, nfs: NfsRates) -> list[str]:
@@ -131,7 +143,7 @@ class SharedStorage:
             if not watched.goes_on_with(storage, sample):
                 watched = Watched(storage.disks)
             self.paths[storage.directory] = watched
-            interval = watched.measure(storage, before, nfs)
+            interval = watched.load.measure(storage, before, sample)
             found = watched.assess(storage, interval, sample, sample.claims, known)
             if not (storage.devices or storage.problem or storage.fault):
                 found = found._replace(state=HEALTHY)  # it answers, and has no counters
@@ -139,7 +151,7 @@ class SharedStorage:
         return paths
 
 
-def with_known_faults(sample: Sample, before: Optional[Sample]) -> Sample:
+def _with_known_faults(sample: Sample, before: Optional[Sample]) -> Sample:
     """A new hook, or a command that goes on from the hook's state, cannot yet see a hang."""
     if not (before and any(path.is_pending for path in sample.watched)):
         return sample
@@ -183,10 +195,10 @@ def _totals(nfs: NfsRates, local: list[Interval]) -> dict[str, Optional[float]]:
     servers = list(nfs.servers.values())
     devices = [*servers, *(rate for each in local for rate in each.disks.values() if rate)]
     metadata = sum(rate.calls.metadata for rate in servers if rate.calls)
-    totals += [rate[:4] for rate in servers]
+    totals += [rate.load for rate in servers]
     sums = {
-        "iops": metadata + sum(total[0] + total[1] for total in totals),
-        "bandwidth": sum(total[2] + total[3] for total in totals),
+        "iops": metadata + sum(total.iops for total in totals),
+        "bandwidth": sum(total.bandwidth for total in totals),
         "requests": sum(rate.iops for rate in devices),
         "wait_ms": sum(rate.wait_ms for rate in devices),
     }

@@ -14,7 +14,8 @@ from pytest import approx
 from condor_io_hook import __version__
 from condor_io_hook.condor.config import read_config, site_of
 from condor_io_hook.condor.knobs import KNOBS, Settings, parse_settings
-from condor_io_hook.node.store.state import StateFile, state_directory
+from condor_io_hook.hook import StateFile
+from condor_io_hook.node.store.state import state_directory
 from tests.trees import cli, io_line
 
 PROGRAM = [sys.executable, "-m", "condor_io_hook"]
@@ -109,7 +110,7 @@ def test_knobs_are_read_as_the_startd_reads_them(condor_config):
 def test_run_prints_whole_ads_until_it_is_told_to_stop(condor_config, tmp_path, stop):
     command = [*PROGRAM, "run", "--interval", "0.1"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as hook:
-        assert hook.stdout.readline().startswith(b"ExecuteIOPS1 = ")
+        assert hook.stdout.readline().startswith(b"ExecuteIOLoad1 = ")
         hook.send_signal(stop)
         assert hook.stdout.read().splitlines()[-1].startswith(b"-")
         assert (hook.wait(), hook.stderr.read()) == (0, b"")

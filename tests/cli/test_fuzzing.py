@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 
 from condor_io_hook.condor.bindings import classad
 from condor_io_hook.condor.knobs import Settings
+from condor_io_hook.hook import StateFile
 from condor_io_hook.node.publish.ads import AdWriter
 from condor_io_hook.node.publish.json_lines import format_json
 from condor_io_hook.node.publish.log_lines import ChangeLog
 from condor_io_hook.node.store.recording import Recording
-from condor_io_hook.node.store.state import StateFile
 from tests import DATA
 from tests.trees import EXECUTE, Tree, cli, io_line
 
@@ -101,12 +101,16 @@ def test_impossible_numbers_in_the_state_never_stop_a_program(tmp_path):
             values += [b"1e-320", b"-1e-9"] * (b"." in found[0])
             body[found.start() : found.end()] = chance.choice(values)
         Path(state.path).write_bytes(b"condor-io-hook state 2 %08x\n%s" % (zlib.crc32(body), body))
-        state.problem, monitor = "", state.load()
+        state.problem = ""
+        monitor = state.load()
         loaded = not state.problem
+        is_old = not monitor.follows_closely(samples[0], knobs)
         reports = [monitor.step(sample, knobs) for sample in samples]
         for report in reports:
             AdWriter(knobs).format(report), format_json(report), ChangeLog().news(report)
-        assert sum(not report.has_rates for report in reports) == bool(state.problem)
+        assert sum(not report.has_rates for report in reports) in (
+            {1, 1 + bool(state.problem)} if is_old else {bool(state.problem)}
+        )
         assert bool(state.problem) != Path(state.path).exists()
         set_aside_by_a_step += loaded and "damaged state" in state.problem
     assert 0 < set_aside_by_a_step < 150

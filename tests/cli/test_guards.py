@@ -14,7 +14,7 @@ from condor_io_hook.common.errors import Problem
 from condor_io_hook.governor import files as governor_files
 from condor_io_hook.governor import loop as govern
 from condor_io_hook.node import live
-from condor_io_hook.node.read import named_paths
+from condor_io_hook.node.read import governed, named_paths
 from condor_io_hook.node.read.sampler import Sampler
 from condor_io_hook.node.sample import Claim
 from tests.trees import EXECUTE, PARENT, io_line, job_name
@@ -23,7 +23,7 @@ from tests.trees import EXECUTE, PARENT, io_line, job_name
 def test_a_child_can_be_stopped():
     script = """
 import subprocess
-from condor_io_hook.cli.live import hold_stop_signals
+from condor_io_hook.common.beats import hold_stop_signals
 hold_stop_signals()
 subprocess.run(["grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"])
 """
@@ -66,7 +66,7 @@ class TestGovernor:
         self.io_max = (tree.root / "sys/fs/cgroup" / PARENT / "io.max").read_text
         self.statuses = lambda: sorted(path.name for path in tmp_path.glob("run/*.status"))
         self.config = startd.config(EXECUTE=EXECUTE, BASE_CGROUP="htcondor", IO_HOOK_MAX_IOPS="500")
-        monkeypatch.setattr(governor_files, "DIRECTORY", str(tmp_path / "run"))
+        monkeypatch.setattr(governed, "DIRECTORY", str(tmp_path / "run"))
         monkeypatch.setattr(governor_files, "os", Root())
         monkeypatch.setattr(live, "Sampler", TreeSampler)
         monkeypatch.setattr(live, "read_config", lambda _: self.config)
@@ -118,7 +118,7 @@ class TestGovernor:
         run(
             self.sets(), self.sets(EXECUTE=moved), self.sets(), lambda: seen.extend(self.statuses())
         )
-        assert seen == [os.path.basename(governor_files.status_file("", moved))]
+        assert seen == [os.path.basename(governed.status_file("", moved))]
 
     def test_the_next_job_in_a_cgroup_has_none_of_the_last_ones_limits(
         self, run, tree, monkeypatch
@@ -155,7 +155,7 @@ class TestGovernor:
         assert self.io_max() == ""
 
     def test_there_is_only_one(self, run):
-        path = governor_files.status_file("", EXECUTE)
+        path = governed.status_file("", EXECUTE)
         with governor_files.locked(path), pytest.raises(governor_files.AlreadyRunning):
             run(self.sets())
 

@@ -11,14 +11,16 @@ from pathlib import Path
 import pytest
 
 from condor_io_hook.condor.config import Config
+from condor_io_hook.hook import StateFile
 from condor_io_hook.node.store.last_config import LastConfig
-from condor_io_hook.node.store.state import StateFile, state_directory
+from condor_io_hook.node.store.state import state_directory
 from tests import DATA
 
 # The hook with shorter waits, and with syslog on its standard error.
 PROGRAM = """
 import sys, syslog
-from condor_io_hook.cli import hook_config, main
+from condor_io_hook.cli import main
+from condor_io_hook.node import hook_config
 syslog.syslog = lambda level, line: print(line, file=sys.stderr)
 hook_config.RETRY_S, hook_config.PATIENCE_S = 0.2, {patience_s}
 {more}
@@ -94,8 +96,8 @@ def test_it_goes_on_with_the_last_knobs_says_so_and_tries_again(
         ("no setting", "hook_config.ask_knobs = lambda *_: (_ for _ in ()).throw(main.Problem())",
          RUN, "cannot read HTCondor's configuration"),
         ("", "", ["run", "--frob"], "STARTD_CRON_IOHOOK_ARGS"),
-        ("", "sys.modules['pyudev'] = None", RUN, "ModuleNotFoundError"),
-        ("", "import condor_io_hook.monitor as m; m.Monitor.step = lambda *_: 1 / 0", RUN,
+        ("", "sys.modules['condor_io_hook.hook'] = None", RUN, "ModuleNotFoundError"),
+        ("", "import condor_io_hook.hook as m; m.Monitor.step = lambda *_: 1 / 0", RUN,
          "ZeroDivisionError"),
     ],
 )  # fmt: skip

@@ -10,7 +10,7 @@ from condor_io_hook.condor.knobs import Settings
 from condor_io_hook.node.sample import Governed
 from tests import PROJECT
 
-SOURCES = [*PROJECT.glob("condor_io_hook/doctor/*.py"), PROJECT / "condor_io_hook/cli/doctor.py"]
+SOURCES = sorted((PROJECT / "condor_io_hook/admin/doctor").glob("*.py"))
 FILLER = re.compile(
     r"\b(mend|fix|repair|resolve|address|deal with|look into|investigate) (that|this|it|them)\b"
     r"|^(none is needed|nothing to do|see above)\b",

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from benchmarks.simulation import DISKS, TEST_NODE, DiskModel
 from condor_io_hook.condor.knobs import Settings, parse_settings
+from condor_io_hook.defences.limits import describe
 from condor_io_hook.governor import io_max
 from condor_io_hook.governor.plan import Planner
-from condor_io_hook.node.publish.limits import describe
 from condor_io_hook.node.sample import Governed
 from tests.governed_node import STEP_S, GovernedNode, greedy
 from tests.loads import Machine, readers, slot

@@ -7,7 +7,7 @@ import pytest
 
 from condor_io_hook.condor.knobs import Settings
 from condor_io_hook.condor.site import Site
-from condor_io_hook.node.monitor import Monitor
+from condor_io_hook.hook import Monitor
 from condor_io_hook.node.read import probe
 from condor_io_hook.node.read.sampler import NO_INODES, Sampler
 from tests.kernel.test_storage import mapped

@@ -4,6 +4,7 @@ import threading
 
 import pytest
 
+from condor_io_hook.common.files import read_line
 from condor_io_hook.node.read import blocks, probe
 from condor_io_hook.node.read.blocks import Blocks
 from condor_io_hook.node.read.mounts import parse_mountinfo
@@ -150,7 +151,11 @@ def test_a_live_virtio_disk_is_never_asked_for_its_serial(monkeypatch):
 def test_a_locked_queue_costs_its_settings_and_one_thread(tree, monkeypatch):
     unlocked, asked = threading.Event(), []
     monkeypatch.setattr(probe, "PATIENCE_S", 0.01)
-    monkeypatch.setattr(probe, "read_line", lambda p: asked.append(p) or str(unlocked.wait()))
+    monkeypatch.setattr(
+        blocks,
+        "read_line",
+        lambda p: asked.append(p) or str(unlocked.wait()) if "/queue/" in p else read_line(p),
+    )
     disk(tree, "sdb", {**WWID, "queue/rotational": "1"})
     found = [layers(tree, "sdb")["sdb"] for _ in range(3)]
     assert len(asked) <= 1

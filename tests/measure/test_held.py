@@ -4,7 +4,7 @@ import pytest
 
 from condor_io_hook.condor.knobs import Settings
 from condor_io_hook.condor.site import Site
-from condor_io_hook.node.monitor import Monitor
+from condor_io_hook.hook import Monitor
 from condor_io_hook.node.read.sampler import Sampler
 from tests.kernel.test_faults import thin_pool
 from tests.trees import EXECUTE, io_line

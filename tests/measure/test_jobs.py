@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from condor_io_hook.node.rates.averages import Averages
-from condor_io_hook.node.rates.job_counters import JobCounters
+from condor_io_hook.node.rates.ledger import Ledger
 from condor_io_hook.node.read import cgroups
+from condor_io_hook.node.read import parent as parent_reader
 from condor_io_hook.node.sample import Cgroup, Parent, Storage
 from tests.trees import PARENT, io_line, job_name
 
@@ -123,7 +124,8 @@ def test_nothing_inside_a_job_is_listed(tree, monkeypatch):
     tree.cgroup(f'{PARENT}/{job_name(1)}/{job_name(2)}/a"\n- b', io_line(reads=99))
     tree.snap()
     listed, real = [], cgroups.subdirectories
-    monkeypatch.setattr(cgroups, "subdirectories", lambda path: listed.append(path) or real(path))
+    for module in cgroups, parent_reader:
+        monkeypatch.setattr(module, "subdirectories", lambda p: listed.append(p) or real(p))
     assert tree.last()["ExecuteIOPS1"] == 0
     assert listed
     assert not [path for path in listed if job_name(1) in path]
@@ -138,7 +140,7 @@ def test_nothing_inside_a_job_is_listed(tree, monkeypatch):
 )
 def test_every_operation_counts_once_however_jobs_come_and_go(steps):
     storage = Storage("/e", counted=("8:0",), permanent=("8:0",))
-    counters, jobs, whole, counted = JobCounters(), {}, 0, 0
+    counters, jobs, whole, counted = Ledger(), {}, 0, 0
     for clock, (work, ended) in enumerate([({}, ()), *steps]):
         for slot, reads in work.items():
             inode, total = jobs.get(slot, (clock * 10 + slot, 0))

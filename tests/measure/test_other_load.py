@@ -6,7 +6,7 @@ from pytest import approx
 from condor_io_hook.condor.knobs import Settings
 from condor_io_hook.governor.plan import Planner
 from condor_io_hook.node.sample import Cgroup, Claim, Detail, Parent
-from tests.loads import Machine, readers, slot
+from tests.loads import WATCHING, Machine, readers, slot
 from tests.trees import PARENT, io_line
 
 UNIT = "system.slice/condor.service"
@@ -34,7 +34,7 @@ class DockerMachine(Machine):
 
 class TestDocker:
     def test_its_jobs_are_jobs_and_the_rest_of_their_parent_is_not(self):
-        values = DockerMachine().run(120, *readers(12, 280), outside=20)
+        values = DockerMachine(WATCHING).run(120, *readers(12, 280), outside=20)
         assert values["ExecuteIOPS15"] == approx(280, rel=0.001)
         assert (values["ExecuteJobCpus1"], values["ExecuteIOPressure1"]) == approx((12, 50))
         assert "most of all slot1_1 (job 2.0 of alice@node)" in values["ExecuteIOReason"]
@@ -63,7 +63,7 @@ class TestDocker:
 
     @pytest.mark.parametrize("in_container", [False, True])
     def test_a_job_that_was_too_short_is_light_only_if_its_parent_saw_it(self, in_container):
-        machine = Machine()
+        machine = Machine(WATCHING)
         machine.claims[slot(1)] = Claim("bob@node", "1.0", machine.now, in_container=in_container)
         machine.extra = {"transferring": ()}
         machine.run(10, {}, 0)

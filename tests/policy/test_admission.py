@@ -43,8 +43,9 @@ def test_a_flood_is_held_back_and_light_jobs_pass(disk, attributes):
     assert "Overloaded" not in pool.node.hook.states
 
 
-def test_with_the_defence_off_everything_starts_and_the_log_says_what_would_happen():
-    pool, log, lines = Pool([Hardware(TEST_NODE, 16)], Settings()), ChangeLog(), []
+def test_while_it_only_watches_everything_starts_and_the_log_says_what_would_happen():
+    settings = Settings(protect="watch", update_gap=None)
+    pool, log, lines = Pool([Hardware(TEST_NODE, 16)], settings), ChangeLog(), []
     pool.submit("alice", [HEAVY] * 40, **TAG)
     for _ in range(40):
         pool.run(10)

@@ -12,7 +12,7 @@ from tests.policy_node import Startd
 
 
 def total(machine):
-    return machine.monitor.directories["/e"].costs.total
+    return machine.monitor.directories["/e"].defences.costs.total
 
 
 def test_each_counter_is_within_a_tenth_of_the_truth():
@@ -35,7 +35,7 @@ def test_what_only_watches_is_an_estimate_and_counts_a_victim_once():
     assert cost.would_throttle_jobs == pytest.approx(12 * 3600, rel=0.05)
     assert 0 < cost.would_evict_cores < 3600
 
-    text = format_metrics(node.report, True, {"/e": cost}).decode()
+    text = format_metrics(node.report, True, {"/e": cost._asdict()}).decode()
     values = {
         (s.name, s.labels.get("mode")): s.value
         for family in text_string_to_metric_families(text)
@@ -48,7 +48,7 @@ def test_what_only_watches_is_an_estimate_and_counts_a_victim_once():
 
 @pytest.mark.parametrize("admit", [False, True])
 def test_the_refusal_names_whose_jobs_wait_and_only_while_they_do(admit):
-    machine = Machine(Settings(admit=admit))
+    machine = Machine(Settings(admit=admit, protect="watch"))
     assert machine.run(30, {}, 0)["ExecuteIORefusal"] == ""
     sentence = machine.run(300, *readers(12, 300))["ExecuteIORefusal"]
     start = "Tagged jobs and jobs of alice@node, by their latest ones here, wait until running jobs"

@@ -13,7 +13,7 @@ from condor_io_hook.condor.config import read_config, run_helper
 from condor_io_hook.condor.knobs import Settings, parse_settings
 from tests.loads import Machine, readers, slot
 from tests.policy_node import Startd, effective, job
-from tests.startd import evaluate
+from tests.startd import evaluate, untagged_ads
 
 TAGGED = job(UsingLotsOfDiskIOPS=True)
 ALL_ON = Settings(admit=True, evict=True, drain=True)
@@ -174,12 +174,13 @@ def separators(node):
 @pytest.mark.parametrize("defence", ["admit", "evict", "drain", "throttle", None])
 def test_every_ad_says_whether_to_update_the_collector(defence):
     """The untagged one alone reaches the partitionable slot."""
-    node, asked = Startd(Settings(**({defence: True} if defence else {}))), {}
+    node, asked = Startd(Settings(update_gap=None, **({defence: True} if defence else {}))), {}
     node.run(100, *readers(1, 100)[:1], 2)
     for _ in range(12):
         state = node.run(10, *readers(8, 300))["ExecuteIOState"]
-        assert len(separators(node)) == 1 + 8 + 1  # the node, its heaviest jobs, and all totals
-        update, *of_jobs = (line.rpartition(" ")[2] for line in separators(node))
+        ends = separators(node)[len(untagged_ads(node.output)) - 1 :]  # after any that only unsets
+        assert len(ends) == 1 + 8 + 1  # the node, its heaviest jobs, and all totals
+        update, *of_jobs = (line.rpartition(" ")[2] for line in ends)
         asked.setdefault(state, []).append(update)
         assert set(of_jobs) <= {update, "update:true" if defence else "update:false"}
     assert ("update:true" in asked["Overloaded"][:2]) == bool(defence)

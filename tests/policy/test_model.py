@@ -25,7 +25,7 @@ STARTD_PARTITIONABLE_SLOT_ATTRS = Counted
 
 
 def pool_of(cores=8, disk="spinning", site=None, nodes=1):
-    settings = None if site is None else Settings()
+    settings = None if site is None else Settings(update_gap=None)
     return Pool([Hardware(DISKS[disk], cores)] * nodes, settings, site=site)
 
 

@@ -11,7 +11,7 @@ from tests import PROJECT
 from tests.loads import Machine
 from tests.policy_node import job, knobs_for, policy_text
 from tests.servers import Server
-from tests.startd import evaluate
+from tests.startd import evaluate, untagged_ads
 
 ON_NFS = Storage("/data/in", filesystem="nfs4", nfs="0:51")
 HUNG = Storage("/cvmfs/sw", filesystem="fuse", fault="does not answer")
@@ -64,10 +64,10 @@ def test_a_new_hook_takes_back_a_stall_that_the_last_one_may_have_left():
     machine.run(10, {}, 0)
 
     def first_ad(**knobs):
-        text = AdWriter(Settings(**knobs), inherits_tags=True).format(machine.report)
-        return re.findall("^Shared.*", text, re.M)
+        text = AdWriter(Settings(**knobs), under_startd=True).format(machine.report)
+        return [re.findall("^SharedIOStalled.*", ad, re.M) for ad, _ in untagged_ads(text)]
 
-    assert (first_ad(drain=True), first_ad()) == (["SharedIOStalledPath = undefined"], [])
+    assert first_ad(drain=True) == first_ad() == [["SharedIOStalledPath = undefined"], []]
 
 
 @pytest.mark.parametrize(

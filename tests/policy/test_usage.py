@@ -23,11 +23,11 @@ def test_totals_are_exact_and_begin_anew_with_the_slots_next_job():
     machine = Machine()
     machine.run(10, {1: 5, 2: 0}, 3)
     machine.run(90, {1: 200, 2: 0}, 3)
-    heavy, idle = (machine.report.usage[slot(n)] for n in (1, 2))
-    assert (heavy[1:], idle[1:]) == (approx((100, 54.15, 18_050, 18_050 * 4096)), (100, 0, 0, 0))
+    heavy, idle = (tuple(row.get(machine.report.usage[slot(n)]) for row in TOTALS) for n in (1, 2))
+    assert (heavy, idle) == (approx((100, 54.15, 18_050, 18_050 * 4096)), (100, 0, 0, 0))
     machine.start(1)
     machine.run(10, {1: 1, 2: 0}, 3)
-    assert machine.report.usage[slot(1)].requests == 10
+    assert machine.report.usage[slot(1)].all_requests == 10
 
 
 def test_a_job_that_began_late_in_an_interval_is_measured_from_its_start():
@@ -35,7 +35,7 @@ def test_a_job_that_began_late_in_an_interval_is_measured_from_its_start():
     machine.advance(7, {}, 3)
     machine.advance(3, {1: 100}, 3)
     machine.observe()
-    assert machine.report.usage[slot(1)].seconds == approx(3, abs=0.5)
+    assert machine.report.usage[slot(1)].measured_s == approx(3, abs=0.5)
 
 
 @pytest.mark.parametrize("latency_ms", [0.1, 8, 40, 150])
@@ -75,9 +75,11 @@ def test_with_a_defence_each_light_job_gets_figures_soon_and_few_at_a_time():
     assert (sum(map(len, each)), any(each[-30:])) == (6 * 150, False)
 
 
-def test_without_a_defence_no_update_is_asked_for_and_the_table_fits_in_a_line():
+def test_without_a_defence_no_job_gets_an_update_of_its_own_and_the_table_fits_in_a_line():
     machine = Machine()
     machine.run(20, dict.fromkeys(range(2500), 0.01), 3)
-    text = AdWriter(machine.settings).format(machine.report)
+    writer = AdWriter(machine.settings)
+    writer.format(machine.report)
+    text = writer.format(machine.report)
     assert "update:true" not in text
     assert 0.9 * MOST_BYTES < max(map(len, text.splitlines())) < 64 << 10

@@ -8,7 +8,7 @@ from pytest import approx
 from condor_io_hook.condor.bindings import classad
 from condor_io_hook.node.publish.ads import AdWriter
 from tests.governed_node import GovernedNode, greedy
-from tests.loads import Machine, slot
+from tests.loads import WATCHING, Machine, slot
 from tests.startd import CronAds, evaluate
 from tests.trees import io_line
 
@@ -79,7 +79,7 @@ def test_history_has_the_peak_and_the_average_of_the_whole_run():
 def test_a_new_hook_retires_the_tags_of_the_one_before():
     node = Node()
     node.run(60, {1: 150}, 3)
-    node.writer = AdWriter(node.settings, inherits_tags=True)
+    node.writer = AdWriter(node.settings, under_startd=True)
     node.monitor = type(node.monitor)()
     node.run(20, {1: 0}, 3)
     assert "JobIOPS1" not in node.slot_ad(1)
@@ -95,7 +95,7 @@ def test_in_copied_trees_falling_counters_are_a_new_job(tree):
 
 
 def test_a_job_from_before_the_clock_was_set_back_is_still_measured():
-    machine = Machine()
+    machine = Machine(WATCHING)
     machine.start(1)
     machine.claims[slot(1)] = claim = machine.claims[slot(1)]._replace(started=machine.now + 3600)
     for seconds in 60, 7200:  # also once the clock has passed its start again
@@ -105,7 +105,7 @@ def test_a_job_from_before_the_clock_was_set_back_is_still_measured():
 
 def test_on_a_large_node_jobs_take_turns_but_news_goes_at_once():
     node, printed = Node(), []
-    node.writer = AdWriter(node.settings, sparing=True)
+    node.writer = AdWriter(node.settings, under_startd=True)
     load = {**dict.fromkeys(range(256), 0), **dict.fromkeys(range(7), 100)}
     node.run(30, load, 1)
     node.cron.take = lambda text: printed.append(re.findall(r"^- (job\d)", text, re.M))
@@ -134,7 +134,7 @@ def test_every_throttled_job_gets_its_time_and_the_slots_next_job_does_not():
 
 def test_a_large_node_at_rest_prints_one_ad_a_sample_and_all_again_under_load():
     node, printed = Node(), []
-    node.writer = AdWriter(node.settings, sparing=True)
+    node.writer = AdWriter(node.settings, under_startd=True)
     load = {**dict.fromkeys(range(256), 0), **dict.fromkeys(range(8), 100)}
     node.run(200, load, 0.1)
     node.cron.take = lambda text: printed.append(re.findall(r"^- (\w*) ?update", text, re.M))
@@ -149,7 +149,7 @@ def test_a_large_node_at_rest_prints_one_ad_a_sample_and_all_again_under_load():
 
 def resting_node():
     node = Node()
-    node.writer, node.printed = AdWriter(node.settings, inherits_tags=True, sparing=True), []
+    node.writer, node.printed = AdWriter(node.settings, under_startd=True), []
     take = node.cron.take
     node.cron.take = lambda text: (take(text), node.printed.append(text))
     node.run(200, {**dict.fromkeys(range(1, 257), 0), **dict.fromkeys(range(1, 9), 100)}, 0.1)

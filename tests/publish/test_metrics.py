@@ -16,11 +16,10 @@ from pytest import approx
 
 from condor_io_hook.admin.metrics.families import format_metrics
 from condor_io_hook.defences.costs import Cost
+from condor_io_hook.hook import Monitor, StateFile
 from condor_io_hook.node.live import LiveNode
-from condor_io_hook.node.monitor import Monitor
 from condor_io_hook.node.report import Lack, Shortcoming
 from condor_io_hook.node.sample import Layer
-from condor_io_hook.node.store.state import StateFile
 from tests import PROJECT
 from tests.loads import Machine, readers
 from tests.stack_node import IO, StackNode
@@ -53,11 +52,11 @@ def series(*arguments):
 
 
 def test_a_named_startd_adds_its_label_to_every_series_and_changes_nothing_else(flood):
-    plain = series(flood, True, {"/e": Cost()})
+    plain = series(flood, True, {"/e": Cost()._asdict()})
     assert ("condor_io_hook_up", {}, 1) in plain
     assert ("condor_io_overloaded_seconds_total", {"directory": "/e"}, 0) in plain
     assert not any("startd" in labels for _, labels, _ in plain)
-    assert series(flood, True, {"/e": Cost()}, 'a"b') == [
+    assert series(flood, True, {"/e": Cost()._asdict()}, 'a"b') == [
         (name, {**labels, "startd": 'a"b'}, value) for name, labels, value in plain
     ]
 
@@ -79,10 +78,11 @@ def test_the_slowest_disk_has_the_series_that_the_rules_for_peers_read():
 
 
 @pytest.mark.parametrize("lack", Lack)
-def test_every_lack_is_a_problem_but_that_of_pressure_figures(flood, lack):
+def test_every_lack_is_a_problem_but_that_of_extra_figures(flood, lack):
+    extra = Lack.PRESSURE, Lack.JOBS_PRESSURE, Lack.CAPACITY
     found = flood.directories[0]._replace(problems=[Shortcoming(Lack.PRESSURE), Shortcoming(lack)])
     values = {name: value for name, _, value in series(flood._replace(directories=[found]), True)}
-    assert values["condor_io_problem"] == (lack not in (Lack.PRESSURE, Lack.JOBS_PRESSURE))
+    assert values["condor_io_problem"] == (lack not in extra)
     assert "psi=1" in found.values["ExecuteIOProblem"]
 
 
@@ -97,7 +97,7 @@ def test_a_hook_that_saves_during_our_sample_is_still_up(condor_config, tmp_path
 
     monkeypatch.setattr(pwd, "getpwnam", lambda name: pwd.getpwuid(os.getuid()))
     monkeypatch.setattr(signal, "pthread_sigmask", lambda *_: None)
-    monkeypatch.setattr(LiveNode, "state_file", lambda *_: state)
+    monkeypatch.setattr(LiveNode, "state_place", lambda *_: (str(tmp_path), ""))
     monkeypatch.setattr(LiveNode, "sample", overtaken)
     assert "condor_io_hook_up 1" in cli("metrics")[1]
 
@@ -109,7 +109,7 @@ def program(name):
 def test_promtool_accepts_them(flood):
     command = [program("promtool"), "check", "metrics"]
     done = subprocess.run(
-        command, input=format_metrics(flood, True, {"/e": Cost()}), capture_output=True
+        command, input=format_metrics(flood, True, {"/e": Cost()._asdict()}), capture_output=True
     )
     assert (done.returncode, done.stdout + done.stderr) == (0, b"")
 

@@ -9,10 +9,11 @@ import pytest
 
 from condor_io_hook.common import codec
 from condor_io_hook.condor.knobs import Settings
-from condor_io_hook.governor.files import UndoFile, read_status
-from condor_io_hook.node.monitor import Monitor
+from condor_io_hook.governor.files import UndoFile
+from condor_io_hook.hook import Monitor, StateFile
+from condor_io_hook.node.read.governed import read_status
 from condor_io_hook.node.store.recording import Recording
-from condor_io_hook.node.store.state import FORMAT, StateFile
+from condor_io_hook.node.store.state import FORMAT
 from tests.loads import Machine
 from tests.store.test_recordings import recorded
 from tests.trees import cli
@@ -45,7 +46,7 @@ def test_what_was_saved_equals_what_is_loaded(tmp_path):
 @pytest.fixture
 def fails_later(monkeypatch):
     """A monitor that did not begin empty fails after the 125th second."""
-    step = Monitor.step
+    step = Monitor._step
 
     def failing(self, sample, settings):
         self.tainted = getattr(self, "tainted", bool(self.last))
@@ -53,7 +54,7 @@ def fails_later(monkeypatch):
             raise ZeroDivisionError
         return step(self, sample, settings)
 
-    monkeypatch.setattr(Monitor, "step", failing)
+    monkeypatch.setattr(Monitor, "_step", failing)
 
 
 @pytest.mark.parametrize("opening", ["load", "peek"])
@@ -87,7 +88,7 @@ def with_state(path, state):
 
 def test_deep_state_in_a_recording_costs_no_sample(tmp_path):
     recording = Recording(str(with_state(tmp_path / "a.rec", DEEP)))
-    assert [recording.known_before() for _ in recording.samples()] == [None] * 7
+    assert [recording.known_before(Monitor) for _ in recording.samples()] == [None] * 7
 
 
 def test_state_in_a_recording_that_fails_later_is_forgotten(tmp_path, fails_later):

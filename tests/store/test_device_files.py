@@ -10,13 +10,14 @@ import pytest
 from condor_io_hook.admin.doctor.fixes import for_the_hook
 from condor_io_hook.common import carrier
 from condor_io_hook.common import stored_file as device_file
-from condor_io_hook.common.stored_file import LEARNED, MEASURED, MOST_ABSENT, Errand
+from condor_io_hook.common.stored_file import MOST_ABSENT, Errand
 from condor_io_hook.governor import loop as govern
 from condor_io_hook.node import live
 from condor_io_hook.node.read.sampler import Sampler
 from condor_io_hook.node.sample import Best, Known, Layer, Measured, Storage
 from condor_io_hook.node.store import learned, measured
-from condor_io_hook.node.store.learned import LearnedFile
+from condor_io_hook.node.store.learned import LEARNED, LearnedFile
+from condor_io_hook.node.store.measured import MEASURED
 from tests import DATA
 from tests.waiting import without_hanging
 

@@ -11,10 +11,10 @@ import pytest
 
 from condor_io_hook.common.span import moment, span_of
 from condor_io_hook.condor.knobs import Settings, parse_settings
+from condor_io_hook.hook import StateFile
 from condor_io_hook.node.loop import Hook
 from condor_io_hook.node.store.flight_recorder import FlightRecorder
 from condor_io_hook.node.store.segments import listed
-from condor_io_hook.node.store.state import StateFile
 from tests.loads import Machine, readers
 from tests.node.vm import wait_for
 from tests.trees import cli
@@ -77,7 +77,7 @@ def test_a_span_reads_as_the_hook_saw_it_with_the_knobs_of_its_time(flight):
         said = one.said[ad["ExecuteIOUpdateTime"]]
         for name in "ExecuteIOPS15", "ExecuteIOSlowdown1":
             assert ad[name] == pytest.approx(said[name])
-        assert ad["ExecuteIOEnforcing"] == list(said["ExecuteIOEnforcing"])
+        assert ad.get("ExecuteIOEnforcing", []) == list(said.get("ExecuteIOEnforcing", ()))
     assert ads[0]["ExecuteIOState"] == "Overloaded"
 
     status, out, _ = cli("report", "--json", "--since", iso(now - 1800), "--output", one.home / "p")

@@ -10,12 +10,12 @@ from condor_io_hook.common import accounts
 from condor_io_hook.common.atomic import check_output, replace_file
 from condor_io_hook.common.errors import BadInput
 from condor_io_hook.governor import files as governor_files
-from condor_io_hook.node.monitor import Monitor
+from condor_io_hook.hook import Monitor, StateFile
+from condor_io_hook.node.read import governed
 from condor_io_hook.node.sample import Governed
 from condor_io_hook.node.store import flight_recorder
 from condor_io_hook.node.store.pause import PauseFile
 from condor_io_hook.node.store.segments import SegmentWriter
-from condor_io_hook.node.store.state import StateFile
 from tests.governed_node import GovernedNode, greedy
 from tests.loads import Machine
 from tests.trees import cli
@@ -53,7 +53,7 @@ def test_an_output_replaces_no_device():
 
 def test_a_dead_governors_last_word_is_not_believed(tmp_path):
     governor_files.write_status(path := str(tmp_path / "status"), Governed(100, (), ("/e",), ""))
-    assert [bool(governor_files.read_status(path, clock)) for clock in (160, 161)] == [True, False]
+    assert [bool(governed.read_status(path, clock)) for clock in (160, 161)] == [True, False]
 
 
 class TestPause:

@@ -92,8 +92,8 @@ def joined(tmp_path):
 
 def test_each_part_is_replayed_with_its_own_knobs(joined):
     out = cli("replay", "--json", joined)[1]
-    enforcing = [json.loads(line)["ExecuteIOEnforcing"] for line in out.splitlines()]
-    assert enforcing == [[]] * 29 + [["admit"]] * 30
+    enforcing = [json.loads(line).get("ExecuteIOEnforcing") for line in out.splitlines()]
+    assert enforcing == [None] * 29 + [["admit"]] * 30
     ads = cli("replay", joined)[1]
     assert ads.count("ExecuteIOPSRead15 =") == 30
     command = [sys.executable, "-m", "condor_io_hook", "replay", "-"]

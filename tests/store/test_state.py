@@ -1,5 +1,7 @@
 """The hook's memory between restarts."""
 
+import dataclasses
+import json
 import os
 import re
 import shutil
@@ -9,16 +11,22 @@ from pathlib import Path
 
 import pytest
 
+from condor_io_hook.access_point.learner.kinds import Kind
+from condor_io_hook.common import codec
 from condor_io_hook.condor.knobs import Settings
 from condor_io_hook.condor.site import Site
+from condor_io_hook.defences.step import Protection
+from condor_io_hook.governor.writer import Entry
+from condor_io_hook.hook import Monitor, StateFile
 from condor_io_hook.node.loop import Hook
-from condor_io_hook.node.monitor import Monitor
 from condor_io_hook.node.publish.ads import literal
 from condor_io_hook.node.read.sampler import Sampler
-from condor_io_hook.node.store import layouts
+from condor_io_hook.node.sample import Measured
+from condor_io_hook.node.shared import SharedStorage
 from condor_io_hook.node.store.recording import Recording
-from condor_io_hook.node.store.state import FORMAT, StateFile
+from condor_io_hook.node.store.state import FORMAT
 from tests import DATA
+from tests.loads import WATCHING
 from tests.trees import EXECUTE, io_line
 
 
@@ -101,13 +109,13 @@ def test_state_of_each_format_opens_whole(tmp_path, version):
     shutil.copy(DATA / f"state-format-{version}", state.path)
     restarted, compared = state.load(), 0
     for sample in Recording(str(DATA / "speed-1.rec")).samples():
-        expected = steady.step(sample, Settings())
+        expected = steady.step(sample, WATCHING)
         if abs(sample.clock - restarted.last.clock) < 0.01:
             lend_newer_series(steady, restarted)
             if version == 2:
                 take_stored_width(steady, restarted)
         elif sample.clock > restarted.last.clock:
-            report, compared = restarted.step(sample, Settings()), compared + 1
+            report, compared = restarted.step(sample, WATCHING), compared + 1
             assert figures(report, version) == figures(expected, version)
             for name in "ExecuteIOSlowdown1", "ExecuteDeviceBestLatency":
                 ours, steadys = (each.directories[0].values[name] for each in (report, expected))
@@ -141,6 +149,7 @@ def figures(report, version):
     Formats 1 and 2 had no record of the disk's best, and no part of the day that was overloaded.
     They counted heavy jobs, and did not know their loads. Format 2 had the mean age at which a
     user's jobs turn heavy, not the greatest, so a job's trial can end a sample sooner.
+    Formats before 4 had no past of ExecuteIOLoad, or of a job's spells.
     """
     learned = "ExecuteIO(Slowdown|OverloadedPercent)|ExecuteDeviceBestLatency"
     newer = {
@@ -152,18 +161,33 @@ def figures(report, version):
         (at, name): literal(value)
         for at, part in enumerate(parts)
         for name, value in part.values.items()
-        if version not in newer or not re.match(newer[version], name)
+        if not (version in newer and re.match(newer[version], name))
+        and not (version < 4 and re.match("ExecuteIOLoad|JobIO(Heavy|Culprit)Seconds", name))
     }
 
 
-def test_every_field_is_stored_or_worked_out_anew_at_each_step():
-    stored = {**layouts.LISTS, **layouts.OBJECTS}
-    left_out = {
-        f"{kind.__name__}.{name}"
-        for kind, names in stored.items()
-        for name in typing.get_type_hints(kind).keys() - names.split()
+def stored_layouts(kind, found):
+    """Return the stored fields of this class and of all that it holds."""
+    for part in typing.get_args(kind):
+        stored_layouts(part, found)
+    if (dataclasses.is_dataclass(kind) or hasattr(kind, "_fields")) and kind not in found:
+        found[kind] = fields = codec.fields_of(kind)
+        for hint in fields.values():
+            stored_layouts(hint, found)
+    return found
+
+
+def test_stored_fields_are_only_ever_added_at_the_end():
+    """Any other change needs a new format. REFRESH=1 adds the new fields to the list."""
+    kinds = tuple[Monitor, Protection, SharedStorage, Kind, Entry, Measured]
+    now = {
+        f"{kind.__module__.rpartition('.')[2]}.{kind.__name__}": list(fields)
+        for kind, fields in stored_layouts(kinds, {}).items()
     }
-    totals = "running_iops", "jobs_iops", "disks_iops", "disks_busy", "heaviest"
-    assert left_out == {"DiskLoad.latest", "Verdict.judged", "Verdict.deciding"} | {
-        f"JobLoads.{name}" for name in totals
-    }
+    path = DATA / f"layouts-{FORMAT}.json"
+    known = json.loads(path.read_text()) if path.exists() else {}
+    assert {name: now[name][: len(fields)] for name, fields in known.items()} == known
+    if os.environ.get("REFRESH"):
+        lines = (f" {json.dumps(name)}: {json.dumps(fields)}" for name, fields in now.items())
+        path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    assert json.loads(path.read_text()) == now

@@ -16,10 +16,11 @@ from condor_io_hook.admin.measure.course import Result
 from condor_io_hook.admin.measure.device import CannotKnow, Device, open_device
 from condor_io_hook.common import carrier
 from condor_io_hook.common import stored_file as device_file
-from condor_io_hook.common.stored_file import LEARNED, MEASURED
 from condor_io_hook.node.read.blocks import MORE_REQUESTS
 from condor_io_hook.node.sample import Best, Disk, Known, Layer, Measured, Storage
 from condor_io_hook.node.store import learned, measured
+from condor_io_hook.node.store.learned import LEARNED
+from condor_io_hook.node.store.measured import MEASURED
 from tests.cli.test_guards import Root
 from tests.trees import cli
 from tests.waiting import without_hanging

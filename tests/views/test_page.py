@@ -10,7 +10,7 @@ from pytest import approx
 from benchmarks.long_runs import record_a_node
 from condor_io_hook.admin.report import course, timeline
 from tests import DATA
-from tests.loads import Machine
+from tests.loads import WATCHING, Machine
 from tests.trees import cli
 
 RECORDING = DATA / "speed-1.rec"
@@ -67,7 +67,7 @@ def test_a_timeline_stays_small_and_loses_no_work(monkeypatch):
     monkeypatch.setattr(course, "MOST_BUCKETS", 8)
     monkeypatch.setattr(course, "MOST_USERS", 3)
     monkeypatch.setattr(timeline, "MOST_USERS", 3)
-    machine, line = Machine(), timeline.Timeline()
+    machine, line = Machine(WATCHING), timeline.Timeline()
     for step in range(100):
         machine.start(1, f"user{step}")
         machine.run(10, {1: 1000 if step == 90 else 10}, 0.1, size=0)
@@ -81,7 +81,7 @@ def test_a_timeline_stays_small_and_loses_no_work(monkeypatch):
 def test_a_steady_user_who_comes_late_is_named_among_too_many(monkeypatch):
     monkeypatch.setattr(course, "MOST_USERS", 3)
     monkeypatch.setattr(timeline, "MOST_USERS", 3)
-    machine, line = Machine(), timeline.Timeline()
+    machine, line = Machine(WATCHING), timeline.Timeline()
     machine.start(2, "steady")
     for step in range(60):
         machine.start(1, f"user{step}")

@@ -162,7 +162,7 @@ def test_execute_on_nfs_has_its_mounts_load_and_its_servers_latency(tree):
     load(ours)
     other.call("READ", 2000, ms=2)
     snap(tree, ours, other)
-    ad = tree.ads()[-1]
+    ad = tree.ads("--set", "IO_HOOK_PROTECT=watch")[-1]
     names = "ExecuteIOPS1", "ExecuteIOPSRead1", "ExecuteDeviceIOPS1", "ExecuteDeviceLatency1"
     assert [ad[name] for name in names] == pytest.approx([200, 100, 400, 3])
     assert (ad["ExecuteIOSource"], ad["ExecuteIOState"]) == ("nfs", "Busy")

@@ -11,13 +11,14 @@ from condor_io_hook.access_point.job import expectation as job_expectation
 from condor_io_hook.condor import ad_text
 from condor_io_hook.condor.ad_text import AdText
 from condor_io_hook.condor.matcher import Jobs, Matcher
+from condor_io_hook.defences import attributes as of_defences
 from condor_io_hook.node.health.states import STALLED
 from condor_io_hook.node.publish import attributes as rows
 from condor_io_hook.node.publish.freshness import LARGEST, TIMES, hook_at
 from condor_io_hook.node.publish.shared_attributes import STALLED_PATH
 
 SLOTS = "DynamicSlot =!= true"
-_REASONS = rows.REFUSAL.name.lower(), "executeiosum"
+_REASONS = of_defences.REFUSAL.name.lower(), "executeiosum"
 
 
 class Answer(enum.Enum):
@@ -44,10 +45,10 @@ _IS_TAGGED = "(TARGET.UsingLotsOfDiskIOPS == true) =?= true"
 # The first that is true of a slot which refuses the job is the cause, as in the policy file.
 _CAUSES = {
     Answer.STARTING: "MY.IOHookAwaitsFirstAd",
-    Answer.STALLED: f'member("drain", {rows.ENFORCING.name}) && '
+    Answer.STALLED: f'member("drain", {of_defences.ENFORCING.name}) && '
     f'({rows.STATE.name} =?= "{STALLED}" || isString(MY.{STALLED_PATH.name}))',
-    Answer.EVICTED: f'member("evict", {rows.ENFORCING.name}) && '
-    f"member(TARGET.User, {rows.EVICTED_USERS.name})",
+    Answer.EVICTED: f'member("evict", {of_defences.ENFORCING.name}) && '
+    f"member(TARGET.User, {of_defences.EVICTED_USERS.name})",
     Answer.STATED: 'IOHookKind == "s"',
     Answer.MIXED: f'member(strcat({_IS_TAGGED} ? "+" : "", TARGET.User), ExecuteIOMixedUsers)',
     Answer.TAGGED: _IS_TAGGED,
@@ -138,8 +139,8 @@ def match_all(
 
 
 def _example(job: Any, slot: AdText, answer: Answer) -> list[Refusal]:
-    ad = ad_text.parse(ad_text.join(slot, ("name", rows.REFUSAL.name.lower())))
-    sentence = value(ad, rows.REFUSAL.name, str)
+    ad = ad_text.parse(ad_text.join(slot, ("name", of_defences.REFUSAL.name.lower())))
+    sentence = value(ad, of_defences.REFUSAL.name, str)
     name, by_the_sum = str(value(ad, "Name", str)), answer not in (Answer.STALLED, Answer.EVICTED)
     expected = job_expectation.expectation(job, slot) if by_the_sum else None
     if expected and not sentence:  # the startd has counted jobs that the hook has yet to see

@@ -16,8 +16,9 @@ from condor_io_hook.access_point.workloads import tables as workloads
 from condor_io_hook.access_point.workloads.totals import ATTRIBUTES, Totals
 from condor_io_hook.common.errors import BadInput
 from condor_io_hook.common.progress import progress_bar
-from condor_io_hook.common.span import Span, local, span_of
+from condor_io_hook.common.span import Span, span_of
 from condor_io_hook.common.streams import reader_may_leave, say
+from condor_io_hook.common.text import local
 from condor_io_hook.condor.config import Config
 from condor_io_hook.condor.schedd import Schedd
 

@@ -8,9 +8,9 @@ import sys
 from typing import Any
 
 from condor_io_hook.access_point.workloads.totals import Total, Totals
-from condor_io_hook.common.span import Span, local
+from condor_io_hook.common.span import Span
 from condor_io_hook.common.terminal import console, plain, table
-from condor_io_hook.common.text import printable, short
+from condor_io_hook.common.text import local, printable, short
 
 Row = dict[str, Any]  # as in the JSON
 TABLE_ROWS = 20

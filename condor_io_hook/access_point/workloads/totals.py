@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from condor_io_hook.access_point.learner import ads, programs
 from condor_io_hook.access_point.learner.ads import Ad, number
-from condor_io_hook.node.rates.disks import weighted_iops
+from condor_io_hook.node.counts import weighted_iops
 
 ATTRIBUTES = (
     *ads.OF_A_KIND, "JobIOMeasuredUsage", "JobIORequestsUsage", "JobIOBytesUsage",

@@ -22,6 +22,7 @@ from condor_io_hook.admin.doctor import (
     shared,
 )
 from condor_io_hook.admin.doctor.finding import PROBLEM, Finding
+from condor_io_hook.admin.hooks_state import hooks_monitor
 from condor_io_hook.admin.install.config_files import from_package, role_files
 from condor_io_hook.admin.outsiders import Outsiders
 from condor_io_hook.common.beats import beats, hold_stop_signals
@@ -29,8 +30,8 @@ from condor_io_hook.common.errors import Problem
 from condor_io_hook.common.streams import say
 from condor_io_hook.common.text import printable
 from condor_io_hook.condor.startd import ask_startd
+from condor_io_hook.hook import Monitor
 from condor_io_hook.node.live import LiveNode
-from condor_io_hook.node.monitor import Monitor
 
 MEASURE_S = 2.0
 
@@ -57,7 +58,7 @@ def _execution_point(node: LiveNode) -> Iterator[Finding]:
         report = now.step(sample, node.settings)
     heaviest = outsiders.heaviest(node.cgroups_of_jobs(sample), 20)
     # The hook's longer view is the better one for the disk; this moment's for the CPU.
-    hooks = node.hooks_monitor(sample)
+    hooks = hooks_monitor(node, sample)
     has_state = hooks.last is not None
     hooks_sample = hooks.last
     longer = hooks.step(sample, node.settings) if has_state else report
@@ -87,6 +88,7 @@ def _execution_point(node: LiveNode) -> Iterator[Finding]:
     else:
         yield from hook.configuration(node.config, from_package())
         yield from [absent] if absent else hook.publishing(node.config, slots, has_state)
+        yield from hook.updates(node.config, node.settings)
         yield from policy.misread(node.config, node.settings)
         if snapshot and not sample.paused_until:
             yield from policy.slots(node.config, node.settings, snapshot, from_package())

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from condor_io_hook.admin.doctor import fixes
 from condor_io_hook.admin.doctor.finding import NOTE, OK, PROBLEM, Finding
 from condor_io_hook.condor.knobs import Settings
-from condor_io_hook.node.publish.limits import describe
+from condor_io_hook.defences.limits import describe
 from condor_io_hook.node.sample import Governed
 
 _KNOBS = {

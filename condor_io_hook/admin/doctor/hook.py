@@ -14,7 +14,7 @@ from condor_io_hook.admin.doctor.finding import NOTE, OK, PROBLEM, Finding
 from condor_io_hook.admin.doctor.origins import eraser, origin
 from condor_io_hook.common.errors import Problem
 from condor_io_hook.condor.config import PACKAGES_DIRECTORY, Config
-from condor_io_hook.condor.knobs import complaints
+from condor_io_hook.condor.knobs import Settings, complaints
 from condor_io_hook.condor.startd import NotAllowed
 from condor_io_hook.node.publish import attributes as rows
 
@@ -58,6 +58,23 @@ def configuration(config: Config, packaged: bool) -> Iterator[Finding]:
     for name in config.differing:
         text = f"the startd has {name} = {knobs.get(name) or '(nothing)'}, and the files differ"
         yield Finding(NOTE, "config", text, _renew(name))
+
+
+def updates(config: Config, settings: Settings) -> Iterator[Finding]:
+    """Our policy file knows which releases of HTCondor ignore a hook's request for an update."""
+    usual = config.knobs.get("UPDATE_INTERVAL", "")
+    usual_s, gap_s = int(usual) if usual.isdigit() else 300, settings.update_gap
+    is_ignored = config.knobs.get("IOHOOKUPDATESLATE", "").lower() == "true"
+    if is_ignored and gap_s and usual_s > gap_s:
+        text = (
+            "this release of HTCondor ignores the hook's requests to update the collector, so the "
+            f"negotiator and condor_status see figures that are up to {usual_s} s old"
+        )
+        fix = (
+            f"set UPDATE_INTERVAL = {gap_s:.0f} on this node and run condor_reconfig, or upgrade "
+            "HTCondor to 24.0.21, 24.12.21, 25.0.11 or 25.11"
+        )
+        yield Finding(NOTE, "collector", text, fix)
 
 
 def _renew(knob: str) -> str:

@@ -58,6 +58,17 @@ def device(directory: DirectoryReport) -> Iterator[Finding]:
             fix = "check that the directory or volume group exists, and that condor may enter it"
         has_figures = storage.stack or storage.per_job or storage.nfs
         yield Finding(NOTE if has_figures else PROBLEM, "device", storage.problem, fix)
+    for disk in directory.interval.uncounting:
+        text = f"{disk} keeps no counts, so its load and its state are unknown"
+        fix = (
+            f"echo 1 > /sys/block/{disk}/queue/iostats, and remove the udev rule that sets it to 0"
+        )
+        yield Finding(PROBLEM, "device", text, fix)
+    if directory.interval.misses_ended_jobs:
+        text = "this kernel loses the counts of ended jobs, so the load of short ones is unknown"
+        yield Finding(
+            PROBLEM, "accounting", text, "update the kernel: Linux has the fix from 6.9.4 on"
+        )
     if storage.stack or storage.fault or storage.nfs:
         level = PROBLEM if state in _STATE_FIXES else OK
         yield Finding(level, "state", f"{state}: {reason(directory)}", _state_fix(directory))
@@ -80,7 +91,10 @@ def cgroups(sample: Sample, site: Site, version: int, job_starts: list[int]) -> 
         fix = "boot with systemd.unified_cgroup_hierarchy=1 to get figures for each job"
         yield Finding(NOTE, "cgroups", sample.no_job_io, fix)
     elif sample.no_job_io:
-        fix = "give the startd's systemd unit Delegate=true, and boot without cgroup_disable=io"
+        fix = (
+            "start HTCondor as root with /sys/fs/cgroup writable, give its systemd unit "
+            "Delegate=true, and boot without cgroup_disable=io"
+        )
         yield Finding(PROBLEM, "accounting", sample.no_job_io, fix)
     elif jobs_running > 0 and not found:
         text = f"{jobs_running} jobs run, but none has a cgroup in {' or '.join(sample.parents)}"

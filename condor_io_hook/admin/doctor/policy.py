@@ -19,8 +19,9 @@ _EVICTING = dict.fromkeys(
     "IOHookEvicts",
 )
 _HOLDING = {"WANT_HOLD": "IOHookHolds"}
+_LISTED = ("IOHookFresh", "JobIOBytesUsage")  # one from each of our files
 _IDENTITY = ("MyType", "Name", "SlotTypeID", "DynamicSlot")
-ATTRIBUTES = (*_IDENTITY, "IOHookRefuses", *_STARTING, *_EVICTING, *_HOLDING)
+ATTRIBUTES = (*_IDENTITY, *_LISTED, *_STARTING, *_EVICTING, *_HOLDING)
 
 
 def pause(until: int | None) -> Iterator[Finding]:
@@ -53,7 +54,7 @@ def slots(
         if ad.get("mytype") != "Slot.Config" or ad.get("dynamicslot"):
             continue
         name = ad["name"].partition("@")[0]
-        if "iohookrefuses" not in ad:
+        if any(attribute.lower() not in ad for attribute in _LISTED):
             erased.setdefault("STARTD_ATTRS", []).append(name)
         by_type = f"SLOT_TYPE_{ad.get('slottypeid')}_START"
         start = by_type if by_type in config.knobs else "START"
@@ -75,9 +76,10 @@ def slots(
         where = ", ".join(names[:3]) + (" and others" if names[3:] else "")
         text = f"{knob} of {where} lacks our part: {origin(config, knob)} erases it"
         fix = f"move that before 99-io-hook-policy.conf, or keep $({knob}) in it; then reconfig"
-        yield Finding(level, "policy", text, fix)
+        # Without our attributes the jobs' totals are lost, whatever defences are on.
+        yield Finding(PROBLEM if knob == "STARTD_ATTRS" else level, "policy", text, fix)
     if not erased:
-        doing = (
-            f"enforces {', '.join(settings.enforcing)}" if settings.enforcing else "only watches"
-        )
+        doing = "only watches" if settings.decides else "no defence is on"
+        if settings.enforcing:
+            doing = f"enforces {', '.join(settings.enforcing)}"
         yield Finding(OK, "policy", f"every slot has our policy, and {doing}")

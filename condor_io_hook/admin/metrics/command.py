@@ -3,20 +3,36 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import itertools
 
+from condor_io_hook.admin.hooks_state import hooks_monitor
+from condor_io_hook.common import codec
 from condor_io_hook.common.atomic import check_output, write_output
 from condor_io_hook.common.beats import FIRST_INTERVAL_S, beats, hold_stop_signals
 from condor_io_hook.common.errors import needing_extra
-from condor_io_hook.defences.costs import Cost
+from condor_io_hook.common.streams import emit
+from condor_io_hook.condor.knobs import Settings
+from condor_io_hook.hook import Monitor
 from condor_io_hook.node.live import LiveNode
-from condor_io_hook.node.loop import emit
-from condor_io_hook.node.monitor import Monitor
+from condor_io_hook.node.monitor import Directory
 from condor_io_hook.node.publish.json_lines import format_json
 from condor_io_hook.node.report import Report
 
+Totals = dict[str, float]  # seconds, by the fields of a Cost
 
-def _measure(node: LiveNode) -> tuple[Report, dict[str, Cost] | None]:
+
+def _totals(known: Directory, settings: Settings) -> Totals:
+    totals = {}
+    if settings.decides and known.defences:
+        from condor_io_hook.defences.step import Protection
+
+        with contextlib.suppress(ValueError):  # the step sets damaged state aside
+            totals = codec.revived(Protection, known.defences).costs.total._asdict()
+    return {**totals, "overloaded": known.overloaded_s}
+
+
+def _measure(node: LiveNode) -> tuple[Report, dict[str, Totals] | None]:
     """Go on from the running hook's averages, or else measure for a moment.
 
     Look twice: state that the hook saves while we take a sample is too new for that sample.
@@ -25,9 +41,11 @@ def _measure(node: LiveNode) -> tuple[Report, dict[str, Cost] | None]:
     own = Monitor()
     for _ in itertools.islice(beats(FIRST_INTERVAL_S), 2):
         sample = node.sample(())
-        hooks = node.hooks_monitor(sample)
+        hooks = hooks_monitor(node, sample)
         if hooks.last:
-            costs = {name: known.costs.total for name, known in hooks.directories.items()}
+            costs = {
+                name: _totals(known, node.settings) for name, known in hooks.directories.items()
+            }
             return hooks.step(sample, node.settings), costs
         report = own.step(sample, node.settings)
     return report, None

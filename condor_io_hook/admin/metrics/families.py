@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import Metric
 
 from condor_io_hook.common.text import printable
-from condor_io_hook.defences.costs import Cost
+from condor_io_hook.node.attribute import Attribute
 from condor_io_hook.node.health.states import OVERLOADED, STATES
 from condor_io_hook.node.publish.attributes import (
     DEVICES,
@@ -21,7 +21,6 @@ from condor_io_hook.node.publish.attributes import (
     STACK,
     STATE,
     VERSION,
-    Attribute,
 )
 from condor_io_hook.node.publish.shared_attributes import EACH, SHARED
 from condor_io_hook.node.rates.averages import WINDOWS
@@ -70,17 +69,19 @@ class _Families:
         ending = "_total" if kind == "counter" else ""
         for labels, value in series:
             family.add_sample(name + ending, {**self._labels, **labels}, float(value))
-        self._families.append(family)
+        if family.samples:
+            self._families.append(family)
 
     def collect(self) -> list[Metric]:
         return self._families
 
 
-def _counted(fields: list[str], costs: dict[str, Cost]) -> _Series:
+def _counted(fields: list[str], costs: dict[str, dict[str, float]]) -> _Series:
     for directory, cost in {printable(name): cost for name, cost in costs.items()}.items():
         for mode, field in zip(("enforced", "watched"), fields):
             labels = {"mode": mode} if len(fields) > 1 else {}
-            yield {"directory": directory, **labels}, getattr(cost, field)
+            if field in cost:
+                yield {"directory": directory, **labels}, cost[field]
 
 
 def _measured(row: Attribute, reports: Iterable[tuple[dict[str, str], object]]) -> _Series:
@@ -107,6 +108,15 @@ def _slowest_disks(directories: dict[str, DirectoryReport]) -> _Series:
             labels = {"device": device, "model": MODEL.get(found), "stack": STACK.get(found)}
             texts = {label: printable(text or "") for label, text in labels.items()}
             yield {"directory": directory, **texts}, 1
+
+
+def _add_rows(
+    families: _Families, rows: tuple[Attribute, ...], sources: Mapping[str, object]
+) -> None:
+    """`sources` are what the rows read, by directory."""
+    for row in (row for row in rows if row.type in ("real", "integer", "boolean")):
+        labelled = (({"directory": name}, found) for name, found in sources.items())
+        families.add(metric_name(row), f"{row.name}: {row.meaning}", _measured(row, labelled))
 
 
 def _add_shared(families: _Families, shared: SharedReport) -> None:
@@ -139,7 +149,10 @@ def _add_shared(families: _Families, shared: SharedReport) -> None:
 
 
 def format_metrics(
-    report: Report, hook_runs: bool, costs: dict[str, Cost] | None = None, startd: str = ""
+    report: Report,
+    hook_runs: bool,
+    costs: dict[str, dict[str, float]] | None = None,
+    startd: str = "",
 ) -> bytes:
     """`costs` are the totals so far, by directory. `startd` tells a node's startds apart."""
     families = _Families(startd)
@@ -150,11 +163,15 @@ def format_metrics(
     families.add(
         "condor_io_hook_up", "Whether the averages are those of a running hook.", [({}, hook_runs)]
     )
-    for row in NODE:
-        if row.type in ("real", "integer", "boolean"):
-            meaning = f"{row.name}: {row.meaning}"
-            labelled = (({"directory": name}, found) for name, found in directories.items())
-            families.add(metric_name(row), meaning, _measured(row, labelled))
+    _add_rows(families, NODE, directories)
+    if decided := report.directories[0].decided:
+        outcomes = {name: d.decided.outcome for name, d in directories.items() if d.decided}
+        _add_rows(families, decided.rows, outcomes)
+        families.add(
+            "condor_io_paused",
+            "Whether every defence only watches for a time.",
+            [({}, bool(report.sample.paused_until))],
+        )
     if report.shared:
         _add_shared(families, report.shared)
     families.add(
@@ -168,7 +185,7 @@ def format_metrics(
     )
     families.add(
         "condor_io_problem",
-        f"Whether {PROBLEM.name} names one, other than missing pressure figures.",
+        f"Whether {PROBLEM.name} names one, beside missing pressure or an unknown load.",
         [
             ({"directory": directory}, any(not problem.lack.is_extra for problem in found.problems))
             for directory, found in directories.items()
@@ -178,11 +195,6 @@ def format_metrics(
         "condor_io_disk_slow",
         "Whether the disk itself has become slow.",
         [({"directory": name}, found.cause.has_become_slow) for name, found in directories.items()],
-    )
-    families.add(
-        "condor_io_paused",
-        "Whether every defence only watches for a time.",
-        [({}, bool(report.sample.paused_until))],
     )
     families.add(
         "condor_io_device_info",

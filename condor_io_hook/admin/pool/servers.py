@@ -9,10 +9,10 @@ from urllib.parse import unquote
 
 from condor_io_hook.admin.pool import columns as at
 from condor_io_hook.admin.pool.users import Row
+from condor_io_hook.node.counts import weighted_iops
 from condor_io_hook.node.health.states import STATES, TROUBLED
 from condor_io_hook.node.publish.freshness import number
 from condor_io_hook.node.publish.shared_attributes import SHARED_REASON, SHARED_STATE
-from condor_io_hook.node.rates.disks import weighted_iops
 
 _LOADS = {"IOPS": "iops", "IOPSMetadata": "metadata", "Bandwidth": "bandwidth"}
 

@@ -11,10 +11,10 @@ from condor_io_hook.admin.pool import servers as pool_servers
 from condor_io_hook.admin.pool.columns import ATTRIBUTES, CONSTRAINT, SHOWN
 from condor_io_hook.admin.pool.columns import SLOWDOWN_NAME as SLOWDOWN
 from condor_io_hook.admin.pool.users import Row, credit
+from condor_io_hook.node.counts import weighted_iops
 from condor_io_hook.node.health.states import STATES
 from condor_io_hook.node.publish import attributes as rows
 from condor_io_hook.node.publish.freshness import FRESH, hook_at, number
-from condor_io_hook.node.rates.disks import weighted_iops
 
 __all__ = ["ATTRIBUTES", "CONSTRAINT", "SHOWN", "SLOWDOWN", "Row", "summarize"]
 
@@ -28,7 +28,8 @@ def _is_fresh(slot: at.Slot) -> bool:
 
 def _badness(slot: at.Slot) -> tuple[int, float, float]:
     rank = _RANKS.get(slot[at.STATE], 0)
-    return rank, number(slot[at.SLOWDOWN]) or 1, number(slot[at.QUEUE]) or 0
+    fullness = number(slot[at.LOAD]) or number(slot[at.SLOWDOWN])
+    return rank, fullness or 0, number(slot[at.QUEUE]) or 0
 
 
 def _newness(slot: at.Slot) -> tuple[object, ...]:
@@ -98,5 +99,5 @@ def _node(slot: at.Slot, rank: int) -> Row:
         "Machine": slot[at.MACHINE],
         rows.STATE.name: STATES[rank],
         rows.REASON.name: None if slot[at.REASON] == "undefined" else slot[at.REASON],
-        **{name: number(texts[name]) for name in (*SHOWN, SLOWDOWN)},
+        **{name: number(texts[name]) for name in (at.LOAD_NAME, *SHOWN, SLOWDOWN)},
     }

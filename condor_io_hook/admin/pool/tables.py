@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from condor_io_hook.admin.pool.columns import LOAD_NAME
 from condor_io_hook.admin.pool.summary import SHOWN, SLOWDOWN
-from condor_io_hook.common.span import local
 from condor_io_hook.common.terminal import STATE_STYLES, console, plain, table
-from condor_io_hook.common.text import short
+from condor_io_hook.common.text import local, short
 from condor_io_hook.node.health.states import OVERLOADED, STALLED
 from condor_io_hook.node.publish.attributes import REASON, STATE
 from condor_io_hook.node.publish.sentences import some
@@ -40,7 +40,7 @@ def show(summary: dict[str, Any], limit: int) -> None:
         [
             node["Machine"],
             plain(node[STATE.name], STATE_STYLES.get(node[STATE.name], "")),
-            *(short(node[name]) for name in (SLOWDOWN, *SHOWN[:2])),
+            *(short(node[name]) for name in (LOAD_NAME, SLOWDOWN, *SHOWN[:2])),
             node[REASON.name] or "-",
         ]
         for node in summary["WorstNodes"]
@@ -59,7 +59,7 @@ def show(summary: dict[str, Any], limit: int) -> None:
         for machine, state, reason in map(dict.values, summary["SharedStorageInTrouble"][:limit])
     ]
     for columns, rows in (
-        ("WORST NODES<28|STATE<10|SLOWDOWN|IOPS|B/S|REASON*", nodes),
+        ("WORST NODES<28|STATE<10|LOAD|SLOWDOWN|IOPS|B/S|REASON*", nodes),
         ("HEAVIEST USERS<40|JOBS THAT STAND OUT|IOPS|B/S", users),
         ("NFS SERVER<24|STATE<10|NODES|IOPS|METADATA|B/S|MOSTLY FROM*", servers),
         ("OTHER STORAGE IN TROUBLE<28|STATE<10|REASON*", troubled),

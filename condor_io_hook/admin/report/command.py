@@ -45,6 +45,7 @@ def main(arguments: argparse.Namespace) -> int:
         raise BadInput("report needs a file: save the recording first")
     now = time.time()
     replay = replay_of([source] if source else [], arguments)
+    replay.always_watches = True
     stem = os.path.splitext(source)[0] if source else f"condor-io-{time.strftime('%Y%m%d-%H%M%S')}"
     output, name = arguments.output or f"{stem}.html", source or "the flight recorder"
     if source and os.path.exists(output) and os.path.samefile(source, output):
@@ -64,7 +65,7 @@ def main(arguments: argparse.Namespace) -> int:
         for report in replay.reports():
             for directory in report.directories:
                 timeline = timelines[directory.storage.directory]
-                timeline.add(report, directory, log.news_of(report, directory))
+                timeline.add(report, directory, log.news_of(directory))
             shared.add(report, log.news_of_shared(report))
             if len(timelines) > MAX_DIRECTORIES:
                 raise BadInput(

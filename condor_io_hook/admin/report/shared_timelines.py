@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 from condor_io_hook.admin.report.course import Course
 from condor_io_hook.admin.report.timeline import MOST_EVENTS
+from condor_io_hook.node.counts import weighted_iops
 from condor_io_hook.node.health.states import TROUBLED
-from condor_io_hook.node.rates.disks import weighted_iops
 from condor_io_hook.node.rates.storage import StorageFigures
 from condor_io_hook.node.report import PathReport, Report
 

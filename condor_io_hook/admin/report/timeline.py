@@ -7,11 +7,13 @@ import math
 from collections import defaultdict, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import cast
 
 from condor_io_hook.admin.report.course import MOST_USERS, OTHER_USERS, Course
 from condor_io_hook.admin.report.curve import Curves
 from condor_io_hook.defences.costs import Cost
-from condor_io_hook.node.rates.disks import uncopied, weighted_iops
+from condor_io_hook.defences.outcome import Outcome
+from condor_io_hook.node.counts import weighted_iops
 from condor_io_hook.node.report import DirectoryReport, Report
 from condor_io_hook.node.sample import Claim
 
@@ -28,9 +30,15 @@ SERIES: dict[str, Callable[[DirectoryReport], float | None]] = {
     "io pressure": lambda r: r.host.jobs_pressure["io some"][0],
     "cpu pressure": lambda r: r.host.jobs_pressure["cpu some"][0],
     "memory pressure": lambda r: r.host.jobs_pressure["memory some"][0],
-    "heavy jobs": lambda r: r.decisions.heavy.used,
-    "ceiling": lambda r: r.decisions.heavy.limit,
+    "heavy jobs": lambda r: _outcome(r).decisions.heavy.used,
+    "ceiling": lambda r: _outcome(r).decisions.heavy.limit,
 }
+
+
+def _outcome(report: DirectoryReport) -> Outcome:
+    """The page replays with the defences watching, as it shows what they would have cost."""
+    assert report.decided
+    return cast(Outcome, report.decided.outcome)
 
 
 @dataclass(order=True)
@@ -75,7 +83,7 @@ class Timeline(Course):
                 self.advance(report.sample, elapsed_s, watched=False)
             return
         by_user = self._add_jobs(report, directory)  # counters miss nothing, even in a hole
-        watched, cost = elapsed_s <= directory.settings.stale_after_s, directory.cost
+        watched, cost = elapsed_s <= directory.settings.stale_after_s, _outcome(directory).cost
         self.advance(report.sample, elapsed_s, watched)
         if watched:
             self._add_loads(directory, by_user)
@@ -96,7 +104,7 @@ class Timeline(Course):
         bucket.add("throttled", elapsed_s * directory.throttled, elapsed_s)
         bucket.add("disks", directory.interval.disks_iops * elapsed_s, elapsed_s)
         if daemons := directory.interval.daemons:
-            bucket.add("daemons", uncopied(daemons, 1).weighted * elapsed_s, elapsed_s)
+            bucket.add("daemons", daemons.weighted * elapsed_s, elapsed_s)
         for user, weighted in by_user.items():
             bucket.add(f"user {user}", weighted, 0.0)
         if len(bucket.sums) > 2 * (MOST_USERS + len(by_user)):
@@ -115,7 +123,7 @@ class Timeline(Course):
             if not job.claim.user:
                 job.claim = report.sample.claims.get(slot, job.claim)
             user = job.claim.user or UNKNOWN_USER
-            amounts = [per_s * interval.elapsed_s for per_s in interval.rate_of(slot)]
+            amounts = growth.reads + growth.writes, growth.read_bytes + growth.write_bytes
             job.add(*amounts)
             (self.users.get(user) or self.users.setdefault(user, Total())).add(*amounts)
             by_user[user] += weighted_iops(*amounts)

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 from rich.live import Live
 
+from condor_io_hook.admin.hooks_state import hooks_monitor
 from condor_io_hook.admin.outsiders import Outsider, Outsiders
 from condor_io_hook.admin.top import screen as top
 from condor_io_hook.admin.top.hook import HookWatch
@@ -34,7 +35,7 @@ def watch(node: LiveNode, interval_s: float) -> Iterator[tuple[Report, list[Outs
         if monitor:
             yield monitor.step(sample, node.settings), heaviest
         else:
-            monitor = node.hooks_monitor(sample)
+            monitor = hooks_monitor(node, sample)
             monitor.step(sample, node.settings)
 
 

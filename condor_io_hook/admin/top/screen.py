@@ -9,9 +9,7 @@ from condor_io_hook.admin.outsiders import Outsider
 from condor_io_hook.admin.top import shared as top_shared
 from condor_io_hook.common.terminal import STATE_STYLES, latency, plain, table
 from condor_io_hook.common.text import short
-from condor_io_hook.defences.refusal import refusal
 from condor_io_hook.node.publish import sentences
-from condor_io_hook.node.publish.limits import describe
 from condor_io_hook.node.publish.words import whose
 from condor_io_hook.node.rates.storage import HISTORY_S, Point
 from condor_io_hook.node.report import DirectoryReport, JobReport, Report
@@ -60,7 +58,8 @@ def _directory(
         plain(f"{storage.directory}: {stack}", "bold"),
         plain(state, STATE_STYLES.get(state, "")) + plain(f": {sentences.reason(directory)}"),
         plain(
-            f"Slowdown: {' '.join(map(short, directory.slowdown))} times the best (1, 5, 15 min)"
+            f"Load: {' '.join(map(short, directory.fullness))} (1, 5, 15 min; 1 is just full). "
+            f"Slowdown: {' '.join(map(short, directory.slowdown))}."
         ),
         table(f"DISK<7|1 MIN|15 MIN|LAST 10 MINUTES<{CHART_WIDTH}|PEAK", rows),
         plain(
@@ -72,7 +71,7 @@ def _directory(
         slots = sentences.some([slot.partition("@")[0] for slot in directory.transferring], 6)
         own = f"{short(load.daemon_iops[0])} IOPS, {short(load.daemon_bandwidth[0], 'B/s')}"
         parts.append(plain(f"HTCondor itself: {own}. Transferring: {slots or 'no slot'}."))
-    if hook_acts and (refused := refusal(directory)):
+    if hook_acts and (refused := directory.values.get("ExecuteIORefusal")):
         parts.append(plain(f"Refusing: {refused}"))
     if directory.problems:
         parts.append(plain(f"Problem: {sentences.problems(directory)}", "yellow"))
@@ -108,9 +107,11 @@ def view(
     parts: list[RenderableType] = []
     for directory in report.directories:
         parts += _directory(directory, report.sample.clock, ascii_only, hook_acts)
-    governed = report.sample.governed
-    parts += [plain(f"Governor: {line}.") for line in describe(governed.limits if governed else ())]
-    if report.sample.paused_until:
+    if (governed := report.sample.governed) and governed.limits:
+        from condor_io_hook.defences.limits import describe
+
+        parts += [plain(f"Governor: {line}.") for line in describe(governed.limits)]
+    if report.sample.paused_until and report.directories[0].decided:
         notes = [f"Paused: {sentences.paused(report.sample.paused_until)}.", *notes]
     parts += [plain(note, "yellow") for note in notes]
     if report.shared:

@@ -4,12 +4,12 @@ import math
 from dataclasses import dataclass, field
 from typing import Optional
 
+from condor_io_hook.node.counts import IDLE, Rate, sum_of_rates
 from condor_io_hook.node.health.disk import OVERLOAD_QUEUE, SMOOTHING_S, Recent
 from condor_io_hook.node.rates.averages import Averages
-from condor_io_hook.node.rates.disks import FLUSHES, uncopied
-from condor_io_hook.node.rates.job_counters import NOTHING, Growth, add
+from condor_io_hook.node.rates.disks import FLUSHES
+from condor_io_hook.node.rates.interval import Interval
 from condor_io_hook.node.rates.jobs import JobLoads
-from condor_io_hook.node.rates.storage import Interval
 
 SHARE_S = 60  # cgroups count a request at its start and disks at its end, which can be far apart
 LONE_SHARE, LONE_JOBS_SHARE = 0.8, 0.68
@@ -31,9 +31,9 @@ class Blame:
     def add(self, interval: Interval, layers: list[str], jobs: JobLoads, device: Recent) -> None:
         """`layers` are those whose load matters: the disks, or one above that has the queue."""
         total = interval.total if interval.source == "cgroup" else None
-        whole = uncopied(interval.filesystem_load, 1).weighted
-        parts = [uncopied(load or NOTHING, 1).weighted for load in (total, interval.daemons)]
-        ours = _with_journal(interval, add([total or NOTHING, interval.daemons or NOTHING]))
+        whole = interval.filesystem_load.weighted
+        parts = [(load or IDLE).weighted for load in (total, interval.daemons)]
+        ours = _with_journal(interval, sum_of_rates([total or IDLE, interval.daemons or IDLE]))
         everything = whole + interval.elsewhere_iops(layers)
         beside = min(interval.beside_iops, max(0.0, everything - ours))
         latest = {
@@ -80,7 +80,7 @@ class Blame:
         return ended and self.lone_at is not None and clock - self.lone_at < SHARE_S
 
 
-def _with_journal(interval: Interval, ours: Growth) -> float:
+def _with_journal(interval: Interval, ours: Rate) -> float:
     """Return HTCondor's part of the filesystem's load, with what the journal writes for it.
 
     The journal is in no job's cgroup. Its writes are small, come with flushes where the disk has
@@ -89,12 +89,14 @@ def _with_journal(interval: Interval, ours: Growth) -> float:
     whole = interval.filesystem_load
     reads, writes, read_bytes, write_bytes = ours
     # A device counts requests after it has merged them, but the bytes stay the same.
-    reads = min(reads, whole[0] * max(1, read_bytes / whole[2])) if whole[2] else reads
-    writes = min(writes, whole[1] * max(1, write_bytes / whole[3])) if whole[3] else writes
-    more, more_bytes = whole[1] - writes, whole[3] - write_bytes
+    if whole.read_bytes:
+        reads = min(reads, whole.reads * max(1, read_bytes / whole.read_bytes))
+    if whole.write_bytes:
+        writes = min(writes, whole.writes * max(1, write_bytes / whole.write_bytes))
+    more, more_bytes = whole.writes - writes, whole.write_bytes - write_bytes
     if 0 < more <= JOURNAL_WRITES * writes and more_bytes <= JOURNAL_WRITE_BYTES * more:
         disks = filter(None, interval.disks.values())
         flushes = sum(seen.rate for rate in disks for seen in rate.requests if seen.kind == FLUSHES)
         part = min(1.0, JOURNAL_WRITES * flushes / more) if flushes else 1.0
         writes, write_bytes = writes + part * more, write_bytes + part * max(0.0, more_bytes)
-    return uncopied((reads, writes, read_bytes, write_bytes), 1).weighted
+    return Rate(reads, writes, read_bytes, write_bytes).weighted

@@ -7,6 +7,7 @@ requests take several times as long as they need to, while several of them are i
 from dataclasses import dataclass, field
 from typing import NamedTuple, Optional
 
+from condor_io_hook.node.counts import weighted_iops
 from condor_io_hook.node.health.guess import LONGEST_MS, guess_ms, least_ms
 from condor_io_hook.node.health.knowledge import OVERLOAD_SLOWDOWN, expected, key_of, scaled
 from condor_io_hook.node.health.learning import SEEK_MS, Learner, Point
@@ -18,7 +19,6 @@ from condor_io_hook.node.rates.disks import (
     DiskRate,
     Requests,
     by_requests_in_flight,
-    weighted_iops,
 )
 from condor_io_hook.node.sample import Known, Layer
 

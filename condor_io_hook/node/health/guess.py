@@ -4,8 +4,8 @@ A load that never varies cannot tell a full disk from a large array or a network
 guess is generous, and finds only an overload that no likely device could explain otherwise.
 """
 
-from condor_io_hook.node.rates.disks import DiskRate, Requests, weighted_iops
-from condor_io_hook.node.rates.nfs import LOOKUPS
+from condor_io_hook.node.counts import weighted_iops
+from condor_io_hook.node.rates.disks import LOOKUPS, DiskRate, Requests
 
 LONGEST_MS = 15.0  # three times this is more than any healthy device needs
 SPINNING_IOPS = 350  # a device that gives no more than this serves one request at a time

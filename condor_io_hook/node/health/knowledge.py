@@ -9,7 +9,8 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from condor_io_hook.node.rates.disks import READS, Requests, weighted_iops
+from condor_io_hook.node.counts import weighted_iops
+from condor_io_hook.node.rates.disks import READS, Requests
 from condor_io_hook.node.sample import Best, Known, Measured
 
 SMALL, LARGE = 4 << 10, 1 << 20  # the reads of the command measure

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 
-from condor_io_hook.node.health.disk import Recent
+from condor_io_hook.node.health.verdict import Verdict
+from condor_io_hook.node.rates.interval import Interval
 from condor_io_hook.node.rates.jobs import JobLoads
 
 HEAVY_BUSY = 0.1  # a heavy job keeps the disk busy for this part of the time,
@@ -32,13 +33,14 @@ def typical(loads: Iterable[float]) -> float:
     return sum(load * load for load in each) / sum(each) if any(each) else 0.0
 
 
-def heavy_from_now(
-    disk: Recent, loads: JobLoads, throttled: bool, scale: float = 1, daemons_iops: float = 0
-) -> float:
-    """`scale` turns the device's weighted IOPS into those of jobs."""
-    each = [load.weighted_iops for load in loads.by_slot.values()]
+def heavy_from_now(verdict: Verdict, interval: Interval, loads: JobLoads, throttled: bool) -> float:
+    disk = verdict.worst[1]
+    # Mirrors multiply a job's requests, and stripes divide them among the disks.
+    scale = interval.disks_iops / (disk.latest.weighted_iops or math.inf) or 1
+    each, recent = [load.weighted_iops for load in loads.by_slot.values()], disk.recent
     # Jobs can be the victims of file transfer, as of another job.
-    least = heavy_from(disk.weighted_iops * scale, disk.queue, disk.busy, [*each, daemons_iops])
+    rivals = [*each, verdict.blame.daemons_iops]
+    least = heavy_from(recent.weighted_iops * scale, recent.queue, recent.busy, rivals)
     if throttled:  # jobs now wait before the disk, where it cannot show them
         least = min(least, typical(each) / 2) or least
     return least

@@ -2,7 +2,8 @@
 
 from typing import Optional
 
-from condor_io_hook.node.rates.jobs import DetailFigures, JobLoad
+from condor_io_hook.node.rates.details import DetailFigures
+from condor_io_hook.node.rates.job import Job
 from condor_io_hook.node.sample import Detail
 
 LEAST_REREADS = 100_000  # bytes a second: a quarter of a spinning disk, in single pages
@@ -10,7 +11,7 @@ REREAD_PART = 0.3  # of all the job's bytes
 WAITING_PERCENT = 10
 
 
-def is_short_of_memory(detail: Optional[Detail], waits: DetailFigures, load: JobLoad) -> bool:
+def is_short_of_memory(detail: Optional[Detail], waits: DetailFigures, load: Job) -> bool:
     """Any job that reads or writes much fills its limit with page cache. That alone is no sign."""
     bandwidth = load.bandwidth_on_disks if detail and detail.at_memory_limit else None
     if detail is None or not bandwidth:

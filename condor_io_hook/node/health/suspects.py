@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from condor_io_hook.node.counts import weighted_iops
 from condor_io_hook.node.rates.averages import Averages
-from condor_io_hook.node.rates.disks import weighted_iops
 from condor_io_hook.node.sample import Sample, Waits
 
 SMOOTHING_S, STALE_S = 20, 120

@@ -1,8 +1,10 @@
 """The state of one storage, and who causes it. Every layer of its stack is judged."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple, Optional
 
+from condor_io_hook.node.counts import REQUEST_BYTES
 from condor_io_hook.node.health.blame import Blame
 from condor_io_hook.node.health.device import Device, slowest_disk
 from condor_io_hook.node.health.disk import (
@@ -12,13 +14,14 @@ from condor_io_hook.node.health.disk import (
     Recent,
     while_busy,
 )
+from condor_io_hook.node.health.fullness import HUNG, fullness
 from condor_io_hook.node.health.knowledge import OVERLOAD_SLOWDOWN, as_measured, merged
 from condor_io_hook.node.health.learning import Point
 from condor_io_hook.node.health.states import BUSY, HEALTHY, OVERLOADED, STALLED, STATES, UNKNOWN
 from condor_io_hook.node.rates.averages import Averages, Means
-from condor_io_hook.node.rates.disks import LARGE_REQUEST_BYTES, REQUEST_BYTES, WRITES
-from condor_io_hook.node.rates.jobs import JobLoads
-from condor_io_hook.node.rates.storage import Interval
+from condor_io_hook.node.rates.disks import LARGE_REQUEST_BYTES, WRITES
+from condor_io_hook.node.rates.interval import Interval
+from condor_io_hook.node.rates.jobs import JobLoads, Waiting
 from condor_io_hook.node.sample import Claim, Known, Layer, Sample, Storage
 
 STALL_S = 30  # a disk that spins up or resets is quiet for less
@@ -88,17 +91,25 @@ class Verdict:
     disks: dict[str, DiskLoad] = field(default_factory=dict)  # all layers, from the top down
     blame: Blame = field(default_factory=Blame)
     slowdown: Averages = field(default_factory=Averages)
-    judged: list[str] = field(default_factory=list)  # the layers whose figures count now
-    deciding: str = ""
+    judged: list[str] = field(default_factory=list, compare=False)  # the layers that count now
+    deciding: str = field(default="", compare=False)
     overloaded: Averages = field(default_factory=Averages)  # the part of about the last day
+    fullness: Averages = field(default_factory=Averages)
+
+    def afresh(self) -> "Verdict":
+        """Return one that knows the devices and the last day, and nothing of the present load."""
+        disks = {
+            name: DiskLoad(learner=disk.learner, identity=disk.identity, recalled=disk.recalled)
+            for name, disk in self.disks.items()
+        }
+        return Verdict(disks=disks, overloaded=self.overloaded)
 
     def recognise(self, interval: Interval, sample: Sample, earlier: dict[str, Known]) -> None:
         """Give each layer what is known of its device. `earlier` is by identity."""
         old, self.disks = self.disks, {}
         for layer in interval.stack:
             disk = old.get(layer.name)
-            is_another = disk and "" != layer.identity != disk.identity != ""
-            if disk is None or is_another or layer.name in interval.replaced:
+            if disk is None or layer.name in interval.replaced:
                 disk = DiskLoad()
                 disk.learner.known = earlier.get(layer.identity, Known())
             self.disks[layer.name], disk.identity = disk, layer.identity or disk.identity
@@ -109,9 +120,9 @@ class Verdict:
             if measured and measured.time != learner.known.measured_at:
                 learner.known, disk.slow_s = as_measured(measured), 0.0
 
-    def judge(self, storage: Storage, interval: Interval, jobs: JobLoads) -> Means:
-        """Return the averages of the slowdown."""
-        clock = interval.clock
+    def observe(self, interval: Interval) -> None:
+        """Take each layer's figures."""
+        storage, clock = interval.storage, interval.clock
         rates = {name: rate for name, rate in interval.layers.items() if rate}
         disks = [name for name in storage.disks if name in rates]
         queue_below = max((while_busy(rates[n]) for n in disks if rates[n].queue >= 1), default=1)
@@ -122,8 +133,20 @@ class Verdict:
                 alone = _is_one_drive(layer, storage)
                 self.disks[layer.name].add(rate, layer, now, interval.elapsed_s, alone)
         self._choose_layers(storage)
-        hung_s = max((self.disks[name].hung_s for name in rates), default=0)
 
+    def waiting(self, interval: Interval, throttled: Collection[str]) -> Waiting:
+        disk, disks_iops = self.worst[1], interval.disks_iops
+        queue = self.width(interval.storage) * disk.latest.queue
+        return Waiting(
+            queue / (disks_iops or 1), disk.latest.busy / 100, bool(disk.hung_s), throttled
+        )
+
+    def judge(self, interval: Interval, jobs: JobLoads, sample: Sample) -> tuple[Means, Means]:
+        """Settle the state. Return the averages of the slowdown, and of how full the storage is."""
+        storage, clock = interval.storage, interval.clock
+        rates = {name: rate for name, rate in interval.layers.items() if rate}
+        disks = [] if interval.uncounting else [name for name in storage.disks if name in rates]
+        hung_s = max((self.disks[name].hung_s for name in rates), default=0)
         if storage.fault or hung_s >= STALL_S:
             self._enter(STALLED, clock)
         elif not disks:
@@ -135,7 +158,22 @@ class Verdict:
         if disks:
             self.overloaded.smooth({"part": self.state == OVERLOADED}, interval.elapsed_s, DAY_S)
         latest = {"slowdown": self._latest_slowdown(interval) if disks and not hung_s else None}
-        return self.slowdown.add(latest, interval.elapsed_s)["slowdown"]
+        slowdown = self.slowdown.add(latest, interval.elapsed_s)["slowdown"]
+        latest = {"load": self._latest_fullness(interval, sample) if disks or hung_s else None}
+        full = self.fullness.add(latest, interval.elapsed_s)["load"]
+        if self.state == STALLED:  # an idle past must not make up for that
+            full = tuple(max(HUNG, mean or 0.0) for mean in full)
+        return slowdown, full
+
+    def _latest_fullness(self, interval: Interval, sample: Sample) -> Optional[float]:
+        """That of the fullest layer. If one is unknown, so is this, unless another is full."""
+        each = [
+            fullness(self.disks[layer.name], rate, layer, sample.measured.get(layer.identity))
+            for layer in interval.stack
+            if (rate := interval.layers[layer.name]) and (rate.hung or layer.name in self.judged)
+        ]
+        most = max(filter(None, each), default=0.0)
+        return None if None in each and most < 1 else most
 
     def _choose_layers(self, storage: Storage) -> None:
         """A layer above the disks counts only while it is busy, and adds waiting of its own.

@@ -7,19 +7,11 @@ import re
 
 from condor_io_hook.common.text import printable
 from condor_io_hook.condor.knobs import Settings
+from condor_io_hook.node.attribute import Expression, Value, names_of, values_of
 from condor_io_hook.node.health.top_jobs import MAX_STANDING_OUT
-from condor_io_hook.node.publish.attributes import (
-    HISTORY,
-    JOB,
-    JOB_THROTTLED,
-    NODE,
-    Expression,
-    Value,
-    names_of,
-    values_of,
-)
+from condor_io_hook.node.publish.attributes import HISTORY, JOB, JOB_THROTTLED, NODE
 from condor_io_hook.node.publish.collector_updates import CollectorUpdates, is_at_rest
-from condor_io_hook.node.publish.shared_attributes import SHARED, STALLED_PATH
+from condor_io_hook.node.publish.optional_names import OPTIONAL
 from condor_io_hook.node.publish.usage_table import table_ad
 from condor_io_hook.node.report import JobReport, Report, ThrottledJob
 
@@ -71,88 +63,74 @@ _RETIRE = 'SlotName = "@"'
 class AdWriter:
     """Each tagged ad costs the startd a pass over all slots, so jobs share a fixed pool of tags."""
 
-    def __init__(
-        self,
-        settings: Settings,
-        inherits_tags: bool = False,
-        sparing: bool = False,
-        inherits_shared: bool = False,
-    ) -> None:
-        """`inherits_tags` says that an earlier hook may have left tags with this startd, and
-        `inherits_shared` that it has published the storage beyond EXECUTE.
+    def __init__(self, settings: Settings, under_startd: bool = False) -> None:
+        """A startd may have tags and values from an earlier hook.
 
-        With `sparing`, the jobs of a large node take turns at having their values renewed. While
+        To spare it, the jobs of a large node take turns at having their values renewed. While
         that node is at rest, each sample renews either the node's values or one job's.
         """
-        self._sparing = sparing
+        self._sparing, self._everything = under_startd, settings.publish_all
         self._jobs_turn = False
         self._printed: dict[int, object] = {}  # which job's ad each tag has, the oldest first
-        self._names = names_of(NODE, settings.publish_all)
-        self._updates = CollectorUpdates(settings.any_defence)
-        self._rare = set() if settings.publish_all else {row.name for row in NODE if row.rare}
-        self._rare_set = set(self._rare) if inherits_tags else set()  # in the last ads
-        self._shared_names = names_of(SHARED, settings.publish_all)
-        self._shared_set = set(self._shared_names) if inherits_shared else set()  # in the last ad
-        if inherits_tags and settings.drain:  # a leftover would stop all jobs, so we take no chance
-            self._shared_set.add(STALLED_PATH.name)
+        self._updates = CollectorUpdates(settings)
+        self._names = (
+            {*names_of(NODE, True), *OPTIONAL} if under_startd else set()
+        )  # in the last ads
         # A retired tag would cost every startd a pass for ever, so inherited ones are left. They
         # name their jobs by JobStart, and so reach no other.
         self._throttled_ads = [[_RETIRE]] * THROTTLED_TAGS
         self._directory_tags = 0
         self._slots: list[str | None] = [None] * MAX_STANDING_OUT  # by tag
-        self._in_use = [inherits_tags] * MAX_STANDING_OUT
+        self._in_use = [under_startd] * MAX_STANDING_OUT
         self._by_name: dict[int, JobReport] = {}  # the tags that reach any job in their slot
         self._table_at = -math.inf
-        self._guard = [] if inherits_tags and sparing else [_RETIRE]
+        self._guard = [] if under_startd else [_RETIRE]
 
     def format(self, report: Report) -> str:
         for_history = self._updates.due_for_history(report)
         rests = self._sparing and len(report.sample.jobs) > LARGE_NODE and is_at_rest(report)
-        lines = [] if rests and self._jobs_turn else self._directories(report)
-        renewals = int(self._jobs_turn) if rests else self._renewals(report)
-        self._jobs_turn = rests and not self._jobs_turn
+        is_due = self._updates.is_due(report)
+        jobs_turn = rests and self._jobs_turn and not is_due
+        lines = [] if jobs_turn else self._directories(report)
+        renewals = int(jobs_turn) if rests else self._renewals(report)
+        self._jobs_turn = rests and not jobs_turn
         lines += self._jobs(report, for_history, renewals, by_name=rests)
         lines += self._guard_of_named_ads()
         lines += self._throttled_jobs(report, for_history)
         lines += self._totals(report, for_history, TABLE_AT_REST_S if rests else 0)
         # An update covers only the slots that its own ad reaches. And an ad that says nothing is
         # left to STARTD_CRON_AUTOPUBLISH, which could update the collector at every sample.
-        update = _UPDATE if self._updates.is_due(report) else " update:false"
+        update = _UPDATE if is_due else " update:false"
         return "".join(
-            f"{line}{update * (line.startswith('-') and not line.endswith(_UPDATE))}\n"
-            for line in lines
+            [
+                f"{line}{update}\n" if line[0] == "-" and ":" not in line else f"{line}\n"
+                for line in lines
+            ]
         )
 
     def _directories(self, report: Report) -> list[str]:
         """An untagged ad for every slot, then one for the slots of each other directory."""
-        lines = []
-        every = [values_of(directory, NODE) for directory in report.directories]
-        # The startd's policy keeps an attribute that is left out, so each is emptied first.
-        was_set, self._rare_set = self._rare_set, {n for n in self._rare for v in every if v[n]}
-        left_out = self._rare - was_set - self._rare_set
-        for index, (directory, values) in enumerate(zip(report.directories, every)):
-            if index:
-                slots = ", ".join(map(str, directory.storage.slots))
-                lines.append(f"SlotMergeConstraint = member(TARGET.SlotID, {{{slots}}})")
-            lines += [
-                f"{name} = {literal(values[name])}" for name in self._names if name not in left_out
-            ]
-            lines += [f"- dir{index}"] if index else [*self._shared(report), "-"]
+        every = [directory.named(self._everything) for directory in report.directories]
+        unset = dict.fromkeys(name for values in every for name in values)  # for the others
+        every = [{**unset, **values} for values in every] if every[1:] else every
+        if report.shared:
+            every[0].update(values_of(report.shared, report.shared.rows, self._everything))
+        lines = [f"{name} = {literal(value)}" for name, value in every[0].items()]
+        gone, self._names = self._names.difference(every[0]), set(every[0])
+        if (
+            gone
+        ):  # the ad that policy sees keeps a value until it is unset; the collector's does not
+            lines += [*(f"{name} = undefined" for name in sorted(gone)), "- update:false", *lines]
+        lines.append("-")
+        for index, directory in enumerate(report.directories[1:], 1):
+            slots = ", ".join(map(str, directory.storage.slots))
+            lines.append(f"SlotMergeConstraint = member(TARGET.SlotID, {{{slots}}})")
+            lines += [f"{name} = {literal(value)}" for name, value in every[index].items()]
+            lines.append(f"- dir{index}")
         for index in range(len(report.directories), self._directory_tags):
             lines += [_RETIRE, f"- dir{index}"]
         self._directory_tags = len(report.directories)
         return lines
-
-    def _shared(self, report: Report) -> list[str]:
-        """These too are emptied before they are left out, as when the last mount has gone."""
-        values = values_of(report.shared, SHARED) if report.shared else {}
-        unset = {row.name for row in SHARED if row.rare and not values.get(row.name)}
-        was_set, self._shared_set = self._shared_set, values.keys() - unset
-        return [
-            f"{name} = {literal(values[name] if name in self._shared_set else None)}"
-            for name in self._shared_names
-            if name in was_set or name in self._shared_set
-        ]
 
     def _jobs(
         self, report: Report, for_history: set[str], renewals: int, by_name: bool
@@ -168,7 +146,7 @@ class AdWriter:
                 slot = self._slots[tag] = waiting.pop(0)
             if slot in jobs:
                 job = jobs[slot]
-                news = slot, job.first_seen, job.claim.started, job.eviction
+                news = slot, job.first_seen, job.claim.started, job.eviction, job.culprit_s or 0
                 if self._printed.get(tag) == news and slot not in for_history:
                     continue
                 self._printed[tag] = news

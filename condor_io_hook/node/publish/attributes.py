@@ -6,67 +6,18 @@ attribute's name takes it from a named row. After a change, run: python -m tools
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple, Union
 
 from condor_io_hook import __version__
-from condor_io_hook.defences import the_sum
-from condor_io_hook.defences.refusal import refusal
+from condor_io_hook.node.attribute import Attribute, Value, rare, single
 from condor_io_hook.node.publish import sentences
 from condor_io_hook.node.rates.averages import WINDOWS
 from condor_io_hook.node.report import DirectoryReport, JobReport
 
-
-class Expression(str):
-    """A ClassAd expression, to be printed without quotes."""
-
-
-Value = Union[bool, int, float, str, tuple[str, ...], dict[str, float], None]
-Values = dict[str, Value]  # by attribute name
-
-
-class Attribute(NamedTuple):
-    """One attribute, or a series of them with the window in minutes after the name."""
-
-    name: str
-    type: str
-    unit: str
-    meaning: str
-    windows: tuple[int, ...] | None = None  # those in the ad by default; None if no series
-    get: Callable[[Any], Any] = id  # from its report: the value, or a series' Means
-    rare: bool = False  # it is left out of the ad while it is 0, empty or undefined
-
-    def names(self, everything: bool) -> list[str]:
-        if self.windows is None:
-            return [self.name]
-        return [f"{self.name}{window}" for window in (WINDOWS if everything else self.windows)]
-
-
-def values_of(report: object, rows: tuple[Attribute, ...]) -> Values:
-    """Return the values by name, with every window of each series."""
-    values: list[Value] = []
-    for row in rows:
-        values += [row.get(report)] if row.windows is None else row.get(report)
-    return dict(zip(names_of(rows, everything=True), values))
-
-
-@functools.cache
-def names_of(rows: tuple[Attribute, ...], everything: bool) -> list[str]:
-    return [name for row in rows for name in row.names(everything)]
-
-
-def _node(name: str, kind: str, get: Callable[[DirectoryReport], Value], meaning: str) -> Attribute:
-    """`kind` is the type, and after a space the unit if there is one."""
-    return Attribute(name, *kind.partition(" ")[::2], meaning, None, get)
-
-
-def _rare(name: str, kind: str, get: Callable[[DirectoryReport], Value], meaning: str) -> Attribute:
-    return _node(name, kind, get, f"{meaning} Only in the ad while set.")._replace(rare=True)
-
-
-def _job(name: str, kind: str, get: Callable[[JobReport], Value], meaning: str) -> Attribute:
-    return Attribute(name, *kind.partition(" ")[::2], meaning, None, get)
+# These give each row's function the type of its report.
+_node: Callable[[str, str, Callable[[DirectoryReport], Value], str], Attribute] = single
+_rare: Callable[[str, str, Callable[[DirectoryReport], Value], str], Attribute] = rare
+_job: Callable[[str, str, Callable[[JobReport], Value], str], Attribute] = single
 
 
 def _series(
@@ -93,6 +44,9 @@ PRESSURES = {
 
 # fmt: off
 NODE = (
+    _series("ExecuteIOLoad", "times", lambda r: r.fullness, "How full the disk is: its requests in "
+            "flight, from jobs or not, divided by those that it serves at once. 1 is just full. In "
+            "a stack it is the fullest layer's, and while that is stalled at least 10.", WINDOWS),
     _series("ExecuteIOPS", "1/s", lambda r: r.load.iops, "Reads and writes by jobs on the "
             "storage behind EXECUTE. Each counts once, however deep the stack.", WINDOWS),
     _series("ExecuteIOPSRead", "1/s", lambda r: r.load.read_iops, "The reads among them."),
@@ -168,53 +122,6 @@ NODE = (
           '"Healthy", "Busy", "Overloaded", "Stalled" or "Unknown".'),
     _node("ExecuteIOReason", "string", sentences.reason,
           "Why, in one sentence for a person."),
-    _node("ExecuteIOEnforcing", "list", lambda r: r.settings.enforcing, 'The defences that are on: '
-          '"admit", "evict", "hold", "drain". The values below are published whether they are on '
-          'or not.'),
-    _rare("ExecuteIOPausedUntil", "integer Unix time", lambda r: r.paused_until,
-          "When the pause ends, during which every defence only watches."),
-    _node("ExecuteIORefusal", "string", refusal, "Whose jobs the node holds back now, why, and "
-          'until when, in one sentence; "" if it holds back none.'),
-    _node("ExecuteIOExempt", "expression", lambda r: Expression(r.settings.exempt),
-          "IO_HOOK_EXEMPT, once it is known to parse."),
-    _node("ExecuteIOExemptJobs", "integer jobs", lambda r: r.decisions.exempt_jobs,
-          "Running jobs for which it is true."),
-    _node("ExecuteIORoom", "real %", the_sum.room_percent,
-          "The part of the disk's budget that is free. Below 0 when it is overdrawn."),
-    _rare("ExecuteIOSum", "record", the_sum.record, "With admission on, the terms that our policy "
-          "adds up. The counts and lists below are views of them."),
-    _node("ExecuteIOJobCeiling", "integer jobs", lambda r: r.decisions.heavy.limit,
-          "How many heavy jobs the node should hold now."),
-    _node("ExecuteIOHeavyJobs", "integer jobs", lambda r: r.decisions.heavy.used,
-          "How many it has, with those that are expected to be heavy and have not proved light."),
-    _node("ExecuteIOStartLimit", "integer jobs", lambda r: r.decisions.untried.limit,
-          "How many untried jobs may be starting at once."),
-    _node("ExecuteIOUntriedJobs", "integer jobs", lambda r: r.decisions.untried.used,
-          "How many are."),
-    _node("ExecuteIOFirstWave", "integer jobs", lambda r: r.decisions.first_wave.limit,
-          "The same limit for users that are in none of the lists below."),
-    _node("ExecuteIOFirstWaveJobs", "integer jobs", lambda r: r.decisions.first_wave.used,
-          "Untried jobs of such users."),
-    _node("ExecuteIOCountedUntil", "integer Unix time", lambda r: r.decisions.counted_until,
-          "Jobs that started later are in none of these counts."),
-    _node("ExecuteIOHeavyUsers", "list", lambda r: r.decisions.users.heavy,
-          "Users of the last ten minutes who have had heavy jobs here. Their next job is expected "
-          "to be heavy, unless they are mixed."),
-    _rare("ExecuteIOHeavyKeys", "string", lambda r: r.decisions.users.heavy_keys * r.settings.admit,
-          "With admission on, the other heavy users of the last day: the last four "
-          "bytes of each one's name before the @, and the length of the whole."),
-    _rare("ExecuteIOMixedUsers", "list", lambda r: r.decisions.users.mixed, "Users with many light "
-          "jobs among their heavy ones. With a + before it, a name stands for tagged jobs."),
-    _node("ExecuteIOMixedRoom", "integer jobs", lambda r: r.decisions.mixed_room,
-          "How many more jobs of such users may start."),
-    _node("ExecuteIOLightUsers", "list", lambda r: r.decisions.users.light,
-          "Users with only light jobs in that time."),
-    _node("ExecuteIOEvictedUsers", "list", lambda r: r.decisions.evicted_users,
-          "Users of jobs evicted in the last half hour."),
-    _node("ExecuteIOVictim", "string", lambda r: r.decisions.victim, "The one job that should go, "
-          "as its slot's Name, a space and its JobStart; undefined if there is none."),
-    _node("ExecuteIOThrottled", "boolean", lambda r: r.throttled, "Whether the governor is holding "
-          "jobs back, by its automatic limit or by a fixed one that they have reached."),
 )
 
 JOB = (
@@ -229,20 +136,24 @@ JOB = (
          "Time in which it waits for a CPU."),
     _job("JobMemoryPressure1", "real %", lambda j: j.waits.memory_pressure,
          "Time in which it waits for memory."),
+    _job("JobIOHeavySeconds", "real s", lambda j: j.heavy_s, "For how long it has been heavy, that "
+         "is, has kept the disk busy for a tenth of the time. A quiet minute sets this back to 0."),
+    _job("JobIOCulpritSeconds", "real s", lambda j: j.culprit_s, "For how long it has been the "
+         "heaviest job while jobs overload the disk. It is above 0 for at most one job on a disk."),
 )
 
 # The starter copies these into the job ad. Their endings are fixed by HTCondor.
 HISTORY = (
-    _job("JobIOPSUsage", "real 1/s", lambda j: j.load.peak and j.load.peak.iops,
+    _job("JobIOPSUsage", "real 1/s", lambda j: j.load.peak_iops,
          "The job's highest JobIOPS1."),
-    _job("JobIOPSAverageUsage", "real 1/s", lambda j: j.load.whole_run and j.load.whole_run.iops,
+    _job("JobIOPSAverageUsage", "real 1/s", lambda j: j.load.mean_iops,
          "Its reads and writes, over its whole run."),
-    _job("JobIOBandwidthUsage", "real bytes/s", lambda j: j.load.peak and j.load.peak.bandwidth,
+    _job("JobIOBandwidthUsage", "real bytes/s", lambda j: j.load.peak_bandwidth,
          "Its highest JobIOBandwidth1."),
     _job("JobIOBandwidthAverageUsage", "real bytes/s",
-         lambda j: j.load.whole_run and j.load.whole_run.bandwidth,
+         lambda j: j.load.mean_bandwidth,
          "Its bytes, over its whole run."),
-    _job("JobIOEvictionUsage", "string", sentences.eviction,
+    _job("JobIOEvictionUsage", "string", lambda j: j.eviction,
          "Why it was chosen for eviction, if it was."),
     _job("JobIOShareUsage", "real %", lambda j: round(j.load.peak_share, 0) or None,
          "Its highest JobIOShare1."),
@@ -252,20 +163,22 @@ HISTORY = (
          "For how long it has reread its files at its memory limit, if at all."),
 )
 
-# The same for every job, from its Usage.
+# The same for every job, from its record.
 TOTALS = tuple(Attribute(name, "real", unit, meaning, None, get) for name, unit, get, meaning in (
-    ("JobIOMeasuredUsage", "s", lambda u: u.seconds,
+    ("JobIOMeasuredUsage", "s", lambda u: u.measured_s,
      "The time of the job's latest run that the next three cover."),
     ("JobIOWaitUsage", "s", lambda u: u.waited_s,
      "The part of it in which the job had a request in flight, or was throttled."),
-    ("JobIORequestsUsage", "requests", lambda u: u.requests, "Its reads and writes in that time."),
-    ("JobIOBytesUsage", "bytes", lambda u: u.bytes, "The same in bytes."),
+    ("JobIORequestsUsage", "requests", lambda u: u.all_requests,
+     "Its reads and writes in that time."),
+    ("JobIOBytesUsage", "bytes", lambda u: u.all_bytes, "The same in bytes."),
 ))
 # fmt: on
 
 # The rows that other code refers to.
 _ROWS = {row.name: row for row in NODE + JOB + HISTORY}
 JOB_MEASURED, JOB_WAIT, JOB_REQUESTS, JOB_BYTES = TOTALS
+LOAD = _ROWS["ExecuteIOLoad"]
 IOPS = _ROWS["ExecuteIOPS"]
 BANDWIDTH = _ROWS["ExecuteIOBandwidth"]
 SOURCE = _ROWS["ExecuteIOSource"]
@@ -288,10 +201,6 @@ REASON = _ROWS["ExecuteIOReason"]
 JOB_IOPS = _ROWS["JobIOPS"]
 JOB_BANDWIDTH = _ROWS["JobIOBandwidth"]
 UNMEASURED = _ROWS["ExecuteIOUnmeasuredJobs"]
-PAUSED_UNTIL = _ROWS["ExecuteIOPausedUntil"]
-REFUSAL = _ROWS["ExecuteIORefusal"]
-ENFORCING = _ROWS["ExecuteIOEnforcing"]
-EVICTED_USERS = _ROWS["ExecuteIOEvictedUsers"]
 DEVICE_IOPS = _ROWS["ExecuteDeviceIOPS"]
 DEVICE_BANDWIDTH = _ROWS["ExecuteDeviceBandwidth"]
 JOB_MEAN_IOPS = _ROWS["JobIOPSAverageUsage"]

@@ -1,19 +1,22 @@
 """When to make the startd update the collector at once, instead of in up to five minutes.
 
-Every slot's ad is sent again, so we ask only while a defence is on, and only for a new
-state, or for changes that the negotiator or an evicted job is waiting for.
+Every slot's ad is sent again, so we ask only where the collector's copy would mislead.
 """
 
 from __future__ import annotations
 
 import math
 
+from condor_io_hook.condor.knobs import Settings
 from condor_io_hook.node.health.states import HEALTHY, TROUBLED
 from condor_io_hook.node.report import Report
 
-LEAST_GAP_S = 15
+DEFENCES_GAP_S = 15
 LONGEST_HISTORY_GAP_S = 400
 MOST_SLOTS = 32  # in one sample. Each costs the startd a millisecond.
+# A figure has moved a long way if it differs by this factor, and by more than its amount below.
+LONG_WAY = 1.5
+LEAST_LOAD, LEAST_IOPS, LEAST_BANDWIDTH = 0.25, 50, 5e6
 
 
 def is_at_rest(report: Report) -> bool:
@@ -26,14 +29,14 @@ def is_at_rest(report: Report) -> bool:
 
 
 class CollectorUpdates:
-    def __init__(self, any_defence: bool) -> None:
-        """`any_defence` is of the knobs: a pause must reach the collector too."""
-        self._any_defence = any_defence
+    def __init__(self, settings: Settings) -> None:
+        """`settings` are those of the knobs: a pause must reach the collector too."""
+        self._any_defence = settings.any_defence
+        self._gap_s = settings.update_gap or math.inf
         self._history_due: dict[tuple[str, int, bool], tuple[float, float]] = {}
-        self._asked_at = -math.inf
+        self._asked_at: float | None = None
         self._facts: object = None
-        self._least_room: list[float] = []
-        self._last_room: list[float] = []
+        self._ranges: list[tuple[float, float]] = []  # of each figure since then
 
     def due_for_history(self, report: Report) -> set[str]:
         """Return the slots that should be updated alone.
@@ -44,12 +47,12 @@ class CollectorUpdates:
         if not (self._any_defence and report.has_rates):
             return set()
         # A job begins anew when it comes to stand out, or is first throttled.
-        jobs = {slot: usage.first_seen for slot, usage in report.usage.items()}
+        jobs = {slot: job.first_seen or 0 for slot, job in report.usage.items() if job.measured_s}
         special = {job.slot: job.started for job in report.throttled_jobs}
         special.update((job.slot, job.claim.started or 0) for job in report.jobs if job.stands_out)
         clock, before = report.sample.clock, self._history_due
         self._history_due = plans = {
-            job: before.get(job, (LEAST_GAP_S / 2, clock))  # the next gap, and when it is due
+            job: before.get(job, (DEFENCES_GAP_S / 2, clock))  # the next gap, and when it is due
             for job in ((slot, at, slot in special) for slot, at in {**jobs, **special}.items())
         }
         due = [j for j, (gap, at) in plans.items() if clock >= at and gap < LONGEST_HISTORY_GAP_S]
@@ -59,29 +62,51 @@ class CollectorUpdates:
         return {slot for slot, _, _ in due}
 
     def is_due(self, report: Report) -> bool:
-        if not (self._any_defence or report.directories[0].settings.any_defence):
-            return False
-        every = [directory.decisions for directory in report.directories]
-        shared = report.shared
-        facts = (
-            [(d.users.heavy, d.users.mixed, d.users.light, list(d.users.loads)) for d in every],
-            [(d.evicted_users, d.victim, d.refusals.heavy) for d in every],
-            report.sample.paused_until,
-            (shared.state, shared.stalled_path) if shared and shared.state in TROUBLED else None,
-            [(directory.state, directory.throttled) for directory in report.directories],
-            [job.slot for job in report.jobs if job.eviction],
+        defends = self._any_defence or report.directories[0].settings.any_defence
+        facts, figures = _facts(report, defends), _figures(report)
+        # The startd also updates by itself, so the collector may have any value since we asked.
+        ranges = self._ranges if len(self._ranges) == len(figures) else [(n, n) for n, _ in figures]
+        self._ranges = [(min(low, n), max(high, n)) for (low, high), (n, _) in zip(ranges, figures)]
+        has_moved = any(
+            _is_far(low, now, least) or _is_far(now, high, least)
+            for (low, high), (now, least) in zip(self._ranges, figures)
         )
-        rooms = ((d.heavy.room, d.untried.room, d.first_wave.room, d.mixed_room) for d in every)
-        room = [math.inf if jobs is None else jobs for each in rooms for jobs in each]
-        # The startd reports each new claim by itself, so the collector may know the least room.
-        # That was less than we ever saw if a claim's next job then counted beside its last one.
-        admits = report.directories[0].settings.admit
-        started = round(sum(d.rooms.just_started for d in every if d.rooms and admits))
-        between = [max(0, jobs - started) for jobs in self._last_room]
-        least = list(map(min, room, self._least_room, between)) or room
-        opened = any(now > 2 * then for now, then in zip(room, least))
-        self._least_room, self._last_room = least, room
-        if (opened or facts != self._facts) and report.sample.clock - self._asked_at >= LEAST_GAP_S:
-            self._asked_at, self._facts, self._least_room = report.sample.clock, facts, room
-            return True
-        return False
+        gap_s = self._gap_s
+        if defends and facts != self._facts:
+            gap_s = min(gap_s, DEFENCES_GAP_S)
+        clock = report.sample.clock
+        is_allowed = gap_s < math.inf if self._asked_at is None else clock - self._asked_at >= gap_s
+        if not (is_allowed and (has_moved or facts != self._facts)):
+            return False
+        self._asked_at, self._facts, self._ranges = clock, facts, [(n, n) for n, _ in figures]
+        return True
+
+
+def _facts(report: Report, defends: bool) -> object:
+    """Return what the collector must hear of whenever it changes."""
+    shared = report.shared
+    facts: list[object] = [
+        (shared.state, shared.stalled_path) if shared and shared.state in TROUBLED else None
+    ]
+    for directory in report.directories:
+        facts += directory.state, directory.interval.source
+        if defends and directory.decided:
+            facts += directory.throttled, directory.paused_until, directory.decided.urgencies
+    return facts
+
+
+def _figures(report: Report) -> list[tuple[float, float]]:
+    """Return those on which sites build their policy, each with its least change that matters."""
+    return [
+        (means[0] or 0.0, least)
+        for directory in report.directories
+        for means, least in (
+            (directory.fullness, LEAST_LOAD),
+            (directory.load.iops, LEAST_IOPS),
+            (directory.load.bandwidth, LEAST_BANDWIDTH),
+        )
+    ]
+
+
+def _is_far(low: float, high: float, least: float) -> bool:
+    return high > max(LONG_WAY * low, low + least)

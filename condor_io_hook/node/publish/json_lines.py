@@ -4,15 +4,8 @@ from __future__ import annotations
 
 import json
 
-from condor_io_hook.node.publish.attributes import (
-    HISTORY,
-    JOB,
-    JOB_BANDWIDTH,
-    JOB_IOPS,
-    NODE,
-    values_of,
-)
-from condor_io_hook.node.publish.limits import as_json
+from condor_io_hook.node.attribute import values_of
+from condor_io_hook.node.publish.attributes import JOB_BANDWIDTH, JOB_IOPS
 from condor_io_hook.node.publish.shared_attributes import EACH, SHARED
 from condor_io_hook.node.publish.shared_sentences import path_reason, server_reason
 from condor_io_hook.node.report import (
@@ -29,7 +22,7 @@ from condor_io_hook.node.report import (
 def _directory(directory: DirectoryReport) -> dict[str, object]:
     storage = directory.storage
     return {
-        **values_of(directory, NODE),
+        **directory.values,
         "Directory": storage.directory,
         "Filesystem": storage.filesystem,
         "Stack": storage.stack,
@@ -45,7 +38,7 @@ def _job(job: JobReport) -> dict[str, object]:
         "JobId": job.claim.job_id or None,
         "Command": job.claim.command or None,
         "StandsOut": job.stands_out,
-        **values_of(job, JOB + HISTORY),
+        **job.values,
         "Cpus": job.claim.cpus,
         "CpusUsed1": job.cpus_used,
         "MemoryBytes": job.detail and job.detail.memory_bytes,
@@ -110,7 +103,7 @@ def as_document(report: Report) -> dict[str, object]:
         "OtherDirectories": [{**_directory(d), "SlotIDs": d.storage.slots} for d in others],
         "IntervalSeconds": default.interval.elapsed_s,
         "Jobs": [_job(job) for job in report.jobs],
-        "Limits": [as_json(limit) for limit in (governed.limits if governed else ())],
+        "Limits": [limit.as_json() for limit in (governed.limits if governed else ())],
         **(_shared(report.shared) if report.shared else {}),
     }
 

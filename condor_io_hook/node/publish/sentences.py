@@ -6,14 +6,13 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from condor_io_hook.common.span import local
+from condor_io_hook.common.text import local
 from condor_io_hook.node.health.knowledge import OVERLOAD_SLOWDOWN
 from condor_io_hook.node.health.states import BUSY, HEALTHY, STALLED, UNKNOWN
 from condor_io_hook.node.health.verdict import LEAVING_MARGIN
-from condor_io_hook.node.publish.nfs_sentences import of_server
 from condor_io_hook.node.publish.words import job_name, milliseconds
-from condor_io_hook.node.rates import nfs
-from condor_io_hook.node.report import Assessment, DirectoryReport, JobReport, Lack
+from condor_io_hook.node.rates.interval import NFS
+from condor_io_hook.node.report import Assessment, DirectoryReport, Lack
 from condor_io_hook.node.sample import Claim, Storage
 
 if TYPE_CHECKING:
@@ -22,12 +21,18 @@ if TYPE_CHECKING:
 NOTABLE_PERCENT = 10
 NOTABLE_DECLINE = 2
 _HOLDS = "holds requests and has finished none of them"
+_NO_COUNTS = "the counters of {detail} stand still: write 1 to its queue/iostats in /sys/block"
 _LACKS = {
     Lack.GOVERNOR: "governor: {detail}",
     Lack.NAMED_PATH: "IO_HOOK_WATCH names {detail}",
     Lack.FAULT: "{directory} {detail}",
     Lack.JOB_IO: "{detail}: figures are the device's",
     Lack.DISKSTATS: "no row in /proc/diskstats for {detail}",
+    Lack.DISK_COUNTS: _NO_COUNTS,
+    Lack.ENDED_JOBS: "this kernel does not pass the counts of ended jobs to their parent cgroup, "
+    "so the jobs' load is unknown while short ones run: update the kernel",
+    Lack.CAPACITY: "the load is unknown until the disk has shown how much it can take: run "
+    "condor-io-hook measure while it is idle",
     Lack.PRESSURE: "no pressure figures: boot with psi=1",
     Lack.JOBS_PRESSURE: "no pressure figures in the jobs' cgroup",
     Lack.STARTERS: "the starters cannot be seen in /proc, so the I/O of Docker jobs is unknown",
@@ -43,7 +48,9 @@ def problems(report: DirectoryReport) -> str:
 
 def reason(report: DirectoryReport) -> str:
     throttled = "; the governor is limiting jobs" if report.throttled else ""
-    if report.interval.source == nfs.SOURCE and not report.storage.fault:
+    if report.interval.source == NFS and not report.storage.fault:
+        from condor_io_hook.node.publish.nfs_sentences import of_server
+
         server, does = report.interval.storage.disks[0], of_server(report, report.likely)
         return f"{report.storage.directory} is on {server}, which {does}."
     return f"{of_disk(report)}{_memory(report)}{throttled}."
@@ -52,16 +59,6 @@ def reason(report: DirectoryReport) -> str:
 def of_disk(report: DirectoryReport | Assessment, flag: str = "") -> str:
     """`flag` is what the command measure needs to find this disk."""
     return _state(report) + _decline(report, flag)
-
-
-def eviction(job: JobReport) -> str | None:
-    if job.eviction is None:
-        return None
-    short = " It was short of memory, and so reread its files: raise request_memory."
-    return (
-        f"Chosen for eviction from {job.slot}: jobs had overloaded its scratch disk for "
-        f"{job.eviction.overloaded_s:.0f} s, and this one did {job.eviction.share:.0%} of the I/O."
-    ) + short * job.eviction.short_of_memory
 
 
 def paused(until: float) -> str:
@@ -76,6 +73,10 @@ def _state(report: DirectoryReport | Assessment) -> str:
     storage, state, cause = report.storage, report.state, report.cause
     if storage.fault:
         return f"The filesystem of {storage.directory} {storage.fault}"
+    if state == UNKNOWN and report.interval.uncounting:
+        return (
+            f"No figures from the disk: {_NO_COUNTS.format(detail=report.interval.uncounting[0])}"
+        )
     if state == UNKNOWN:
         return f"No figures from the disk: {storage.problem or 'they take two readings'}"
     device, load = storage.label(cause.device), cause.load

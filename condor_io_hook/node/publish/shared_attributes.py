@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Callable
 from urllib.parse import quote
 
+from condor_io_hook.node.attribute import Attribute
 from condor_io_hook.node.health.states import STATES, TROUBLED
-from condor_io_hook.node.publish.attributes import Attribute
 from condor_io_hook.node.publish.shared_sentences import path_reason
 from condor_io_hook.node.report import Assessment, ServerReport, SharedReport
 

@@ -9,22 +9,23 @@ from __future__ import annotations
 import itertools
 import re
 
-from condor_io_hook.defences.usage import Usage
 from condor_io_hook.node.publish.attributes import TOTALS
+from condor_io_hook.node.rates.job import Job
 
 MOST_BYTES = 48_000  # about 1,000 jobs. Each slot keeps a copy, and a line holds 64 KiB.
 _SLOT = "splitSlotName(Name)[0]"
 _PLAIN_NAME = re.compile(r"\w+", re.ASCII)
 
 
-def _row(slot: str, usage: Usage) -> str:
+def _row(slot: str, usage: Job) -> str:
     numbers = ",".join(f"{column.get(usage):.1f}" for column in TOTALS)
     return f" {slot} {usage.first_seen} {numbers}"
 
 
-def table_ad(usage: dict[str, Usage]) -> list[str]:
+def table_ad(usage: dict[str, Job]) -> list[str]:
     """The last row is for every other slot. Like the row of an earlier job, it gives undefined."""
-    heaviest_first = sorted(usage.items(), key=lambda item: -item[1].requests)
+    measured = ((slot, job) for slot, job in usage.items() if job.measured_s and job.first_seen)
+    heaviest_first = sorted(measured, key=lambda item: -item[1].all_requests)
     named = ((slot.partition("@")[0], each) for slot, each in heaviest_first)
     rows = [_row(slot, each) for slot, each in named if _PLAIN_NAME.fullmatch(slot)]
     sizes = itertools.accumulate(map(len, rows))

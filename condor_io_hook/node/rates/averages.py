@@ -1,6 +1,7 @@
 """The decaying average, which works like the load average. Every other average is made of it."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Optional
 
@@ -11,6 +12,7 @@ WINDOWS = (1, 5, 15)  # minutes
 WINDOWS_S: Three = (60.0, 300.0, 900.0)
 ZEROS: Three = (0.0, 0.0, 0.0)
 UNKNOWN: Means = (None, None, None)
+_UNSEEN = ZEROS, ZEROS
 
 
 def kept(elapsed_s: float, window_s: float) -> float:
@@ -22,12 +24,6 @@ def gains(elapsed_s: float, windows_s: Three = WINDOWS_S) -> Three:
     """Return, for each window, the weight of the latest `elapsed_s` seconds."""
     a, b, c = windows_s
     return -math.expm1(-elapsed_s / a), -math.expm1(-elapsed_s / b), -math.expm1(-elapsed_s / c)
-
-
-def decayed(sums: Three, value: float, gain: Three) -> Three:
-    """Move each window's sum towards the value. It is spelled out, as it runs for every job."""
-    (a, b, c), (gain_a, gain_b, gain_c) = sums, gain
-    return a + gain_a * (value - a), b + gain_b * (value - b), c + gain_c * (value - c)
 
 
 def means(sums: Three, weights: Three) -> Three:
@@ -45,17 +41,29 @@ class Averages:
         self, values: dict[str, Optional[float]], elapsed_s: float, windows_s: Three = WINDOWS_S
     ) -> dict[str, Means]:
         """Return the averages. An unknown value gives none: old data must not pass for new."""
-        gain, old = gains(elapsed_s, windows_s), self.series
-        self.series, found = {}, dict.fromkeys(values, UNKNOWN)
-        for name, value in values.items():
-            sums, weights = old.get(name, (ZEROS, ZEROS))
-            now = decayed(sums, value or 0.0, gain), decayed(weights, value is not None, gain)
-            self.series[name] = now
+        gain_a, gain_b, gain_c = gains(elapsed_s, windows_s)
+        old, self.series, found = self.series, {}, dict.fromkeys(values, UNKNOWN)
+        for name, value in values.items():  # spelled out, as each sample has dozens of series
+            (a, b, c), (weight_a, weight_b, weight_c) = old.get(name, _UNSEEN)
+            amount, seen = (0.0, 0.0) if value is None else (value, 1.0)
+            a, b, c = (
+                a + gain_a * (amount - a),
+                b + gain_b * (amount - b),
+                c + gain_c * (amount - c),
+            )
+            weight_a += gain_a * (seen - weight_a)
+            weight_b += gain_b * (seen - weight_b)
+            weight_c += gain_c * (seen - weight_c)
+            self.series[name] = (a, b, c), (weight_a, weight_b, weight_c)
             if value is not None:
-                found[name] = means(*now)
+                found[name] = a / weight_a, b / weight_b, c / weight_c
         return found
 
     def smooth(self, values: dict[str, float], elapsed_s: float, window_s: float) -> list[float]:
         """The same for known values and a single window, in the order of `values`."""
         found = self.add({**values}, elapsed_s, (window_s, window_s, window_s))
         return [found[name][0] or 0.0 for name in values]
+
+    def forget(self, names: Iterable[str]) -> None:
+        for name in names:
+            self.series.pop(name, None)

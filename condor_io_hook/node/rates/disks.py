@@ -3,41 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
+from condor_io_hook.node.counts import Rate
 from condor_io_hook.node.sample import Disk
 
 _WRAP_MS = 1 << 32  # diskstats keeps its times in 32 bits; a long queue wraps them within hours
 
-REQUEST_BYTES = 128 << 10
 LARGEST_REQUEST = 1 << 30
 TRICKLE = 10  # a device that holds so many times its mean queue is finishing only a trickle
+LOOKUPS, CHANGES = "lookups", "changes"  # the kinds of NFS call beside the next two
 READS, WRITES, DISCARDS, FLUSHES, BOTH = "reads", "writes", "discards", "flushes", "both"
 LARGE_REQUEST_BYTES = 64 << 10  # as streams and buffered writers make them
-
-
-def weighted_iops(iops: float, bandwidth: float) -> float:
-    """Put small and large requests on one scale: moving 128 KiB counts as one more request.
-
-    That is about where bandwidth takes over from IOPS, on spinning disks and on flash.
-    """
-    return iops + bandwidth / REQUEST_BYTES
-
-
-class Rate(NamedTuple):
-    iops: float
-    bandwidth: float
-
-    @property
-    def weighted(self) -> float:
-        return weighted_iops(self.iops, self.bandwidth)
-
-
-def uncopied(counts: Sequence[float], copies: int, elapsed_s: float = 1) -> Rate:
-    """Take the reads, the writes and the bytes of each. Leave out the copies that RAID writes."""
-    requests, size = counts[0] + counts[1] / copies, counts[2] + counts[3] / copies
-    return Rate(requests / elapsed_s, size / elapsed_s)
 
 
 class Requests(NamedTuple):
@@ -81,6 +58,10 @@ class DiskRate(NamedTuple):
     requests: tuple[Requests, ...] = ()  # all that occupied it
     consistent: bool = True  # whether its counters agree with each other
     calls: CallRate | None = None
+
+    @property
+    def load(self) -> Rate:
+        return Rate(*self[:4])
 
     @property
     def iops(self) -> float:

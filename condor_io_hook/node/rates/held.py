@@ -7,8 +7,8 @@ that wait for one are in no column of diskstats, but the job's cgroup has counte
 from dataclasses import dataclass, field
 from typing import Optional
 
+from condor_io_hook.node.counts import Counts
 from condor_io_hook.node.rates.disks import TRICKLE, DiskRate, disk_rate
-from condor_io_hook.node.rates.job_counters import Growth
 from condor_io_hook.node.sample import Disk, Sample, Storage
 
 NO_SPACE_TIMEOUT_S = 60  # after this the pool fails them by default, which is not counted either
@@ -24,7 +24,7 @@ class HeldRequests:
         storage: Storage,
         before: dict[str, Disk],
         sample: Sample,
-        jobs: dict[str, Optional[Growth]],
+        jobs: dict[str, Optional[Counts]],
         elapsed_s: float,
     ) -> dict[str, Optional[DiskRate]]:
         """Return the rates of the volumes that hold requests.
@@ -57,7 +57,7 @@ class HeldRequests:
 
 
 def _sent_to_thin_volumes(
-    storage: Storage, sample: Sample, jobs: dict[str, Optional[Growth]]
+    storage: Storage, sample: Sample, jobs: dict[str, Optional[Counts]]
 ) -> dict[str, float]:
     """Return the bytes that running jobs have written to each that they use."""
     pools = {label.partition(" ")[0] for label in storage.stack if label.endswith("-tpool)")}
@@ -70,5 +70,5 @@ def _sent_to_thin_volumes(
         used = [names[number] for number in job.io or () if number in names]
         # A copied tree has no inodes, and its files were not read in a known order.
         if job.inode and len(used) == 1 and used[0] in thin and (growth := jobs.get(slot)):
-            sent[used[0]] = sent.get(used[0], 0.0) + growth[3]
+            sent[used[0]] = sent.get(used[0], 0.0) + growth.write_bytes
     return sent

@@ -1,139 +1,118 @@
-"""Each job's load on one storage."""
+"""The averages and the totals of all jobs on one storage.
 
-import math
+A job's totals tell for how long it has waited for the disk. The access point divides its work by
+the rest of the time, which gives the same load on an idle disk, on a full one and under a limit.
+"""
+
+from collections.abc import Collection
 from dataclasses import dataclass, field
+from math import expm1
 from typing import NamedTuple, Optional
 
-from condor_io_hook.node.rates import averages
-from condor_io_hook.node.rates.averages import (
-    UNKNOWN,
-    ZEROS,
-    Averages,
-    Means,
-    Three,
-    decayed,
-    gains,
-)
-from condor_io_hook.node.rates.disks import Rate, part_of_time, pressure, weighted_iops
-from condor_io_hook.node.rates.job_counters import NOTHING
-from condor_io_hook.node.rates.storage import Interval, StorageFigures
-from condor_io_hook.node.sample import Claim, Detail
+from condor_io_hook.node.counts import IDLE, NOTHING, REQUEST_BYTES, weighted_iops
+from condor_io_hook.node.rates.averages import gains
+from condor_io_hook.node.rates.interval import Interval
+from condor_io_hook.node.rates.job import Job
+from condor_io_hook.node.rates.storage import StorageFigures
+from condor_io_hook.node.sample import Claim
 
 CLOCK_SLACK_S = 60  # the startd answers a little after the sample
-IDLE = Rate(0.0, 0.0)
+LIGHT_IOPS = 1  # a job that does less feels no limit
 
 
-class JobFigures(NamedTuple):
-    iops: Means
-    bandwidth: Means
-    peak: Optional[Rate]  # the highest 1-minute averages
-    whole_run: Optional[Rate]
-    peak_share: float = 0.0
-    throttled_s: float = 0.0
-    short_of_memory_s: float = 0.0
+class Waiting(NamedTuple):
+    """What a job had to wait for in one interval."""
 
-
-@dataclass
-class JobLoad:
-    """One job on one storage."""
-
-    first_seen: Optional[int] = None
-    age_s: float = 0.0
-    partial: bool = False  # all that we have is the interval in which it started
-    known: bool = False  # whether the latest interval could be read
-    seen_s: float = 0.0
-    iops: Three = ZEROS  # the decaying sums, like the bandwidth
-    bandwidth: Three = ZEROS
-    requests: float = 0.0  # in all of seen_s, like the bytes
-    bytes: float = 0.0
-    peak_iops: float = 0.0
-    peak_bandwidth: float = 0.0
-    weighted_iops: float = 0.0  # over a minute, with what it does beside
-    peak_share: float = 0.0  # percent of the disks' load; like the last, only while it stands out
-    throttled_s: float = 0.0
-    short_of_memory_s: float = 0.0
-    beside: tuple[float, float] = (0.0, 0.0)  # a minute's sums of its Rate on neighbouring volumes
-
-    def add(self, rate: Rate, elapsed_s: float, gain: Three, beside: Rate = IDLE) -> None:
-        self.seen_s += elapsed_s
-        self.iops = decayed(self.iops, rate[0], gain)
-        self.bandwidth = decayed(self.bandwidth, rate[1], gain)
-        weight = -math.expm1(-self.seen_s / 60)
-        iops, bandwidth = self.iops[0] / weight, self.bandwidth[0] / weight
-        self.weighted_iops = weighted_iops(iops, bandwidth)
-        if beside is not IDLE or self.beside[1]:
-            (a, b), (to_a, to_b) = self.beside, beside
-            self.beside = a + gain[0] * (to_a - a), b + gain[0] * (to_b - b)
-            self.weighted_iops += weighted_iops(*self.beside) / weight
-        if rate is not IDLE:
-            self.requests += rate[0] * elapsed_s
-            self.bytes += rate[1] * elapsed_s
-            if iops > self.peak_iops:
-                self.peak_iops = iops
-            if bandwidth > self.peak_bandwidth:
-                self.peak_bandwidth = bandwidth
-
-    @property
-    def bandwidth_on_disks(self) -> float:
-        """Over a minute, on any volume of them."""
-        if not (self.known and self.seen_s):
-            return 0.0
-        return (self.bandwidth[0] + self.beside[1]) / gains(self.seen_s)[0]
-
-    def figures(self) -> JobFigures:
-        if not self.seen_s:
-            return JobFigures(UNKNOWN, UNKNOWN, None, None)
-        iops, bandwidth = (
-            averages.means(sums, gains(self.seen_s)) if self.known else UNKNOWN
-            for sums in (self.iops, self.bandwidth)
-        )
-        whole_run = Rate(self.requests / self.seen_s, self.bytes / self.seen_s)
-        return JobFigures(
-            iops, bandwidth, Rate(self.peak_iops, self.peak_bandwidth), whole_run,
-            self.peak_share, self.throttled_s, self.short_of_memory_s,
-        )  # fmt: skip
+    in_flight_per_iops: float = 0.0  # for each of its weighted IOPS
+    busy: float = 0.0  # the part of the time, which no job's waiting for the disk exceeds
+    is_hung: bool = False
+    throttled: Collection[str] = ()
 
 
 @dataclass
 class JobLoads:
-    """All jobs on one storage, by slot. The totals are weighted IOPS over a minute."""
+    """The jobs by slot, and their sums in weighted IOPS over a minute. The ledgers store them."""
 
-    by_slot: dict[str, JobLoad] = field(default_factory=dict)
+    by_slot: dict[str, Job] = field(default_factory=dict)
     running_iops: float = 0.0
     jobs_iops: float = 0.0  # with the jobs that have ended
     disks_iops: float = 0.0  # the whole of which a job has a share
     disks_busy: float = 0.0
     heaviest: Optional[str] = None
 
-    def add(self, interval: Interval, now: Optional[int]) -> None:
-        elapsed_s, old, new = interval.elapsed_s, self.by_slot, interval.new_jobs
-        self.by_slot = by_slot = {}
-        gain, beside = gains(elapsed_s), interval.beside
-        for slot, growth in interval.jobs.items():
-            job = old.get(slot)
-            if job is None or slot in new:
-                job = JobLoad(now)
-            by_slot[slot] = job
-            job.age_s += elapsed_s
-            job.known = growth is not None and elapsed_s > 0
-            if growth is NOTHING and job.seen_s and slot not in beside:  # as with most jobs
-                job.partial = False
-                if job.requests or job.bytes or job.beside[1]:
-                    job.add(IDLE, elapsed_s, gain)
-                else:
-                    job.seen_s += elapsed_s
-            elif job.known:
-                rate = interval.rate_of(slot)
-                other = beside.get(slot, IDLE)
-                if job.partial and job.weighted_iops < rate.weighted + other.weighted:
-                    # It began late in its first interval, so those rates were too low.
-                    job = by_slot[slot] = JobLoad(job.first_seen, job.age_s, known=True)
-                job.partial = slot in new
-                job.add(rate, elapsed_s, gain, other)
+    def add(
+        self, interval: Interval, now: Optional[int], claims: dict[str, Claim], waiting: Waiting
+    ) -> None:
+        elapsed_s, jobs = interval.elapsed_s, self.by_slot
+        if not elapsed_s:
+            for job in jobs.values():
+                job.known, job.first_seen = False, job.first_seen or now
+            return
+        suspended = [slot for slot, claim in claims.items() if claim.suspended]
+        uncounted = jobs if waiting.is_hung else jobs.keys() & suspended
+        totals = {
+            slot: (jobs[slot].measured_s, jobs[slot].waited_s)
+            for slot in {*uncounted, *waiting.throttled}
+        }
+        self._average(interval, now, claims, waiting)
+        for slot, (measured_s, waited_s) in totals.items():
+            job = jobs[slot]
+            if slot in uncounted:
+                job.measured_s, job.waited_s = measured_s, waited_s
+            elif job.known and job.all_requests > LIGHT_IOPS * job.measured_s:
+                job.waited_s = min(job.measured_s, waited_s + elapsed_s)
+        for slot in waiting.throttled:
+            jobs[slot].throttled_s += elapsed_s
 
-    def add_throttled_time(self, slots: set[str], elapsed_s: float) -> None:
-        for slot in slots:
-            self.by_slot[slot].throttled_s += elapsed_s
+    def _average(
+        self, interval: Interval, now: Optional[int], claims: dict[str, Claim], waiting: Waiting
+    ) -> None:
+        """This runs for every job at every sample, so the arithmetic is spelled out."""
+        elapsed_s, beside, jobs = interval.elapsed_s, interval.beside, self.by_slot
+        gain_1, gain_5, gain_15 = gains(elapsed_s)
+        in_flight_per_iops, busy = waiting.in_flight_per_iops, waiting.busy
+        for slot, counts in interval.jobs.items():
+            job = jobs[slot]
+            if not job.age_s and job.first_seen is None:
+                job.first_seen, job.unsure_s = now, elapsed_s * (slot in interval.new_jobs)
+            job.age_s += elapsed_s
+            job.known = counts is not None
+            if counts is None:
+                continue
+            job.measured_s += elapsed_s
+            if job.partial or not job.seen_s or (job.unsure_s and slot in claims):
+                _settle_its_start(job, slot, interval, claims.get(slot))
+            job.seen_s += elapsed_s
+            job.averaged_s += elapsed_s
+            if counts is NOTHING and not (job.requests or job.bytes or job.beside[1] or beside):
+                continue
+            reads, writes, read_bytes, write_bytes = counts
+            requests, size = reads + writes, read_bytes + write_bytes
+            iops, bandwidth = requests / elapsed_s, size / elapsed_s
+            a, b, c = job.iops
+            a += gain_1 * (iops - a)
+            job.iops = a, b + gain_5 * (iops - b), c + gain_15 * (iops - c)
+            d, e, f = job.bandwidth
+            d += gain_1 * (bandwidth - d)
+            job.bandwidth = d, e + gain_5 * (bandwidth - e), f + gain_15 * (bandwidth - f)
+            weight = -expm1(-job.averaged_s / 60)
+            iops_1, bandwidth_1 = a / weight, d / weight
+            job.weighted_iops = iops_1 + bandwidth_1 / REQUEST_BYTES
+            latest = iops + bandwidth / REQUEST_BYTES
+            if job.beside[1] or (beside and slot in beside):
+                job.add_beside(other := beside.get(slot, IDLE), elapsed_s, gain_1)
+                latest += other.weighted
+            if not latest:
+                continue
+            job.requests += requests
+            job.bytes += size
+            if iops_1 > job.peak_iops:
+                job.peak_iops = iops_1
+            if bandwidth_1 > job.peak_bandwidth:
+                job.peak_bandwidth = bandwidth_1
+            in_flight = in_flight_per_iops * latest
+            waited_s = job.waited_s + (in_flight if in_flight < busy else busy) * elapsed_s
+            job.waited_s = waited_s if waited_s < job.measured_s else job.measured_s
 
     def allow_for_clock(self, claims: dict[str, Claim], now: int) -> None:
         """A job that starts in the future ran before the clock was set back: we saw it later."""
@@ -152,7 +131,7 @@ class JobLoads:
         self.disks_iops = max(self.jobs_iops, storage.all_load[0] or 0.0)
         self.disks_busy = (storage.busy[0] or 0.0) / 100
 
-    def of(self, slot: str, claim: Claim) -> Optional[JobLoad]:
+    def of(self, slot: str, claim: Claim) -> Optional[Job]:
         """A cgroup can outlast its job: one that we saw before this job started is not its own."""
         job = self.by_slot.get(slot)
         older = job and job.first_seen and claim.started and job.first_seen < claim.started
@@ -167,26 +146,13 @@ class JobLoads:
         return self.by_slot[self.heaviest].weighted_iops / self.jobs_iops if self.heaviest else 0
 
 
-class DetailFigures(NamedTuple):
-    """Over a minute: the cores that a job uses, and the percent of the time that it waits."""
-
-    cpus: Optional[float]
-    io_pressure: Optional[float]
-    cpu_pressure: Optional[float]
-    memory_pressure: Optional[float]
-    rereads: Optional[float] = None  # bytes a second, at its memory limit
-
-
-def measure_detail(
-    known: Averages, before: Optional[Detail], after: Optional[Detail], elapsed_s: float
-) -> DetailFigures:
-    unread = Detail(-1, None, {})
-    old, new = before or unread, after or unread
-    if old.inode != new.inode or (new.cpu_us or math.inf) < (old.cpu_us or 0):  # another job
-        known.series, old = {}, old if old.inode == new.inode else unread
-    latest = {"cpus": part_of_time(old.cpu_us, new.cpu_us, elapsed_s)}
-    for key in "io some", "cpu some", "memory some":
-        latest[key] = pressure(old.stalled_us.get(key), new.stalled_us.get(key), elapsed_s)
-    reread = part_of_time(old.reread_bytes, new.reread_bytes, elapsed_s)
-    latest["rereads"] = reread and reread * 1e6
-    return DetailFigures(*(means[0] for means in known.add(latest, elapsed_s).values()))
+def _settle_its_start(job: Job, slot: str, interval: Interval, claim: Optional[Claim]) -> None:
+    """A job has run for only a part of the interval in which we first saw it."""
+    started, seen = claim and claim.started, job.first_seen
+    if job.unsure_s and started and seen and started <= seen:
+        before_its_start_s = job.unsure_s - (seen - started + 0.5)
+        job.measured_s = max(0.5, job.measured_s - max(0.0, before_its_start_s))
+        job.unsure_s = 0.0
+    if job.partial and job.weighted_iops < interval.load_of(slot):
+        job.forget_first_interval()
+    job.partial = slot in interval.new_jobs

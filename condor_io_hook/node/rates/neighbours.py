@@ -3,71 +3,68 @@
 A job's io.stat has it on the disks, together with what came down from the execute directory.
 """
 
-from dataclasses import dataclass, field
-from typing import Optional
-
-from condor_io_hook.node.rates.disks import Rate
-from condor_io_hook.node.rates.job_counters import NOTHING, Growth, Mark, add, counts_on
-from condor_io_hook.node.sample import Cgroup, Counts, IOStat, Sample, Storage
+from condor_io_hook.node.counts import NOTHING, Counts, Rate, sum_of_counts
+from condor_io_hook.node.rates.interval import Interval
+from condor_io_hook.node.rates.ledger import Counted, Growth, counts_on
+from condor_io_hook.node.sample import IOStat, Sample, Storage
 
 ENDED = ""  # in place of a slot: the jobs that only their parent has counted
 
 
-@dataclass
-class NeighbourCounters:
-    marks: dict[str, Mark] = field(default_factory=dict)  # only of cgroups that have such I/O
-    beneath: tuple[str, ...] = ()
+def on_neighbours(
+    interval: Interval, counted: dict[str, Counted], sample: Sample
+) -> dict[str, Rate]:
+    """Return it by slot. What a stack adds to a request looks the same, so the disks must agree."""
+    storage = interval.storage
+    if not (storage.beneath and counted and interval.elapsed_s):
+        return {}
+    if storage.counted == storage.permanent:
+        room = interval.elsewhere_iops(storage.disks)
+    else:  # the jobs' volumes can lie right on the disks
+        room = interval.disks_iops - interval.running_iops
+    if room <= 0:
+        return {}
+    found: dict[str, Counts] = {}
+    in_parents = []
+    for path, each in counted.items():
+        for slot, counts in (*_grown(each.jobs, storage), *_grown(each.sessions, storage)):
+            if interval.jobs.get(slot) is not None:
+                found[slot] = sum_of_counts([found.get(slot, NOTHING), counts])
+        if not sample.parents[path].shared and storage.counted == storage.permanent:
+            whole, others = (
+                sum_of_counts(counts for _, counts in _grown(growth, storage))
+                for growth in (each.own, each.others)
+            )
+            in_parents.append(_difference(whole, others))
+    found[ENDED] = _difference(sum_of_counts(in_parents), sum_of_counts(found.values()))
+    rates = {
+        slot: counts.per_second(interval.elapsed_s)
+        for slot, counts in found.items()
+        if counts.read_bytes or counts.write_bytes
+    }
+    part = min(1.0, room / (sum(rate.weighted for rate in rates.values()) or 1))
+    return {slot: rate.times(part) for slot, rate in rates.items()}
 
-    def advance(
-        self, sample: Sample, storage: Storage, jobs: dict[str, Optional[Growth]], elapsed_s: float
-    ) -> dict[str, Rate]:
-        """Return the rates by slot. `jobs` has what each did in the execute directory."""
-        started = bool(elapsed_s) and self.beneath == storage.beneath
-        old, self.marks, self.beneath = self.marks, {}, storage.beneath
-        if not storage.beneath:
-            return {}
 
-        def grown(cgroups: dict[str, Cgroup]) -> dict[str, Growth]:
-            found: dict[str, Growth] = {}
-            for name, (inode, io, _) in cgroups.items():
-                mark = old.get(name)
-                before = mark.counts if mark and mark.inode == inode else NOTHING
-                now = None if io is None else _beyond(io, storage)
-                if now is not NOTHING:
-                    self.marks[name] = Mark(inode, now)
-                    if started and now and before and now != before:
-                        found[name] = _difference(now, before)
-            return found
-
-        found, in_parents = {}, []
-        for path, parent in sample.parents.items():
-            found.update({s: g for s, g in grown(parent.jobs).items() if jobs.get(s) is not None})
-            if not parent.shared and storage.counted == storage.permanent:
-                others = grown({f"{path}/{name}": other for name, other in parent.others.items()})
-                whole = grown({f"{path}/": Cgroup(parent.inode, parent.io)})
-                in_parents.append(_difference(add([*whole.values()]), add([*others.values()])))
-        found[ENDED] = _difference(add(in_parents), add([*found.values()]))
-        return {
-            slot: Rate((reads + writes) / elapsed_s, (read_bytes + write_bytes) / elapsed_s)
-            for slot, (reads, writes, read_bytes, write_bytes) in found.items()
-            if read_bytes or write_bytes
-        }
+def _grown(growth: Growth, storage: Storage) -> list[tuple[str, Counts]]:
+    beneath = set(storage.beneath)
+    return [
+        (name, _difference(now, _beyond(earlier, storage)))
+        for name, (earlier, io) in growth.changed.items()
+        if not beneath.isdisjoint(io) and (now := _beyond(io, storage)) is not NOTHING
+    ]
 
 
 def _beyond(io: IOStat, storage: Storage) -> Counts:
-    below, own = counts_on(storage.beneath, io), counts_on(storage.counted, io)
-    if below[2] <= own[2] and below[3] <= own[3] * storage.beneath_copies // storage.counted_copies:
-        return NOTHING
-    copies, own_copies = storage.beneath_copies, storage.counted_copies
-    return (
-        below[0] - own[0],
-        below[1] // copies - own[1] // own_copies,
-        below[2] - own[2],
-        below[3] // copies - own[3] // own_copies,
-    )
+    below = counts_on(storage.beneath, io).without_copies(storage.beneath_copies)
+    own = counts_on(storage.counted, io).without_copies(storage.counted_copies)
+    more = below.minus(own)
+    return more if more.read_bytes > 0 or more.write_bytes > 0 else NOTHING
 
 
-def _difference(after: Growth, before: Growth) -> Growth:
+def _difference(after: Counts, before: Counts) -> Counts:
     """Requests that bring no more bytes are only the pieces into which a stripe has cut others."""
-    reads, writes, read_bytes, write_bytes = (max(0, a - b) for a, b in zip(after, before))
-    return min(reads, read_bytes / 512), min(writes, write_bytes / 512), read_bytes, write_bytes
+    reads, writes, read_bytes, write_bytes = after.beyond(before)
+    return Counts(
+        min(reads, read_bytes / 512), min(writes, write_bytes / 512), read_bytes, write_bytes
+    )

@@ -3,12 +3,18 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple, Optional
 
-from condor_io_hook.node.rates.disks import READS, WRITES, CallRate, DiskRate, Requests
-from condor_io_hook.node.rates.storage import Interval
+from condor_io_hook.node.rates.disks import (
+    CHANGES,
+    LOOKUPS,
+    READS,
+    WRITES,
+    CallRate,
+    DiskRate,
+    Requests,
+)
+from condor_io_hook.node.rates.interval import NFS, Interval
 from condor_io_hook.node.sample import Calls, NfsMount, NfsServer, Sample, Storage
 
-LOOKUPS, CHANGES = "lookups", "changes"
-SOURCE = "nfs"
 _NONE: list[Calls] = [(0, 0, 0, 0, 0)] * 5
 
 
@@ -37,8 +43,8 @@ class NfsRates(NamedTuple):
             storage=storage._replace(devices=(name,), disks=(name,)),
             clock=self.sample.clock,
             elapsed_s=self.elapsed_s,
-            source=SOURCE,
-            total=load and load[:4],
+            source=NFS,
+            total=load.load if load else None,
             jobs={},
             new_jobs=set(),
             layers={name: device},

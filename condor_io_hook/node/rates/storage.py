@@ -1,89 +1,24 @@
 """The load on one storage: what jobs do to it, and what its disks report."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple, Optional
 
+from condor_io_hook.node.counts import NOTHING, Counts, Rate, sum_of_counts
 from condor_io_hook.node.rates.averages import UNKNOWN, WINDOWS, Averages, Means
-from condor_io_hook.node.rates.disks import DiskRate, Rate, disk_rate, is_replaced, uncopied
+from condor_io_hook.node.rates.disks import IDLE_DISK, DiskRate, disk_rate, is_replaced
 from condor_io_hook.node.rates.held import HeldRequests
-from condor_io_hook.node.rates.job_counters import NOTHING, Counted, Growth, JobCounters, add
-from condor_io_hook.node.rates.neighbours import NeighbourCounters
+from condor_io_hook.node.rates.interval import CGROUP, DEVICE, NONE, Interval
+from condor_io_hook.node.rates.job import Job
+from condor_io_hook.node.rates.ledger import Counted, Ledger
+from condor_io_hook.node.rates.neighbours import on_neighbours
 from condor_io_hook.node.rates.stack import load_of, own_parts
-from condor_io_hook.node.sample import Layer, Parent, Sample, Storage
+from condor_io_hook.node.sample import Parent, Sample, Storage
 
 HISTORY_S, HISTORY_STEP_S = 600, 5
-
-
-class Interval(NamedTuple):
-    """What happened on one storage between two samples."""
-
-    storage: Storage
-    clock: float  # at its end
-    elapsed_s: float
-    source: str
-    total: Optional[Growth]  # per second
-    jobs: dict[str, Optional[Growth]]  # in the whole interval
-    new_jobs: set[str]
-    layers: dict[str, Optional[DiskRate]]  # every device of the stack, from the top down
-    top: tuple[str, ...]  # the devices under the filesystem, or the disks if those keep no counts
-    own_parts: dict[str, float]  # of each one's load: what comes down from our filesystem
-    replaced: list[str]  # the layers whose name another device has taken
-    daemons: Optional[Growth] = None  # HTCondor's own I/O, per second
-    beside: dict[str, Rate] = {}  # jobs' I/O on neighbouring volumes, by slot  # noqa: RUF012
-    metadata: Optional[float] = None  # NFS calls a second beyond the reads and writes of `total`
-
-    @property
-    def disks(self) -> dict[str, Optional[DiskRate]]:
-        return {name: self.layers.get(name) for name in self.storage.disks}
-
-    @property
-    def stack(self) -> list[Layer]:
-        """Those that `layers` names. A job's own volume is one only while it holds requests."""
-        by_name = {layer.name: layer for layer in self.storage.known_layers}
-        return [by_name[name] for name in self.layers]
-
-    @property
-    def filesystem_load(self) -> Growth:
-        """What the devices right under the filesystem did. Cgroups count at the same place."""
-        storage = self.storage
-        copies = storage.disk_copies if self.top == storage.disks else storage.counted_copies
-        reads, writes, read_bytes, write_bytes = load_of(map(self.layers.get, self.top))
-        return reads, writes / copies, read_bytes, write_bytes / copies
-
-    def rate_of(self, slot: str) -> Rate:
-        """Turn a job's counters into its load."""
-        growth = self.jobs.get(slot) or NOTHING
-        return uncopied(growth, self.storage.counted_copies, self.elapsed_s or 1)
-
-    @property
-    def running_iops(self) -> float:
-        """The weighted load of the jobs that are still there."""
-        return sum(self.rate_of(slot).weighted for slot in self.jobs)
-
-    @property
-    def beside_iops(self) -> float:
-        """The weighted load that jobs have on neighbouring volumes, beyond `total`."""
-        beside = sum(rate.weighted for rate in self.beside.values())
-        if beside and self.total and self.storage.counted != self.storage.permanent:
-            # Of a job that has not used its own volume, `total` has all that reached the disks.
-            beside -= max(0.0, uncopied(self.total, 1).weighted - self.running_iops)
-        return max(0.0, beside)
-
-    def has_io_of(self, slot: str) -> bool:
-        return bool(self.rate_of(slot).iops) or slot in self.beside
-
-    def elsewhere_iops(self, layers: Iterable[str]) -> float:
-        """Return what other users of these layers add, on the scale of our filesystem's load."""
-        loads = {n: uncopied(rate[:4], 1).weighted for n in layers if (rate := self.layers.get(n))}
-        ours = sum(load * self.own_parts[name] for name, load in loads.items())
-        theirs = sum(loads.values()) - ours
-        return theirs * uncopied(self.filesystem_load, 1).weighted / ours if ours else theirs
-
-    @property
-    def disks_iops(self) -> float:
-        """All load on the disks, in weighted IOPS as they would count in a job's cgroup."""
-        return uncopied(self.filesystem_load, 1).weighted + self.elsewhere_iops(self.storage.disks)
+UNEXPLAINED_PART = 0.1  # of the filesystem's load; with less, no ended job has done much
+SURELY_COUNTED = 1000  # requests; no disk holds so many without showing any
+_OF_JOBS = ("iops", "read_iops", "write_iops", "bandwidth", "read_bandwidth", "write_bandwidth")
+_OF_A_DISK = ("iops", "bandwidth", "wait_ms", "queue", "busy")  # as in a DiskRate
 
 
 class StorageFigures(NamedTuple):
@@ -120,42 +55,67 @@ class Point(NamedTuple):
 
 @dataclass
 class StorageLoad:
-    counters: dict[str, JobCounters] = field(default_factory=dict)  # by parent cgroup
+    ledgers: dict[str, Ledger] = field(default_factory=dict)  # by parent cgroup
     permanent: tuple[str, ...] = ()
     averages: Averages = field(default_factory=Averages)
     history: list[Point] = field(default_factory=list)  # so that top has charts at once
-    daemons: JobCounters = field(default_factory=JobCounters)
-    neighbours: NeighbourCounters = field(default_factory=NeighbourCounters)
+    daemons: Ledger = field(default_factory=Ledger)
     held: HeldRequests = field(default_factory=HeldRequests)
+    source: str = ""  # of the averages of the jobs
+    identities: dict[str, str] = field(default_factory=dict)  # of the layers, by name
+    contradictions: int = 0  # samples in which jobs did much, since the disks last counted anything
+
+    @property
+    def jobs(self) -> dict[str, Job]:
+        jobs: dict[str, Job] = {}
+        for ledger in self.ledgers.values():
+            jobs.update(ledger.jobs)
+        return jobs
+
+    def forget_readings(self) -> None:
+        self.daemons, self.held = Ledger(), HeldRequests()
+        for ledger in self.ledgers.values():
+            ledger.forget_readings()
 
     def measure(self, storage: Storage, before: Optional[Sample], after: Sample) -> Interval:
         elapsed_s = after.clock - before.clock if before else 0.0
-        if storage.permanent and storage.permanent != self.permanent:
-            self.counters, self.permanent = {}, storage.permanent  # other devices, other counters
-            self.daemons = JobCounters()
         layers, was = storage.known_layers, before.disks if before else {}
         layers = layers[: len(layers) - len(storage.volumes)]
         rates = {n: disk_rate(was.get(n), after.disks.get(n), elapsed_s) for n, *_ in layers}
         replaced = [
             n for n in rates if not rates[n] and is_replaced(was.get(n), after.disks.get(n))
         ]
-        total, jobs, new = Counted(None, {}, set())
+        earlier = self.identities
+        self.identities = {
+            each.name: each.identity or earlier.get(each.name, "") for each in layers
+        }
+        others = [n for n, now in self.identities.items() if earlier.get(n, "") not in ("", now)]
+        rates.update(dict.fromkeys(others))
+        replaced += others
+        if others and {*storage.devices} <= {*others}:
+            self.averages, self.permanent = Averages(), ()
+        if storage.permanent and storage.permanent != self.permanent:
+            self.permanent = storage.permanent  # other devices have other counters in the cgroups
+            self.forget_readings()
+
+        counted: dict[str, Counted] = {}
         if storage.per_job and not after.no_job_io:
-            source = "cgroup"
-            total, jobs, new = self._count_jobs(storage, after, elapsed_s)
+            source = CGROUP
+            self.ledgers = {path: self.ledgers.get(path) or Ledger() for path in after.parents}
+            for path, parent in after.parents.items():
+                counted[path] = self.ledgers[path].advance(parent, storage, elapsed_s)
         else:
-            source = "device" if storage.devices else "none"
-            self.counters = {}
-            devices = [rates.get(name) for name in storage.devices]
-            total = load_of(devices) if devices and all(devices) else None
-        if total:
-            copies = storage.counted_copies
-            total = (total[0], total[1] / copies, total[2], total[3] / copies)
+            source, self.ledgers = DEVICE if storage.devices else NONE, {}
+        jobs, sessions, new = _by_slot(list(counted.values()))
+        total = _total(counted, storage, after, elapsed_s)
+        uncounting = self._uncounting(storage, rates, total, elapsed_s)
+        rates.update(dict.fromkeys(uncounting))
+        if source == DEVICE and all(devices := [rates.get(name) for name in storage.devices]):
+            total = load_of(devices).without_copies(storage.counted_copies)
+
         self.remember([rate for name in storage.disks if (rate := rates.get(name))], after.clock)
         counting = any(any(after.disks.get(name, ())[:2]) for name in storage.devices)
-        top = storage.devices if counting else storage.disks
         parts = own_parts(layers, rates) if counting else dict.fromkeys(rates, 1.0)
-        daemons = self._count_daemons(storage, after.daemons, source, elapsed_s)
         held = self.held.advance(storage, was, after, jobs, elapsed_s)
         interval = Interval(
             storage=storage,
@@ -166,61 +126,49 @@ class StorageLoad:
             jobs=jobs,
             new_jobs=new,
             layers={**held, **rates, **held},
-            top=top,
+            top=storage.devices if counting else storage.disks,
             own_parts={**dict.fromkeys(held, 1.0), **parts},
             replaced=replaced,
-            daemons=daemons,
+            daemons=self._count_daemons(storage, after.daemons, source, elapsed_s),
+            sessions=sessions,
+            uncounting=uncounting,
         )
-        return interval._replace(beside=self._count_beside(interval, after))
+        if any(each.misses_ended_jobs for each in counted.values()) and _is_unexplained(interval):
+            interval = interval._replace(total=None, misses_ended_jobs=True)
+        if beside := on_neighbours(interval, counted, after):
+            interval = interval._replace(beside=beside)
+        return interval
 
-    def _count_beside(self, interval: Interval, sample: Sample) -> dict[str, Rate]:
-        """What a stack adds to a job's requests looks the same, so the disks must confirm it."""
-        if interval.source != "cgroup":
-            self.neighbours = NeighbourCounters()
-            return {}
-        storage = interval.storage
-        rates = self.neighbours.advance(sample, storage, interval.jobs, interval.elapsed_s)
-        if not rates:
-            return {}
-        room = interval.elsewhere_iops(storage.disks)
-        if storage.counted != storage.permanent:  # the jobs' volumes can lie right on the disks
-            room = interval.disks_iops - interval.running_iops
-        part = min(1.0, room / sum(rate.weighted for rate in rates.values()))
-        return {s: Rate(r.iops * part, r.bandwidth * part) for s, r in rates.items() if part > 0}
+    def _uncounting(
+        self,
+        storage: Storage,
+        rates: dict[str, Optional[DiskRate]],
+        jobs: Optional[Rate],
+        elapsed_s: float,
+    ) -> tuple[str, ...]:
+        """Return the disks whose counters stand still because they are switched off."""
+        still = [disk for disk in storage.disks if rates.get(disk) is IDLE_DISK]
+        # Where sysfs does not say: a disk must count what the cgroups have sent right to it. One
+        # burst proves nothing, as it can fall between our readings of the two.
+        if len(still) < len(storage.disks):
+            self.contradictions = 0
+        elif jobs and not storage.beneath and jobs.iops * elapsed_s >= SURELY_COUNTED:
+            self.contradictions += 1
+        likely = self.contradictions <= 1
+        said = {
+            each.name: each.keeps_counts for each in storage.layers if each.keeps_counts is not None
+        }
+        return tuple(disk for disk in still if not said.get(disk, likely))
 
     def _count_daemons(
         self, storage: Storage, cgroup: Optional[Parent], source: str, elapsed_s: float
-    ) -> Optional[Growth]:
-        if cgroup is None or source != "cgroup" or not storage.permanent:
-            self.daemons = JobCounters()
+    ) -> Optional[Rate]:
+        if cgroup is None or source != CGROUP or not storage.permanent:
+            self.daemons = Ledger()
             return None
         below_volumes = storage._replace(counted=storage.permanent)
         total = self.daemons.advance(cgroup, below_volumes, elapsed_s).total
-        if total is None or not elapsed_s:
-            return None
-        writing_s = elapsed_s * storage.counted_copies
-        return (
-            total[0] / elapsed_s,
-            total[1] / writing_s,
-            total[2] / elapsed_s,
-            total[3] / writing_s,
-        )
-
-    def _count_jobs(self, storage: Storage, sample: Sample, elapsed_s: float) -> Counted:
-        self.counters = {path: self.counters.get(path) or JobCounters() for path in sample.parents}
-        totals, jobs, new = [], {}, set()
-        for path, parent in sample.parents.items():
-            counted = self.counters[path].advance(parent, storage, elapsed_s)
-            jobs.update(counted.jobs)
-            new.update(counted.new)
-            if parent.exists:
-                totals.append(counted.total)
-        known = [total for total in totals if total]
-        unknown = (totals and not known) or (not storage.permanent if jobs else sample.unmeasured)
-        if unknown or not elapsed_s:
-            return Counted(None, jobs, new)
-        reads, writes, read_bytes, write_bytes = (amount / elapsed_s for amount in add(known))
-        return Counted((reads, writes, read_bytes, write_bytes), jobs, new)
+        return total.per_second(elapsed_s) if total and elapsed_s else None
 
     def remember(self, rates: list[DiskRate], clock: float) -> None:
         if rates and not (self.history and clock - self.history[-1].clock < HISTORY_STEP_S):
@@ -235,21 +183,27 @@ class StorageLoad:
 
     def average(self, interval: Interval) -> StorageFigures:
         """The names of these series are their names in the state file."""
-        latest: dict[str, Optional[float]] = {}
-        total = interval.total
-        latest["read_iops"], latest["write_iops"] = total[:2] if total else (None, None)
-        latest["read_bandwidth"], latest["write_bandwidth"] = total[2:] if total else (None, None)
-        latest["iops"], latest["bandwidth"] = uncopied(total, 1) if total else (None, None)
+        # An average begins afresh when what it measures has changed.
+        stale = [f"{disk} {name}" for disk in interval.replaced for name in _OF_A_DISK]
+        if self.source not in ("", interval.source):
+            stale += _OF_JOBS
+        self.averages.forget(stale)
+        self.source, total, daemons = interval.source, interval.total, interval.daemons
+        latest: dict[str, Optional[float]] = dict.fromkeys(_OF_JOBS)
+        if total:
+            latest.update(iops=total.iops, read_iops=total.reads, write_iops=total.writes)
+            latest.update(bandwidth=total.bandwidth, read_bandwidth=total.read_bytes)
+            latest.update(write_bandwidth=total.write_bytes)
         if interval.metadata is not None:
             latest["iops"] = interval.metadata + (latest["iops"] or 0.0)
             latest["metadata_iops"] = interval.metadata
-        daemons = uncopied(interval.daemons, 1) if interval.daemons else (None, None)
-        latest["daemon_iops"], latest["daemon_bandwidth"] = daemons
+        latest["daemon_iops"] = daemons.iops if daemons else None
+        latest["daemon_bandwidth"] = daemons.bandwidth if daemons else None
         disks = interval.disks
         latest["all_load"] = interval.disks_iops if any(disks.values()) else None
         of_storage = list(latest)
         for disk, rate in disks.items():
-            for name in "iops", "bandwidth", "wait_ms", "queue", "busy":  # of a DiskRate
+            for name in _OF_A_DISK:
                 latest[f"{disk} {name}"] = rate and getattr(rate, name)
             if rate and rate.calls:
                 latest[f"{disk} busy"] = None  # only the verdict may use its estimate
@@ -269,6 +223,42 @@ class StorageLoad:
             queue=_worst(of_disks("queue")),
             busy=_worst(of_disks("busy")),
         )
+
+
+def _by_slot(
+    parents: list[Counted],
+) -> tuple[dict[str, Optional[Counts]], dict[str, Optional[Counts]], set[str]]:
+    """Return what each job did with its sessions, what those did alone, and the new jobs."""
+    jobs: dict[str, Optional[Counts]] = {}
+    sessions: dict[str, Optional[Counts]] = {}
+    new: set[str] = set()
+    for counted in parents:
+        jobs.update(counted.jobs.counts)
+        sessions.update(counted.sessions.counts)
+        new.update(counted.jobs.new)
+    for slot, counts in sessions.items():
+        if counts and counts is not NOTHING and (own := jobs.get(slot)):
+            jobs[slot] = sum_of_counts([own, counts])
+    return jobs, sessions, new
+
+
+def _total(
+    counted: dict[str, Counted], storage: Storage, sample: Sample, elapsed_s: float
+) -> Optional[Rate]:
+    totals = [each.total for path, each in counted.items() if sample.parents[path].exists]
+    known = [total for total in totals if total]
+    if not elapsed_s or sample.no_job_io or not storage.per_job or (totals and not known):
+        return None
+    has_jobs = any(each.jobs.counts for each in counted.values())
+    if not storage.permanent if has_jobs else sample.unmeasured:
+        return None
+    return sum_of_counts(known).per_second(elapsed_s)
+
+
+def _is_unexplained(interval: Interval) -> bool:
+    """Return whether the filesystem has done much more than HTCondor's cgroups have counted."""
+    counted = sum(rate.weighted for rate in (interval.total, interval.daemons) if rate)
+    return counted < (1 - UNEXPLAINED_PART) * interval.filesystem_load.weighted
 
 
 def _sum(series: list[Means]) -> Means:

@@ -6,7 +6,8 @@ import os
 import re
 
 from condor_io_hook.common.files import names, read, read_line
-from condor_io_hook.node.read.probe import read_without_waiting
+from condor_io_hook.node.read.counters import SECTOR_BYTES
+from condor_io_hook.node.read.probe import without_waiting
 
 _MD_COPIES = {"raid10": 2, "raid4": 4, "raid5": 4, "raid6": 6}  # operations for a small write
 # Layers that write more than they are given: VDO, LVM's RAID, thin pools, caches, snapshots and
@@ -39,7 +40,9 @@ class Blocks:
 
     def queue(self, name: str, *attributes: str) -> list[str]:
         """Whoever sets one of these holds their lock until the disk has finished its requests."""
-        return read_without_waiting(f"{self._path(name)}/queue", attributes)
+        home = f"{self._path(name)}/queue"
+        found = without_waiting(home, lambda: [read_line(f"{home}/{each}") for each in attributes])
+        return found or [""] * len(attributes)
 
     def udev(self, name: str) -> dict[str, str]:
         """Return the properties that udev found when the device last changed."""
@@ -89,6 +92,24 @@ class Blocks:
 
     def backing_file(self, name: str) -> str:
         return self.attribute(name, "loop/backing_file").removesuffix(" (deleted)")
+
+    def has_backing_file_here(self, name: str) -> bool | None:
+        """Return whether we find a loop device's file at its path. None if we cannot tell."""
+        file, sectors = self.attribute(name, "loop/backing_file"), self.attribute(name, "size")
+        is_deleted = file != self.backing_file(name)
+
+        def look() -> bool | None:
+            try:
+                if is_deleted:
+                    os.stat(self._root + os.path.dirname(file))
+                    return None
+                return os.stat(self._root + file).st_size >= SECTOR_BYTES * int(sectors or 0)
+            except PermissionError:  # so the beginning of the path is here
+                return True
+            except (OSError, ValueError):
+                return None if self._root else False  # a copied tree has only proc and sys
+
+        return without_waiting(file, look)
 
     def whole(self, name: str) -> str:
         """Return the device of which `name` is a partition, or `name` itself."""

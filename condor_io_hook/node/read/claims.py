@@ -30,7 +30,7 @@ SUSPENSION_S = 55  # admission must learn of a suspended job before that loses i
 # A question costs the startd a millisecond for each slot. While no defence needs the answer, we
 # leave so long between questions for each job. An overload's reason should name an owner soon.
 GAP_PER_JOB_S, LONGEST_GAP_S, GAP_IN_TROUBLE_S = 0.45, 150, 25
-AT_REST = 3  # the gaps are so many times longer while the disk is healthy
+AT_REST = 10  # the gaps are so many times longer while the disk is healthy
 
 Ad = dict[str, Any]
 

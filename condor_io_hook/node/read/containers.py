@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 
-from condor_io_hook.common.files import read, subdirectories
+from condor_io_hook.common.files import read_bytes, subdirectories
 from condor_io_hook.condor.job_cgroups import ANY_JOB, cgroup_of
-from condor_io_hook.node.read import counters
 from condor_io_hook.node.read.cgroups import JobCgroups
+from condor_io_hook.node.read.parent import Parser
 from condor_io_hook.node.sample import Cgroup, Parent
 
 
@@ -28,7 +28,7 @@ def container_cgroup(container_id: str, pid: int) -> str | None:
 
 def with_containers(
     parents: dict[str, Parent], paths: dict[str, str], earlier: Iterable[str],
-    cgroups: JobCgroups, wanted: Container[str],
+    cgroups: JobCgroups, parse: Parser,
 ) -> dict[str, Parent]:  # fmt: skip
     """Add the containers at `paths`, which are by slot, and their parents.
 
@@ -39,20 +39,22 @@ def with_containers(
         for path, parent in parents.items()
     }
     for home in sorted(set(map(os.path.dirname, (*paths.values(), *earlier)))):
-        parent = found.get(home) or _shared_parent(cgroups.mount, home, wanted)
+        parent = found.get(home) or _shared_parent(cgroups.mount, home, parse)
         jobs, others, details = dict(parent.jobs), dict(parent.others), {}
+        unnamed = dict(parent.unnamed)
         for slot, path in paths.items():
-            if os.path.dirname(path) == home and (job := others.pop(os.path.basename(path), None)):
+            above, name = os.path.split(path)
+            if above == home and (job := others.pop(name, None) or unnamed.pop(name, None)):
                 jobs[slot], cgroups.directories[slot] = job, f"{cgroups.mount}/{path}"
                 if parent.shared:
                     details[slot] = cgroups.waits(slot, job.inode)
-        found[home] = parent._replace(jobs=jobs, others=others, containers=details)
+        found[home] = parent._replace(jobs=jobs, others=others, unnamed=unnamed, containers=details)
     return found
 
 
-def _shared_parent(mount: str, path: str, wanted: Container[str]) -> Parent:
+def _shared_parent(mount: str, path: str, parse: Parser) -> Parent:
     def cgroup(directory: str, inode: int) -> Cgroup:
-        return Cgroup(inode, counters.parse_io_stat(read(f"{directory}/io.stat", True), wanted))
+        return Cgroup(inode, parse(read_bytes(f"{directory}/io.stat", True)))
 
     own = cgroup(f"{mount}/{path}", 0).io if path else None  # the root has the whole device's
     children = {c.name: cgroup(c.path, c.inode()) for c in subdirectories(f"{mount}/{path}") or ()}

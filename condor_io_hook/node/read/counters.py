@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Container
+from collections.abc import Callable, Container, Sequence
 
-from condor_io_hook.node.sample import Disk, IOStat
+from condor_io_hook.common.files import as_text
+from condor_io_hook.node.counts import Counts
+from condor_io_hook.node.sample import Disk, IOStat, Storage
 
 SECTOR_BYTES = 512  # in diskstats, whatever the disk uses
 TICK_US = 10_000  # USER_HZ is 100 on every architecture that HTCondor supports
 
 _NUMBER = r"([0-9]{1,20})"
 # Devices without counters may come first on a line: the counters belong to the last one.
-# The first branch is the kernel's usual order, which spares the hot path a second search.
-_IO_LINE = re.compile(
-    rf"([0-9]+:[0-9]+) +(?:rbytes={_NUMBER} wbytes={_NUMBER} rios={_NUMBER} wios={_NUMBER}(?!\S).*"
-    r"|([a-z].*))"
-)
+_IO_LINE = re.compile(r"([0-9]+:[0-9]+) +([a-z].*)")
+_USUAL_COUNTS = f" rbytes={_NUMBER} wbytes={_NUMBER} rios={_NUMBER} wios={_NUMBER} "
+_new = tuple.__new__  # makes a named tuple in half the time of its own constructor
 _IO_KEYS = ("rios", "wios", "rbytes", "wbytes")
 _PRESSURE = re.compile(rf"^(some|full) .*\btotal={_NUMBER}\s*$", re.M)
 _CPU_USAGE = re.compile(rf"^(?:usage_usec {_NUMBER}|{_NUMBER})\s*$", re.M)
@@ -36,19 +36,51 @@ def parse_io_stat(text: str | None, wanted: Container[str]) -> IOStat | None:
     if text is None:
         return None
     found: IOStat = {}
-    for device, read_bytes, write_bytes, reads, writes, other in _IO_LINE.findall(text):
+    for device, words in _IO_LINE.findall(text):
         if device not in wanted:
             continue
-        if not other:
-            found[device] = (int(reads), int(writes), int(read_bytes), int(write_bytes))
-            continue
-        fields = dict(word.partition("=")[::2] for word in other.split())
+        fields = dict(word.partition("=")[::2] for word in words.split())
         numbers = whole_numbers([fields.get(key, "0") for key in _IO_KEYS])
         if numbers is None:
             return None
         if any(numbers):
-            found[device] = (numbers[0], numbers[1], numbers[2], numbers[3])
+            found[device] = Counts(*numbers)
     return found
+
+
+def counted_devices(storages: Sequence[Storage]) -> frozenset[str]:
+    return frozenset(n for s in storages for n in s.counted + s.permanent + s.beneath)
+
+
+def io_stat_parser(storages: Sequence[Storage]) -> Callable[[bytes | None], IOStat | None]:
+    """Return a parser for the devices of these storages. It runs for every job at every sample.
+
+    Most nodes have one volume, or one partition, on one disk. Its line is then found by itself.
+    The disk's line is left out while it says the same, as it does without I/O on other volumes.
+    """
+    wanted = counted_devices(storages)
+
+    def parse_any(data: bytes | None) -> IOStat | None:
+        return parse_io_stat(as_text(data), wanted)
+
+    tops = {number for storage in storages for number in storage.counted + storage.permanent}
+    if len(tops) != 1 or len(wanted) > 2:
+        return parse_any
+    (top,) = tops
+    disk = "".join(wanted - tops).encode()
+    number = re.escape(top)
+    search = re.compile(f"{number}(?<![0-9]{number})({_USUAL_COUNTS})".encode()).search
+
+    def parse(data: bytes | None) -> IOStat | None:
+        if not (data and (match := search(data))):
+            return parse_any(data)
+        text, read_bytes, write_bytes, reads, writes = match.groups()
+        if disk and disk + text not in data:
+            return parse_any(data)
+        counts = int(reads), int(writes), int(read_bytes), int(write_bytes)
+        return {top: _new(Counts, counts)}
+
+    return parse
 
 
 def parse_diskstats(text: str | None, wanted: Container[str]) -> dict[str, Disk]:

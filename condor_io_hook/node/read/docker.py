@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import http.client
 import json
 import os
 import socket
@@ -22,8 +23,6 @@ def socket_path() -> str:
 
 def find_container(name: str) -> str:
     """Return the path of its cgroup."""
-    import http.client  # only nodes that run Docker pay for its memory
-
     path = socket_path()
     connection = http.client.HTTPConnection("docker")
     try:

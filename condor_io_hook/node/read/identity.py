@@ -30,15 +30,18 @@ def described(layers: Sequence[Layer], blocks: Blocks) -> tuple[Layer, ...]:
 
 
 def _with_kind(disk: Layer, blocks: Blocks) -> Layer:
-    rotational, scheduler, requests = blocks.queue(
-        disk.name, "rotational", "scheduler", "nr_requests"
+    rotational, scheduler, requests, iostats = blocks.queue(
+        disk.name, "rotational", "scheduler", "nr_requests", "iostats"
     )
+    # These count by themselves, whatever iostats says: an NVMe namespace with paths, and zram.
+    ignores_iostats = disk.name.startswith(("nvme", "zram")) and not blocks.has(disk.name, "mq")
     # A driver without blk-mq says "none" too, but has no tags.
     tagged = "[none]" in scheduler or (scheduler == "none" and blocks.has(disk.name, "mq"))
     return disk._replace(
         model=_model(disk.name, blocks),
         rotational={"0": False, "1": True}.get(rotational),
         tags=int(requests) if tagged and re.fullmatch(r"[1-9][0-9]{0,8}", requests) else None,
+        keeps_counts=ignores_iostats or {"0": False, "1": True}.get(iostats),
     )
 
 

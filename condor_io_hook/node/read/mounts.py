@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+NFS_TYPES = ("nfs", "nfs4")
+
 
 class Mount(NamedTuple):
     id: str

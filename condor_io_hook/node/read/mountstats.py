@@ -6,10 +6,8 @@ import collections
 import re
 
 from condor_io_hook.common.files import names, read, read_line
-from condor_io_hook.node.read.mounts import Mount, unescape
+from condor_io_hook.node.read.mounts import NFS_TYPES, Mount, unescape
 from condor_io_hook.node.sample import NfsMount, NfsServer, server_of
-
-TYPES = ("nfs", "nfs4")
 
 # An operation is of the kind that has its name, and otherwise a change. The numbers are the places
 # of NfsMount's reads, writes, lookups, changes and slow_calls.
@@ -47,7 +45,7 @@ class NfsReader:
 
     def __init__(self, root: str, mounts: list[Mount], earlier: NfsReader | None = None) -> None:
         self._root = root
-        self._by_place = {(m.source, m.point): m for m in mounts if m.type in TYPES}
+        self._by_place = {(m.source, m.point): m for m in mounts if m.type in NFS_TYPES}
         self._points: dict[str, list[str]] = {}  # mounts with one number share their counters
         self._addresses: dict[str, set[str]] = {}
         self._connections: dict[str, str] = {}  # the server of one mount on each connection
@@ -69,8 +67,6 @@ class NfsReader:
 
     def read(self) -> tuple[dict[str, NfsMount], dict[str, NfsServer]]:
         """Return the mounts by their device numbers, and their servers by name."""
-        if not self._by_place:
-            return {}, {}
         mounts: dict[str, NfsMount] = {}
         totals: dict[str, tuple[int, int, int]] = {}
         for block in (read(f"{self._root}/proc/self/mountstats") or "").split("\ndevice "):

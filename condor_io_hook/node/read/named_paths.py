@@ -31,8 +31,6 @@ class NamedPaths:
 
     def look(self) -> list[Answer]:
         """An answer is used for one more sample, should the next one be late."""
-        if not self.paths:
-            return []
         was_late, line = self._asked, self._ask()
         if line:
             self._answers = [Answer(*answer) for answer in json.loads(line)]

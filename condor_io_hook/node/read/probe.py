@@ -8,33 +8,29 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
-from condor_io_hook.common.files import read_line
+T = TypeVar("T")
 
 PATIENCE_S = 0.5
 HANG_S = 8  # of a named path, which may first have to be mounted
 FEWEST_INODES = 16  # about what a starter needs for an empty sandbox
 NO_ANSWER = "does not answer"
 
-_stuck: dict[str, threading.Thread] = {}  # by directory
+_stuck: dict[str, threading.Thread] = {}
 
 
-def read_without_waiting(directory: str, files: Sequence[str]) -> list[str]:
-    """Return one-line files' values, or "" for each. At most one thread is stuck there."""
-    found = [""] * len(files)
-
-    def read_all() -> None:
-        found[:] = [read_line(f"{directory}/{file}") for file in files]
-
-    if directory not in _stuck or not _stuck[directory].is_alive():
-        thread = _stuck[directory] = threading.Thread(target=read_all, daemon=True)
+def without_waiting(place: str, work: Callable[[], T]) -> T | None:
+    """Return its result, or None if that is late. At most one thread is stuck at each place."""
+    found: list[T] = []
+    if place not in _stuck or not _stuck[place].is_alive():
+        thread = _stuck[place] = threading.Thread(target=lambda: found.append(work()), daemon=True)
         thread.start()
         thread.join(PATIENCE_S)
         if not thread.is_alive():
-            del _stuck[directory]
-    return list(found)
+            del _stuck[place]
+    return found[0] if found else None
 
 
 class Answer(NamedTuple):

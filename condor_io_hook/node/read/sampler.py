@@ -4,24 +4,29 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Container
+from collections.abc import Collection
+from typing import TYPE_CHECKING
 
 from condor_io_hook.common.errors import BadInput
-from condor_io_hook.common.files import read, read_each, read_line
+from condor_io_hook.common.files import OpenDirectory, read, read_bytes, read_line
 from condor_io_hook.condor.site import Site
-from condor_io_hook.node.read import counters
+from condor_io_hook.node.read import counters, udev
 from condor_io_hook.node.read.blocks import Blocks
-from condor_io_hook.node.read.cgroups import JobCgroups, read_pressure
+from condor_io_hook.node.read.cgroup_names import CgroupNames
+from condor_io_hook.node.read.cgroups import JobCgroups
 from condor_io_hook.node.read.daemons import read_daemons
 from condor_io_hook.node.read.ext4 import Ext4Errors
-from condor_io_hook.node.read.mounts import Mount, parse_mountinfo
-from condor_io_hook.node.read.mountstats import NfsReader
-from condor_io_hook.node.read.named_paths import NamedPaths
+from condor_io_hook.node.read.mounts import NFS_TYPES, Mount, parse_mountinfo
+from condor_io_hook.node.read.parent import read_pressure
 from condor_io_hook.node.read.probe import Answer, DirectoryProbe
 from condor_io_hook.node.read.storage import StorageFinder, fault_in_options
-from condor_io_hook.node.read.udev import Udev
-from condor_io_hook.node.sample import MAX_DIRECTORIES, Disk, Sample, Storage
+from condor_io_hook.node.sample import MAX_DIRECTORIES, Disk, Parent, Sample, Storage
 
+if TYPE_CHECKING:
+    from condor_io_hook.node.read.mountstats import NfsReader
+    from condor_io_hook.node.read.named_paths import NamedPaths
+
+_HOST_PRESSURE = {resource: resource for resource in ("io", "cpu", "memory")}
 RESOLVE_EVERY_S = 120  # catches a reloaded device-mapper table where udev tells us nothing
 NO_INODES = "has no inode left, so no job can create a file"
 
@@ -40,37 +45,48 @@ class Sampler:
             if directory != site.execute:
                 self._slots.setdefault(directory, []).append(slot)
         self._probes = [DirectoryProbe(directory) for directory in self._slots]
-        self._named, self._nfs = NamedPaths(site.watch), NfsReader("", [])
+        self._nfs: NfsReader | None = None  # like the next, only where there is such storage
+        self._named: NamedPaths | None = None
+        if site.watch:
+            from condor_io_hook.node.read import named_paths
+
+            self._named = named_paths.NamedPaths(site.watch)
+        self._pressure = OpenDirectory("/proc/pressure")
+        self.parse_io_stat = counters.io_stat_parser(())
+        self._parser_of: object = None
         self._watched: tuple[Storage, ...] = ()
         self._boot: str | None = None
         self._ext4: list[Ext4Errors] = []  # these three by directory, like the probes
         self._faults: list[str] = []
         self._filesystems: list[tuple[Mount | None, str]] = []
-        self._udev: Udev | None = None
         self._seen: object = None
         self._cgroups_of: object = None
+        self._names: CgroupNames | None = None
+        self._named_after: list[str] = []
         self._storages: tuple[Storage, ...] = ()
         self._parents: set[str] = set()
+        self._counts: tuple[dict[str, Disk], dict[str, object]] = {}, {}  # disks' and jobs'
+        self._still: set[str] = set()
         self._under_volumes: tuple[str, ...] = ()
 
     def missing_directory(self) -> str:
         """Return why the default directory cannot be watched, or ""."""
         return DirectoryProbe.look(self._probes[:1])[0].problem
 
-    def live(self, detailed: Container[str] | None = None) -> Sample:
+    def live(self, detailed: Collection[str] | None = None) -> Sample:
         """`detailed` are the slots whose jobs are read in detail; None is all of them."""
-        self._udev = self._udev or Udev()
-        if self._udev.changed():
-            self._seen = None
-        answers, named = DirectoryProbe.look(self._probes), self._named.look()
+        answers, named = (
+            DirectoryProbe.look(self._probes),
+            self._named.look() if self._named else [],
+        )
         return self._sample("", time.clock_gettime(time.CLOCK_BOOTTIME), answers, named, detailed)
 
-    def tree(self, root: str, detailed: Container[str] | None = None) -> Sample:
+    def tree(self, root: str, detailed: Collection[str] | None = None) -> Sample:
         clock = counters.parse_uptime(read(f"{root}/proc/uptime"))
         if clock is None:
             raise BadInput(f"{root} is not a copied tree: it has no readable proc/uptime")
         answers = [Answer(os.path.normpath(directory)) for directory in self._slots]
-        named = [Answer(os.path.normpath(path)) for path in self._named.paths]
+        named = [Answer(os.path.normpath(path)) for path in self._site.watch]
         return self._sample(os.path.abspath(root), clock, answers, named, detailed)
 
     def _sample(
@@ -79,7 +95,7 @@ class Sampler:
         clock: float,
         answers: list[Answer],
         named: list[Answer],
-        detailed: Container[str] | None,
+        detailed: Collection[str] | None,
     ) -> Sample:
         diskstats = read(f"{root}/proc/diskstats")
         mountinfo = read(f"{root}/proc/self/mountinfo")
@@ -89,11 +105,13 @@ class Sampler:
         boot = read_line(f"{root}/proc/sys/kernel/random/boot_id")
         if boot != self._boot:
             self._boot, self._ext4 = boot, [Ext4Errors() for _ in self._slots]
-        seen = (root, mountinfo, numbers, answers, named, clock // RESOLVE_EVERY_S)
+        changed_at = None if root else udev.last_change()
+        seen = root, mountinfo, numbers, answers, named, changed_at, clock // RESOLVE_EVERY_S
         if seen != self._seen:
             self._seen, self._faults = seen, []
             self._look_around(root, mountinfo, numbers, answers)
-            self._watched = tuple(self._named.storages(self._finder, named, live=not root))
+            if self._named:
+                self._watched = tuple(self._named.storages(self._finder, named, live=not root))
         faults = [self._fault(at, root, answer, booted, clock) for at, answer in enumerate(answers)]
         if faults != self._faults:
             self._faults = faults
@@ -103,51 +121,82 @@ class Sampler:
                 diskstats, proc_stat = read("/proc/diskstats"), read("/proc/stat")
 
         try:
-            (nfs, nfs_servers), problem = self._nfs.read(), ""
+            (nfs, nfs_servers), problem = self._nfs.read() if self._nfs else ({}, {}), ""
         except BadInput as too_large:
             nfs, nfs_servers, problem = {}, {}, f"{too_large}, so NFS is not watched"
         storages = self._storages
-        counted = counted_devices(storages + self._watched)
-        parents = self.cgroups.read(counted, self._parents)
+        if self._parser_of != (every := storages + self._watched):
+            self._parser_of, self.parse_io_stat = every, counters.io_stat_parser(every)
+        parents = self.cgroups.read(self.parse_io_stat, self._parents)
+        pressure = OpenDirectory(f"{root}/proc/pressure", keeps=False) if root else self._pressure
         self._parents = {path for path, parent in parents.items() if parent.exists}
+        disks = _read_disks(root, diskstats, every)
+        self._notice_still_disks(disks, parents)
         copied_at = None if booted is None else booted + clock
         return Sample(
             clock=clock,
             time=copied_at if root else time.time(),
             boot=boot,
             storages=storages,
-            disks=_read_disks(root, diskstats, storages + self._watched),
+            disks=disks,
             parents=parents,
             no_job_io=self.cgroups.why_no_job_io(parents),
             cpu_us=counters.parse_host_cpu_us(proc_stat),
-            stalled_us=read_pressure(f"{root}/proc/pressure/%s"),
+            stalled_us=read_pressure(pressure, _HOST_PRESSURE),
             details={
-                slot: self.cgroups.detail(slot, job.inode, self.only_for_ads)
+                slot: self.cgroups.detail(slot, parent.jobs[slot].inode, self.only_for_ads)
                 for parent in parents.values()
-                for slot, job in parent.jobs.items()
-                if detailed is None or slot in detailed
+                for slot in (parent.jobs if detailed is None else detailed)
+                if slot in parent.jobs
             },
-            daemons=read_daemons(self.cgroups.mount, self._site.startd_cgroup, parents, counted),
+            daemons=read_daemons(
+                self.cgroups.mount, self._site.startd_cgroup, parents, self.parse_io_stat
+            ),
             problems=(problem,) if problem else (),
             watched=self._watched,
             nfs=nfs,
             nfs_servers=nfs_servers,
         )
 
+    def _notice_still_disks(self, disks: dict[str, Disk], parents: dict[str, Parent]) -> None:
+        """Look again when a disk begins to stand still under jobs' I/O: its counts may be off."""
+        (rows, sent), still = self._counts, set()
+        self._counts = disks, {}
+        for storage in self._storages:
+            now = [(p.io or {}).get(number) for p in parents.values() for number in storage.counted]
+            self._counts[1][storage.directory] = now
+            is_still = all(disks.get(name) == rows.get(name) for name in storage.disks)
+            if is_still and (
+                storage.directory in self._still or now != sent.get(storage.directory)
+            ):
+                still.add(storage.directory)
+        if still - self._still:
+            self._seen = None
+        self._still = still
+
     def _look_around(
         self, root: str, mountinfo: str | None, numbers: dict[str, str], answers: list[Answer]
     ) -> None:
         site = self._site
         mounts = parse_mountinfo(mountinfo)
-        zfs_members = self._udev.zfs_members if self._udev else lambda pool: []
+        zfs_members = (lambda pool: []) if root else udev.zfs_members
         reads_nfs = site.reads_nfs and os.path.exists(f"{root}/proc/self/mountstats")
-        self._finder = StorageFinder(mounts, Blocks(root, numbers), zfs_members, reads_nfs)
-        self._nfs = NfsReader(root, mounts if reads_nfs else [], self._nfs)
+        self._finder = StorageFinder(
+            mounts, Blocks(root, numbers), zfs_members, reads_nfs, site.volume_file
+        )
+        earlier, self._nfs = self._nfs, None
+        if reads_nfs and any(mount.type in NFS_TYPES for mount in mounts):
+            from condor_io_hook.node.read import mountstats
+
+            self._nfs = mountstats.NfsReader(root, mounts, earlier)
         self._filesystems = [self._finder.filesystem(answer.real_path) for answer in answers]
         names = [*self._slots, *site.execute_aliases, *(answer.real_path for answer in answers)]
-        if self._cgroups_of != (root, mounts, names):  # it remembers what each job's file said
-            self._cgroups_of = root, mounts, names
-            self.cgroups = JobCgroups(root, site, mounts, names)
+        if self._names is None or self._named_after != names:  # it remembers what it has seen
+            self._named_after, self._names = names, CgroupNames(site, names)
+        of_cgroups = [mount for mount in mounts if mount.type.startswith("cgroup")]
+        if self._cgroups_of != (root, of_cgroups, names):  # it keeps each job's file open
+            self._cgroups_of = root, of_cgroups, names
+            self.cgroups = JobCgroups(root, site, mounts, self._names)
 
     def _fault(self, at: int, root: str, answer: Answer, booted: int | None, clock: float) -> str:
         """Return why the filesystem of one directory cannot serve jobs, or ""."""
@@ -199,14 +248,10 @@ class Sampler:
         self._storages = tuple(storages)
 
 
-def counted_devices(storages: tuple[Storage, ...]) -> set[str]:
-    return {number for s in storages for number in s.counted + s.permanent + s.beneath}
-
-
 def _read_disks(root: str, diskstats: str | None, storages: tuple[Storage, ...]) -> dict[str, Disk]:
     rows = {layer.name for storage in storages for layer in storage.layers}
     mapped = [name for name in rows if name.startswith("dm-")]
-    flags = read_each(f"{root}/sys/class/block", [os.fsencode(f"{n}/dm/suspended") for n in mapped])
+    flags = (read_bytes(f"{root}/sys/class/block/{name}/dm/suspended", True) for name in mapped)
     suspended = {name for name, flag in zip(mapped, flags) if flag == b"1\n"}
     disks = counters.parse_diskstats(diskstats, rows)
     return {n: row._replace(suspended=True) if n in suspended else row for n, row in disks.items()}

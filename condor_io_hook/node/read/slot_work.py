@@ -10,14 +10,14 @@ from dataclasses import dataclass
 from condor_io_hook.common.errors import Problem
 from condor_io_hook.condor.config import Config
 from condor_io_hook.node.read import starters
-from condor_io_hook.node.read.containers import with_containers
-from condor_io_hook.node.read.docker import NotFound, find_container
-from condor_io_hook.node.read.sampler import Sampler, counted_devices
+from condor_io_hook.node.read.sampler import Sampler
 from condor_io_hook.node.sample import Sample
 
 PATIENCE_S = 1
 FIRST_PATIENCE_S = 10  # a first sample without the containers would make the hook forget them
 START_S = 60  # from the starter's "docker start"; a container not found by then is unmeasured
+STRAY_S = 5  # a job that has run for so long without a cgroup will get none
+NO_CGROUPS = "jobs run without cgroups of their own"
 TRANSFER_BYTES = 1 << 20  # by the daemons in one interval; less needs no look at every job
 
 
@@ -39,13 +39,16 @@ class SlotWork:
         self._host = ""  # what follows the @ in a slot's name
         self._thread: threading.Thread | None = None
         self._problem = ""
-        self._daemons_bytes = 0
+        self._daemons_bytes = 0.0
         self._paths: dict[str, str] = {}
+        self._get_cgroups: bool | None = None  # whether jobs do; None until one has shown it
 
     def add_to(self, sample: Sample, sampler: Sampler, detailed: Container[str] | None) -> Sample:
         pids = None if sample.no_job_io else starters.children(self._config.startd_pid)
         if pids is None:
             return sample
+        if not self._jobs_get_cgroups(sample, pids):
+            return sample._replace(no_job_io=NO_CGROUPS)
         known, self._starters = self._starters, {}
         for pid in pids:
             if known and pid in known:
@@ -81,6 +84,18 @@ class SlotWork:
             problems=(*sample.problems, problem) if lost else sample.problems,
         )
 
+    def _jobs_get_cgroups(self, sample: Sample, pids: list[str]) -> bool:
+        """HTCondor goes on without them where it may not make any, as without root."""
+        if any(parent.jobs or parent.unnamed for parent in sample.parents.values()):
+            self._get_cgroups = True
+        elif self._get_cgroups is None:
+            in_docker = {pid for pid, each in (self._starters or {}).items() if each.cgroup}
+            others = (pid for pid in pids if pid not in in_docker and starters.slot_of(pid))
+            starts = map(starters.job_started, others)
+            if any(start and sample.clock - start >= STRAY_S for start in starts):
+                self._get_cgroups = False
+        return self._get_cgroups is not False
+
     def learn_names(self, sample: Sample) -> None:
         """The startd's own word on its slots' names is better than our reading of its knobs."""
         self._host = next(iter(sample.claims), "").partition("@")[2] or self._host
@@ -109,6 +124,8 @@ class SlotWork:
             self._thread.join(patience_s)
 
     def _ask(self, wanted: list[_Starter], clock: float) -> None:
+        from condor_io_hook.node.read.docker import NotFound, find_container
+
         try:
             for starter in wanted:
                 try:
@@ -137,8 +154,10 @@ class SlotWork:
         }
         if not (self._paths or earlier):
             return sample
-        wanted = counted_devices(sample.storages + sample.watched)
-        parents = with_containers(sample.parents, self._paths, earlier, cgroups, wanted)
+        from condor_io_hook.node.read.containers import with_containers
+
+        parse = sampler.parse_io_stat
+        parents = with_containers(sample.parents, self._paths, earlier, cgroups, parse)
         details = {slot: d for slot, d in sample.details.items() if slot not in self._paths}
         for path, parent in parents.items():
             ours = [slot for slot in parent.jobs if slot in self._paths]

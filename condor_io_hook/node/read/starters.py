@@ -36,9 +36,7 @@ def container_of(starter: str) -> str | None:
 
 def container_started(starter: str) -> float | None:
     """Return when the starter gave that command, in seconds since boot."""
-    pid, _ = _docker_start(starter)
-    status = pid and read(f"/proc/{pid}/stat", True)
-    return int(status.rpartition(")")[2].split()[19]) / os.sysconf("SC_CLK_TCK") if status else None
+    return _started(_docker_start(starter)[0])
 
 
 def _docker_start(starter: str) -> tuple[str | None, str | None]:
@@ -51,3 +49,17 @@ def _docker_start(starter: str) -> tuple[str | None, str | None]:
                 if os.stat(f"/proc/{pid}").st_uid in daemon_uids():
                     return pid, names[0]
     return None, None
+
+
+def job_started(starter: str) -> float | None:
+    """Return when the starter began a program that is neither its file transfer nor Docker."""
+    for pid in children(starter) or ():
+        if not re.search(r"condor_starter|docker|podman", " ".join(_command(pid)[:2])):
+            return _started(pid)
+    return None
+
+
+def _started(pid: str | None) -> float | None:
+    """Return it in seconds since boot."""
+    status = pid and read(f"/proc/{pid}/stat", True)
+    return int(status.rpartition(")")[2].split()[19]) / os.sysconf("SC_CLK_TCK") if status else None

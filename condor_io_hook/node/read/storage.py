@@ -5,10 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable
 
-from condor_io_hook.node.read import mountstats
 from condor_io_hook.node.read.blocks import Blocks
 from condor_io_hook.node.read.identity import described
-from condor_io_hook.node.read.mounts import Mount, mount_of
+from condor_io_hook.node.read.mounts import NFS_TYPES, Mount, mount_of
 from condor_io_hook.node.sample import Layer, Storage
 
 # Other filesystems charge buffered writes to the root cgroup, so a job's would read 0.
@@ -28,7 +27,10 @@ class StorageFinder:
         blocks: Blocks,
         zfs_members: Callable[[str], list[str]],
         reads_nfs: bool = False,
+        own_loop_file: str = "",
     ) -> None:
+        """`own_loop_file` is HTCondor's, and so in our mount namespace."""
+        self._own_loop_file = own_loop_file
         self._reads_nfs = reads_nfs
         self._mounts = mounts
         self._blocks = blocks
@@ -39,14 +41,19 @@ class StorageFinder:
         if mount is None:
             return Storage(directory, problem=f"no mount in mountinfo holds {directory}")
         storage = Storage(directory, filesystem=mount.type)
-        if self._reads_nfs and mount.type in mountstats.TYPES:
+        if self._reads_nfs and mount.type in NFS_TYPES:
             problem = f"{mount.type} does not count calls by job: figures are the whole mount's"
             return storage._replace(nfs=mount.number, problem=problem)
         devices, copies = self._devices(mount)
         if not devices:
-            why = "whose disks udev does not list" if mount.type == "zfs" else "not on a local disk"
+            why = "not on a local disk"
+            if mount.type == "zfs" or mount.source.startswith("/dev/"):
+                why = f"whose disks {'udev' if mount.type == 'zfs' else 'sysfs'} does not list"
             return storage._replace(problem=f"{directory} is on {mount.type}, {why}")
         storage = self._built_on(storage, devices, copies)
+        if loops := [disk for disk in storage.disks if self._blocks.backing_file(disk)]:
+            problem = f"no local disk is known to hold the file of {loops[0]}: figures are its own"
+            storage = storage._replace(problem=problem)
         if mount.type in CGROUP_WRITEBACK and "data=journal" not in mount.options:
             return storage
         problem = f"this {mount.type} does not charge writes to jobs: figures are the device's"
@@ -108,12 +115,17 @@ class StorageFinder:
     def _devices(self, mount: Mount) -> tuple[list[str], int]:
         if mount.type == "zfs":
             return self._zfs_members(mount.source.partition("/")[0]), 1
-        anonymous = mount.number.startswith("0:")
         blocks = self._blocks
-        device = blocks.by_source(mount.source) if anonymous else blocks.by_number(mount.number)
-        if device is None:
+        # bcachefs names all its devices, and xfs those that hold its log or its large files.
+        first, *others = re.split(r":(?=/dev/)", mount.source)
+        others += filter(None, map(mount.option, ("logdev", "rtdev")))
+        is_named = mount.number.startswith("0:") or mount.type == "bcachefs"
+        found = [blocks.by_source(first) if is_named else blocks.by_number(mount.number)]
+        found += map(blocks.by_source, others)
+        devices = list(dict.fromkeys(filter(None, found)))
+        if None in found:  # some of its disks must not pass for all
             return [], 1
-        return blocks.btrfs_members(device) if mount.type == "btrfs" else ([device], 1)
+        return blocks.btrfs_members(devices[0]) if mount.type == "btrfs" else (devices, 1)
 
     def _numbers(self, devices: Iterable[str]) -> tuple[str, ...]:
         """io.stat and io.max know whole devices only."""
@@ -150,9 +162,15 @@ class StorageFinder:
         )
 
     def _under_loop(self, name: str) -> list[str]:
+        """The kernel gives the file's path as its maker saw it, perhaps in a container."""
         file = self._blocks.backing_file(name)
         mount = self._mount(file) if file else None
-        return [d for d in self._devices(mount)[0] if d != name] if mount else []
+        devices = [d for d in self._devices(mount)[0] if d != name] if mount else []
+        if not (mount and devices) or file == self._own_loop_file:
+            return devices
+        is_here = self._blocks.has_backing_file_here(name)
+        # Any foreign path seems to lie on the root filesystem, so that takes proof.
+        return devices if is_here or (is_here is None and mount.point != "/") else []
 
 
 def fault_in_options(mount: Mount) -> str:

@@ -15,7 +15,7 @@ from condor_io_hook.common.accounts import as_condor
 from condor_io_hook.common.files import PACKAGE_HOME
 from condor_io_hook.condor.config import Config
 from condor_io_hook.condor.knobs import Settings
-from condor_io_hook.node.monitor import Monitor
+from condor_io_hook.node.monitor import NodeMonitor
 from condor_io_hook.node.sample import Sample
 from condor_io_hook.node.store.recording import Recorder
 from condor_io_hook.node.store.segments import SEGMENT_S
@@ -55,7 +55,7 @@ class FlightRecorder:
     def backlog(self) -> int:
         return self._requests.qsize()
 
-    def add(self, sample: Sample, monitor: Monitor) -> None:
+    def add(self, sample: Sample, monitor: NodeMonitor) -> None:
         """`monitor` is as it was before this sample. Each file begins with it."""
         if self.backlog >= BACKLOG:
             self._lose("the disk does not keep up")

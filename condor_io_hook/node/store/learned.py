@@ -8,10 +8,11 @@ import time
 from collections.abc import Callable
 
 from condor_io_hook.common.accounts import as_condor, daemon_uids
-from condor_io_hook.common.stored_file import LEARNED, Damaged, Errand, Newer, merged
+from condor_io_hook.common.stored_file import Damaged, Errand, Form, Newer, merged
 from condor_io_hook.condor.config import Config
 from condor_io_hook.node.sample import Known
 
+LEARNED = Form("learned", 1, dict[str, Known])
 _NO_SPOOL = "/spool"  # what the bindings answer where the configuration names no place
 SOON_S = 30  # after a write; this doubles with each further one that brings nothing new
 RARELY_S = 3600

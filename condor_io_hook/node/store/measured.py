@@ -14,9 +14,10 @@ from collections.abc import Iterator
 from condor_io_hook.common import carrier
 from condor_io_hook.common.accounts import read_owned
 from condor_io_hook.common.errors import Problem
-from condor_io_hook.common.stored_file import MEASURED, Damaged, Errand, Newer
+from condor_io_hook.common.stored_file import Damaged, Errand, Form, Newer
 from condor_io_hook.node.sample import Measured
 
+MEASURED = Form("measured", 1, dict[str, Measured])
 PATH = "/var/lib/condor-io-hook/measured"
 COPY = "/run/condor-io-hook/measured"
 OWNERS = {0}

@@ -150,5 +150,119 @@ def _state_3(state: dict[str, Any]) -> dict[str, Any]:
     return state
 
 
-STATE: list[Step] = [_state_2, _state_3]
-RECORDING: list[Step] = []  # each takes one line after the header
+def _mark_4(old: list[Any], devices: list[str]) -> list[Any]:
+    """Format 3 kept only the sum over the devices. A job's own volume is not known from that."""
+    inode, counts, *missed_s = old
+    io = None if counts is None or not devices else {devices[0]: counts} if any(counts) else {}
+    return [inode, io, *(missed_s or [0])]
+
+
+def _job_4(mark: list[Any], load: list[Any], tally: list[Any] | None) -> list[Any]:
+    """Format 3 had three records of a job. Older ones had fewer fields in them, and no tally."""
+    load = [*load, *[0, 0, 0, [0, 0]][len(load) - 12 :]]
+    first_seen, age_s, partial, known, seen_s, iops, bandwidth, requests, size, *rest = load
+    peak_iops, peak_bandwidth, weighted, peak_share, throttled_s, short_s, beside = rest
+    _, unsure_s, seconds, waited_s, all_requests, all_bytes = tally or [
+        0,
+        0,
+        seen_s,
+        0,
+        requests,
+        size,
+    ]
+    averages = [seen_s, iops, bandwidth, beside, weighted, peak_iops, peak_bandwidth]
+    totals = [seen_s, requests, size, all_requests - requests, all_bytes - size, seconds, unsure_s]
+    others = [waited_s, throttled_s, peak_share, short_s]
+    return [*mark, first_seen, age_s, partial, known, *averages, *totals, *others]
+
+
+def _ledger_4(old: dict[str, Any], storage: list[Any], copies: int) -> dict[str, Any]:
+    counted, permanent = storage[6:8]
+    devices = {
+        "jobs": counted if counted == permanent else [],
+        "others": permanent,
+        "parent": permanent,
+    }
+    jobs, others, own = (
+        {name: _mark_4(mark, each) for name, mark in old[part]["marks"].items()}
+        for part, each in devices.items()
+    )
+    reads, writes, read_bytes, write_bytes = old["lead"]
+    lead = [reads, writes / copies, read_bytes, write_bytes / copies]
+    return {
+        "jobs": jobs,
+        "others": others,
+        "own": own,
+        "started": old["jobs"]["started"],
+        "lead": lead,
+    }
+
+
+def _watched_4(old: dict[str, Any], storage: list[Any] | None) -> None:
+    load, loads = old["load"], old["jobs"]["by_slot"]
+    disks = old["verdict"]["disks"]
+    load["identities"] = {name: disk.get("identity", "") for name, disk in disks.items()}
+    counters, daemons = load.pop("counters"), load.pop("daemons", None)
+    if storage is None:  # an NFS server
+        return
+    tallies, copies = old.get("tallies", {}).get("by_slot", {}), storage[8]
+    beyond = load.get("neighbours", {}).get("marks", {})
+    load["ledgers"] = {path: _ledger_4(each, storage, copies) for path, each in counters.items()}
+    if daemons:
+        load["daemons"] = _ledger_4(daemons, [*storage[:6], storage[7], storage[7]], copies)
+    for path, ledger in load["ledgers"].items():
+        for part, prefix in ("jobs", ""), ("others", f"{path}/"), ("own", f"{path}/"):
+            for name, mark in ledger[part].items():
+                if mark[1] is not None and (more := beyond.get(prefix + name)) and more[1]:
+                    mark[1][storage[16][0]] = _beneath_4(mark[1], more[1], copies, storage[17])
+        ledger["jobs"] = {
+            slot: _job_4(mark, loads[slot], tallies.get(slot)) if slot in loads else mark
+            for slot, mark in ledger["jobs"].items()
+        }
+
+
+def _beneath_4(io: dict[str, Any], beyond: list[Any], copies: int, below: int) -> list[Any]:
+    """Format 3 kept what a cgroup had on the disks beyond its own volume, without copies."""
+    own = next(iter(io.values()), [0, 0, 0, 0])
+    return [
+        (count / copies + more) * below if is_written else count + more
+        for count, more, is_written in zip(own, beyond, (False, True, False, True))
+    ]
+
+
+def _state_4(state: dict[str, Any]) -> dict[str, Any]:
+    state["pace_s"] = 0  # only a hook has written it, at the pace of its knobs
+    last = state["last"] or [0, None, "", []]
+    shared = state.get("shared")
+    storages = {storage[0]: storage for storage in last[3]}
+    for name, directory in state["directories"].items():
+        _watched_4(directory, storages[name])
+        costs = directory.get("costs", {})
+        directory["overloaded_s"] = costs.get("total", [0])[0]
+        directory["defences"] = {"defences": directory["defences"], "costs": costs}
+    if not (shared and (shared["paths"] or shared["servers"])):
+        return {**state, "shared": None}
+    watched = {storage[0]: storage for storage in last[21]}
+    for name, path in shared["paths"].items():
+        _watched_4(path, watched[name])
+    for server in shared["servers"].values():
+        _watched_4(server, None)
+    for mount in shared["mounts"].values():
+        del mount["daemons"]
+    return {**state, "shared": {**shared, "counters": state["nfs"]}}
+
+
+def _recording_2(line: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 had a job's sessions among the other cgroups, and took them for a job after it."""
+    for parent in line.get("parents", {}).values():
+        jobs, others, sessions = parent[4], parent[5], {}
+        for name in [name for name in others if name[0] == "_" and not name.endswith(".slice")]:
+            if slot := next((slot for slot in jobs if name.endswith(f"_{slot}")), None):
+                sessions[slot] = others.pop(name)
+        if sessions:
+            parent += [*[True, False, {}, []][len(parent) - 6 :], sessions]
+    return line
+
+
+STATE: list[Step] = [_state_2, _state_3, _state_4]
+RECORDING: list[Step] = [_recording_2]  # each takes one line after the header

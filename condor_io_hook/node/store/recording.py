@@ -20,11 +20,10 @@ from condor_io_hook import __version__
 from condor_io_hook.common import codec
 from condor_io_hook.common.errors import BadInput
 from condor_io_hook.common.parsers import MAX_PATHS
-from condor_io_hook.node.monitor import Monitor
+from condor_io_hook.node.monitor import NodeMonitor
 from condor_io_hook.node.sample import MAX_DIRECTORIES, MAX_JOBS, Sample
 from condor_io_hook.node.store import migrations, state
 from condor_io_hook.node.store.gzip_lines import GzipLines, LineTooLong
-from condor_io_hook.node.store.restored import restored
 
 KIND = "condor-io-hook recording"
 FORMAT = len(migrations.RECORDING) + 1
@@ -49,13 +48,13 @@ class Recorder:
         self._stream.write(line)
         self._stream.flush()
 
-    def add(self, sample: Sample, known: Monitor | None = None) -> None:
+    def add(self, sample: Sample, known: NodeMonitor | None = None) -> None:
         rounded = sample.time and round(sample.time, 3)
         fields = sample._replace(clock=round(sample.clock, 4), time=rounded)._asdict()
         changed = (n for n in _FIELDS if n not in self._last or fields[n] != self._last[n])
         record = {name: codec.stored(_FIELDS[name], fields[name]) for name in changed}
         if known is not None:
-            record["state"] = [state.FORMAT, codec.stored(Monitor, known)]
+            record["state"] = [state.FORMAT, codec.stored(NodeMonitor, known)]
         self._write(record)
         self._last = fields
 
@@ -125,12 +124,14 @@ class Recording:
         self.current_knobs = codec.build(dict[str, str], header["knobs"])
         return version
 
-    def known_before(self, on_damage: Callable[[], None] = lambda: None) -> Monitor | None:
+    def known_before(
+        self, kind: type[state.M], on_damage: Callable[[], None] = lambda: None
+    ) -> state.M | None:
         """Return what the hook knew before the sample just read, if the file says so."""
         with contextlib.suppress(ValueError, TypeError):
             version, data = self._state
             if 1 <= version <= state.FORMAT:
-                return restored(data, version, on_damage)
+                return state.restored(kind, data, version, on_damage)
         return None
 
     def times(self) -> Iterator[float]:

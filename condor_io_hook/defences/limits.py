@@ -36,7 +36,3 @@ def describe(limits: Iterable[Limit], only_kind: str = "") -> list[str]:
         whom = f"each of {listed}" if slots[1:] else listed or "all jobs together"
         lines.append(f"{kind} limit of {_amount(group)} on {whom}: {reason}")
     return lines
-
-
-def as_json(limit: Limit) -> dict[str, str]:
-    return {name.capitalize(): value for name, value in limit._asdict().items()}
