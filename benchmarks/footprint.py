@@ -1,6 +1,6 @@
 """What installing costs a large, busy node: python -m benchmarks.footprint [25|23.9] [--admit]
 
-Three quick nodes run side by side: stock, release 1.2.0 from the git history, and this checkout.
+Three quick nodes run side by side: stock, release 1.3.0 from the git history, and this checkout.
 Each has 256 dynamic slots in which a job ends every second, eight of them heavy, and HTCondor's
 default UPDATE_INTERVAL. It needs root.
 """
@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 from benchmarks.common import conclude
-from tests.node.node import RELEASE_1_2_0, QuickNode
+from tests.node.node import RELEASE_1_3_0, QuickNode
 
 SLOTS, FILLING_S, MEASURING_S = 256, 120, 360
 CONFIG = f"""
@@ -63,7 +63,7 @@ def measure(htcondor, admit):
         stock, released, ours = nodes = [QuickNode(htcondor, CONFIG) for _ in range(3)]
         for node in nodes:
             stack.callback(node.stop)
-        released.commit = RELEASE_1_2_0
+        released.commit = RELEASE_1_3_0
         for node in released, ours:
             node.short_intervals = False
             node.install()
@@ -85,22 +85,22 @@ def measure(htcondor, admit):
             assert node.running() > SLOTS - 10
             assert len(node.queue("ProcId", tool="condor_history")) > MEASURING_S
             assert node is stock or node.direct("ExecuteIOSource") == "cgroup"
-            assert node is stock or node.direct("ExecuteIOJobCeiling") is not None
+            assert node is stock or node.direct("ExecuteIOPS1") > 1000
 
     sizes = {kind: [] for kind in (False, True)}
     for ad in our_ads:
         sizes["jobiopsusage" in ad].append(added_bytes(stock_ads, ad))
     assert len(sizes[True]) >= 6, "too few jobs stand out"
-    for name, (startd, hook) in zip(("stock", "1.2.0", "ours"), used):
+    for name, (startd, hook) in zip(("stock", "1.3.0", "ours"), used):
         print(f"{name}: the startd takes {startd:.2f}% of a core, and the hook {hook:.2f}%")
     added, added_before = (sum(each) - used[0][0] for each in (used[2], used[1]))
     largest_before = max(added_bytes(stock_ads, ad) for ad in released_ads)
     return [
         ("KiB added to a slot ad", max(sizes[False]) / 1024, "at most", 2.5),
         ("KiB added where a job stands out", max(sizes[True]) / 1024, "at most", 2.5),
-        ("that against 1.2.0", max(sizes[True]) / largest_before, "at most", 1),
+        ("that against 1.3.0", max(sizes[True]) / largest_before, "at most", 1),
         ("added percent of a core", added, "at most", 1.5),
-        ("that against 1.2.0", added / added_before, "at most", 2 / 3),
+        ("that against 1.3.0", added / added_before, "at most", 0.5),
     ]
 
 

@@ -35,8 +35,9 @@ def write(cgroup, reads):
     for resource in "io", "cpu", "memory":
         files[f"{resource}.pressure"] = f"some {pressure}full {pressure}"
     for name, text in files.items():
-        (cgroup / "new").write_text(text)
-        (cgroup / "new").rename(cgroup / name)
+        # In place, as the hook keeps the file open, and at one stroke. No text ever gets shorter.
+        with open(os.open(cgroup / name, os.O_WRONLY | os.O_CREAT, 0o644), "w") as file:
+            file.write(text)
 
 
 def main():

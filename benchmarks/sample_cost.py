@@ -9,10 +9,9 @@ ones, or all of them in turns. The floor is to open, read and close each job's i
 
 import argparse
 import contextlib
-import cProfile
 import io
 import os
-import pstats
+import pkgutil
 import signal
 import statistics
 import subprocess
@@ -45,6 +44,27 @@ ON_LVM = {
     "counted": ("253:0",), "permanent": ("253:0",), "beneath": ("8:80",), "per_job": True,
     "layers": (Layer("dm-0", ("sdf2",)), Layer("sdf2", ("sdf",)), Layer("sdf", identity="disk")),
 }  # fmt: skip
+PARTS = """\
+live.LiveNode.sample
+  read.sampler.DirectoryProbe.look
+  read.cgroups.JobCgroups.read
+    read.parent.ParentReader._read_children
+  read.cgroups.JobCgroups.detail
+  read.sampler.read_daemons
+  read.sampler._read_disks
+  read.slot_work.SlotWork.add_to
+  read.claims.ClaimReader.add_to
+monitor.NodeMonitor.step
+  monitor.measure_host
+  rates.storage.StorageLoad.measure
+    rates.ledger.Ledger.advance
+  rates.storage.StorageLoad.average
+  health.verdict.Verdict.observe
+  rates.jobs.JobLoads.add
+  health.verdict.Verdict.judge
+  monitor.NodeMonitor._jobs
+publish.ads.AdWriter.format
+store.state.NodeStateFile.save""".splitlines()
 
 
 class Bench:
@@ -64,7 +84,7 @@ class Bench:
                 tree.write(f"sys/fs/cgroup/{cgroup}/{name}", f"{text}\n")
             self.files.append(f"{tree.root}/sys/fs/cgroup/{cgroup}/io.stat")
         tree.cgroup(os.path.dirname(PARENT))
-        self.ours, self.plain, self.profile = [], [], None
+        self.ours, self.plain = [], []
 
     def advance(self, step):
         def text(reads):
@@ -93,8 +113,7 @@ class Bench:
                 os.read(descriptor, 4096)
                 os.close(descriptor)
             between = time.process_time()
-            with self.profile if self.profile and step > WARM_UP else contextlib.nullcontext():
-                yield
+            yield
             self.ours.append(time.process_time() - between)
             self.plain.append(between - started)
 
@@ -171,12 +190,29 @@ def here():
     ]
 
 
-def profile():
-    with tempfile.TemporaryDirectory(dir="/dev/shm") as home:
-        bench = Bench(home, 256)
-        bench.profile = cProfile.Profile()
-        bench.run()
-    pstats.Stats(bench.profile).sort_stats("cumulative").print_stats(70)
+def profile(*kind):
+    """Time the parts by wrapping them, as a profiler would inflate those with many small calls."""
+    spent = dict.fromkeys(PARTS, 0.0)
+
+    def timed(part, function):
+        def call(*arguments, **more):
+            started = time.process_time()
+            try:
+                return function(*arguments, **more)
+            finally:
+                spent[part] += (time.process_time() - started) * (len(bench.ours) >= WARM_UP)
+
+        return call
+
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as home, contextlib.ExitStack() as stack:
+        for part in PARTS:
+            path = f"condor_io_hook.node.{part.strip()}"
+            stack.enter_context(mock.patch(path, timed(part, pkgutil.resolve_name(path))))
+        bench = Bench(home, *kind)
+        _, plain = bench.run()
+    print(f"{kind[0]} jobs, 1 in {kind[1]} active, in plain loops of {plain * 1e3:.2f} ms:")
+    for part, seconds in {"all": sum(bench.ours[WARM_UP:]), **spent}.items():
+        print(f"{seconds / ROUNDS / plain:6.2f}  {part}")
 
 
 FILL = r"""
@@ -222,9 +258,10 @@ def on_the_node(samples=20, interval=3):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--node", action="store_true", help="measure on the test node")
-    parser.add_argument("--profile", action="store_true", help="profile 256 active jobs")
+    parser.add_argument("--profile", action="store_true", help="show where the time goes")
     arguments = parser.parse_args()
     if arguments.profile:
-        profile()
+        profile(256, 1)
+        profile(256, 10)
     else:
         conclude(on_the_node() if arguments.node else here())

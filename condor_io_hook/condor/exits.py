@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import syslog
-import traceback
 from collections.abc import Iterator
 
 from condor_io_hook.common.errors import Problem
@@ -25,6 +24,8 @@ def _described(error: BaseException) -> str:
         return str(error)
     if isinstance(error, SystemExit):
         return f"status {error.code} for its arguments: check STARTD_CRON_IOHOOK_ARGS"
+    import traceback
+
     place = traceback.extract_tb(error.__traceback__)[-1]
     return f"{type(error).__name__}: {error} ({place.filename}, line {place.lineno})"
 

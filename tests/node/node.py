@@ -17,7 +17,7 @@ from tests.node.chroot import Chroot
 from tests.node.vm import VM, wait_for
 
 PROJECT = Path(__file__).parents[2]
-RELEASE_1_2_0 = "2861ccd"
+RELEASE_1_3_0 = "aa42574"
 VENV = "/opt/condor-io-hook"
 LEARNED = "$(condor_config_val SPOOL)/io-hook"
 SECOND_STARTD = """

@@ -1,4 +1,4 @@
-"""The .deb on a node with running jobs. PREVIOUS_DEB names another than 1.2.0 to upgrade from."""
+"""The .deb on a node with running jobs. PREVIOUS_DEB names another than 1.3.0 to upgrade from."""
 
 import os
 import subprocess
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.node.node import PROJECT, RELEASE_1_2_0, export_project
+from tests.node.node import PROJECT, RELEASE_1_3_0, export_project
 from tests.node.vm import wait_for
 
 COMPLETE = """
@@ -31,7 +31,7 @@ def build_deb(release, directory, source=PROJECT):
 
 @pytest.mark.slow
 def test_the_deb_comes_and_goes_under_running_jobs(node, tmp_path):
-    released = export_project(RELEASE_1_2_0, tmp_path / "released")
+    released = export_project(RELEASE_1_3_0, tmp_path / "released")
     old = Path(os.environ.get("PREVIOUS_DEB") or build_deb("1", tmp_path, released))
     node.write("/tmp/old.deb", old.read_bytes())
     node.write("/tmp/new.deb", build_deb("2", tmp_path).read_bytes())

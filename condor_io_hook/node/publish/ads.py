@@ -9,7 +9,7 @@ from condor_io_hook.common.text import printable
 from condor_io_hook.condor.knobs import Settings
 from condor_io_hook.node.attribute import Expression, Value, names_of, values_of
 from condor_io_hook.node.health.top_jobs import MAX_STANDING_OUT
-from condor_io_hook.node.publish.attributes import HISTORY, JOB, JOB_THROTTLED, NODE
+from condor_io_hook.node.publish.attributes import HISTORY, JOB, JOB_THROTTLED, NODE, UPDATE_TIME
 from condor_io_hook.node.publish.collector_updates import CollectorUpdates, is_at_rest
 from condor_io_hook.node.publish.optional_names import OPTIONAL
 from condor_io_hook.node.publish.usage_table import table_ad
@@ -18,7 +18,7 @@ from condor_io_hook.node.report import JobReport, Report, ThrottledJob
 MAX_STRING_BYTES = 400  # every dynamic slot carries a copy to the collector
 SLOT_PASSES = 512  # tagged ads times slots, in one sample
 LARGE_NODE = 128  # jobs
-TABLE_AT_REST_S = 55  # the jobs get it only with the startd's own updates, every five minutes
+TABLE_GAP_S = 55  # the jobs get it only with an update, as a rule every five minutes
 THROTTLED_TAGS, SLOTS_PER_TAG = 4, 1000  # for throttled jobs that do not stand out
 
 
@@ -71,6 +71,7 @@ class AdWriter:
         """
         self._sparing, self._everything = under_startd, settings.publish_all
         self._jobs_turn = False
+        self._printed_at: int | None = None  # the time in the last untagged ad
         self._printed: dict[int, object] = {}  # which job's ad each tag has, the oldest first
         self._updates = CollectorUpdates(settings)
         self._names = (
@@ -88,16 +89,17 @@ class AdWriter:
 
     def format(self, report: Report) -> str:
         for_history = self._updates.due_for_history(report)
-        rests = self._sparing and len(report.sample.jobs) > LARGE_NODE and is_at_rest(report)
+        is_large = self._sparing and len(report.sample.jobs) > LARGE_NODE
+        rests = is_large and is_at_rest(report)
         is_due = self._updates.is_due(report)
         jobs_turn = rests and self._jobs_turn and not is_due
-        lines = [] if jobs_turn else self._directories(report)
+        lines = [] if jobs_turn else self._directories(report, once=is_large and not is_due)
         renewals = int(jobs_turn) if rests else self._renewals(report)
         self._jobs_turn = rests and not jobs_turn
         lines += self._jobs(report, for_history, renewals, by_name=rests)
         lines += self._guard_of_named_ads()
         lines += self._throttled_jobs(report, for_history)
-        lines += self._totals(report, for_history, TABLE_AT_REST_S if rests else 0)
+        lines += self._totals(report, for_history, is_large, is_due)
         # An update covers only the slots that its own ad reaches. And an ad that says nothing is
         # left to STARTD_CRON_AUTOPUBLISH, which could update the collector at every sample.
         update = _UPDATE if is_due else " update:false"
@@ -108,8 +110,12 @@ class AdWriter:
             ]
         )
 
-    def _directories(self, report: Report) -> list[str]:
-        """An untagged ad for every slot, then one for the slots of each other directory."""
+    def _directories(self, report: Report, once: bool) -> list[str]:
+        """An untagged ad for every slot, then one for the slots of each other directory.
+
+        The startd copies each ad into each slot again and again: every 5 s, and with every other
+        ad. With `once` it passes over the slots that have it, and so would a request for an update.
+        """
         every = [directory.named(self._everything) for directory in report.directories]
         unset = dict.fromkeys(name for values in every for name in values)  # for the others
         every = [{**unset, **values} for values in every] if every[1:] else every
@@ -121,6 +127,9 @@ class AdWriter:
             gone
         ):  # the ad that policy sees keeps a value until it is unset; the collector's does not
             lines += [*(f"{name} = undefined" for name in sorted(gone)), "- update:false", *lines]
+        time, self._printed_at = self._printed_at, report.directories[0].time
+        if once and time != self._printed_at:
+            lines.append(f"SlotMergeConstraint = TARGET.{UPDATE_TIME.name} =!= {self._printed_at}")
         lines.append("-")
         for index, directory in enumerate(report.directories[1:], 1):
             slots = ", ".join(map(str, directory.storage.slots))
@@ -198,11 +207,17 @@ class AdWriter:
                 lines += [*ad, f"- throttled{tag}{_UPDATE * update}"]
         return lines
 
-    def _totals(self, report: Report, for_history: set[str], gap_s: float) -> list[str]:
+    def _totals(
+        self, report: Report, for_history: set[str], is_large: bool, is_due: bool
+    ) -> list[str]:
         """The last table can stay when its jobs have gone: it gives later ones nothing."""
         lines, clock = [], report.sample.clock
-        if report.usage and clock - self._table_at >= gap_s:
-            lines, self._table_at = [*table_ad(report.usage), "- totals"], clock
+        can_wait = is_large and not (is_due or report.directories[0].settings.any_defence)
+        if report.usage and not (can_wait and clock - self._table_at < TABLE_GAP_S):
+            lines, self._table_at = (
+                [*table_ad(report.usage, clock if is_large else None), "- totals"],
+                clock,
+            )
         if slots := tuple(sorted(for_history.difference(self._slots))):
             lines += [f"SlotMergeConstraint = member(TARGET.Name, {literal(slots)})"]
             lines += [f"- due{_UPDATE}"]

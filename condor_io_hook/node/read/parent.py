@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from os import pread
 
 from condor_io_hook.common.files import OpenDirectory, as_text, subdirectories
 from condor_io_hook.node.read import counters
@@ -15,6 +16,8 @@ from condor_io_hook.node.read.cgroup_names import CgroupNames, Whose
 from condor_io_hook.node.sample import MAX_JOBS, Cgroup, IOStat, Parent
 
 Parser = Callable[["bytes | None"], "IOStat | None"]
+USUAL_BYTES = 4096
+_new = tuple.__new__  # makes a named tuple in half the time of its own constructor
 _PRESSURE_FILES = {resource: f"{resource}.pressure" for resource in ("io", "cpu", "memory")}
 
 
@@ -92,11 +95,15 @@ class ParentReader(OpenDirectory):
         """Return whether each has an open file, which will tell when it goes."""
         all_open = True
         for child in self._children.values():
-            data = child.read("io.stat")
+            try:  # the usual case of `read`, spelled out as it runs for every job
+                data: bytes | None = pread(child.descriptors["io.stat"], USUAL_BYTES, 0)
+            except (KeyError, OSError):
+                data = None
+            if data is None or len(data) == USUAL_BYTES:
+                data = child.read("io.stat")
+                all_open = all_open and "io.stat" in child.descriptors
             if data != child.data:
-                child.data, child.cgroup = data, Cgroup(child.inode, parse(data))
-            if "io.stat" not in child.descriptors:
-                all_open = False
+                child.data, child.cgroup = data, _new(Cgroup, (child.inode, parse(data), None))
         return all_open
 
     def _list(self, is_ours: bool) -> bool:

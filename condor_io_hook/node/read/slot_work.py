@@ -49,12 +49,8 @@ class SlotWork:
             return sample
         if not self._jobs_get_cgroups(sample, pids):
             return sample._replace(no_job_io=NO_CGROUPS)
-        known, self._starters = self._starters, {}
-        for pid in pids:
-            if known and pid in known:
-                self._starters[pid] = known[pid]
-            elif slot := starters.slot_of(pid):
-                self._starters[pid] = _Starter(slot, found_late=known is None)
+        known = self._starters
+        self._starters = self._starters_among(pids, known)
         everyone = self._daemons_are_busy(sample)
         unsure = {p: s for p, s in self._starters.items() if everyone or not s.job_runs}
         if not unsure and not self._paths:
@@ -83,6 +79,16 @@ class SlotWork:
             lost_containers=lost,
             problems=(*sample.problems, problem) if lost else sample.problems,
         )
+
+    @staticmethod
+    def _starters_among(pids: list[str], known: dict[str, _Starter] | None) -> dict[str, _Starter]:
+        found = {}
+        for pid in pids:
+            if known and pid in known:
+                found[pid] = known[pid]
+            elif slot := starters.slot_of(pid):
+                found[pid] = _Starter(slot, found_late=known is None)
+        return found
 
     def _jobs_get_cgroups(self, sample: Sample, pids: list[str]) -> bool:
         """HTCondor goes on without them where it may not make any, as without root."""
