@@ -35,7 +35,12 @@ GUARDS = [
     ("Finding", "condor/startd_process.py", "return starters, ", "return "),
     ("Finding", "condor/startd_process.py", "job_around(process.pid), ", ""),
     ("Finding", "condor/startd_process.py", ", pids and len(pids[1].split())", ""),
-    ("TestState", "node/store/state.py", "self._read() if trusted else Monitor()", "self._read()"),
+    (
+        "TestState",
+        "node/store/state.py",
+        "self._read() if trusted else self.kind()",
+        "self._read()",
+    ),
     ("TestState", "node/store/state.py", " or status.st_uid != os.geteuid()", ""),
     ("draft", "common/atomic.py", " | os.O_NOFOLLOW", ""),
     ("no_device", "common/atomic.py", 'directory == "/dev" or (', "False and ("),

@@ -5,7 +5,8 @@ from __future__ import annotations
 import argparse
 import os
 from collections.abc import Callable
-from typing import NoReturn, TypeVar
+from functools import partial
+from typing import Any, NoReturn, TypeVar
 
 from condor_io_hook import __version__
 from condor_io_hook.common import parsers
@@ -31,6 +32,10 @@ def directory(text: str) -> str:
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        """To find the terminal's width, argparse would load half a MiB of libraries."""
+        super().__init__(formatter_class=partial(argparse.HelpFormatter, width=78), **options)
+
     def error(self, message: str) -> NoReturn:
         """A value that cannot be read is told in one line, without the usage before it."""
         if message.startswith("argument ") and "invalid choice" not in message:

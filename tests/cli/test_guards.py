@@ -46,6 +46,9 @@ class TestGovernor:
                     name: job._replace(inode=os.stat(self.cgroups.directories[name]).st_ino)
                     for name, job in sample.jobs.items()
                 }
+                for slot in jobs:
+                    if session := self.cgroups.session(slot):
+                        session.inode = os.stat(session.path).st_ino
                 parent = sample.parents[PARENT]._replace(inode=inode, jobs=jobs)
                 return sample._replace(parents={PARENT: parent})
 
@@ -140,6 +143,24 @@ class TestGovernor:
 
         run(populated(1), populated(0), populated(1), populated(1))
         assert weights == ["100", "1", "100", "100"]
+
+    def test_a_jobs_limit_holds_for_its_session_and_outlasts_it(self, run, tree, monkeypatch):
+        job = tree.root / "sys/fs/cgroup" / PARENT / job_name(1)
+        session = job.with_suffix("")
+        tree.cgroup(f"{PARENT}/{session.name}", io_line())
+        claims = {"slot1_1@node.example.org": Claim("alice", "1.0", 5, background=True)}
+        monkeypatch.setattr("condor_io_hook.node.read.claims._read_slots", lambda *_: (claims, {}))
+        for directory, populated in (job, 1), (session, 0), (job.parent, 1):
+            (directory / "cpu.idle").write_text("0")
+            (directory / "cgroup.events").write_text(f"populated {populated}\n")
+        seen = []
+
+        def look():
+            seen.append([(each / "cpu.idle").read_text() for each in (job, session)])
+
+        run(look, look, look)
+        look()
+        assert seen == [["0", "0"], ["1", "1"], ["1", "1"], ["0", "0"]]
 
     def test_a_shared_parent_is_never_written_to(self, run, monkeypatch):
         sample = live.LiveNode.sample

@@ -9,9 +9,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from condor_io_hook.admin.doctor import docker, hook, kernel
+from condor_io_hook.admin.doctor import docker, hook, kernel, policy
 from condor_io_hook.admin.doctor.cpu import missing_cpu
 from condor_io_hook.common.errors import Problem
+from condor_io_hook.condor.knobs import Settings
 from condor_io_hook.condor.startd import ask_startd
 from condor_io_hook.node.sample import Detail
 from tests.loads import Machine
@@ -141,3 +142,20 @@ def test_tags_without_the_transforms_are_a_problem(condor_config):
     condor_config("DAEMON_LIST = MASTER SCHEDD\nIO_HOOK_TAG_USERS = alice")
     status, (_, finding) = findings()
     assert (status, "install --role schedd" in finding["Fix"]) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("late", "usual_s", "gap_s", "noted"),
+    [("true", 300, 60, True), ("true", 60, 60, False), ("true", 300, None, False),
+     ("false", 300, 60, False)],
+)  # fmt: skip
+def test_the_remedy_where_requests_for_updates_are_ignored(startd, late, usual_s, gap_s, noted):
+    config = startd.config(IOHOOKUPDATESLATE=late, UPDATE_INTERVAL=str(usual_s))
+    fixes = [finding.fix for finding in hook.updates(config, Settings(update_gap=gap_s))]
+    assert ["set UPDATE_INTERVAL = 60 " in fix for fix in fixes] == [True] * noted
+
+
+def test_a_list_without_our_attributes_is_a_problem_with_every_defence_off(startd):
+    slot = {"mytype": "Slot.Config", "name": "slot1@node", "iohookfresh": True}
+    (finding,) = policy.slots(startd.config(IOHOOKREFUSES="false"), Settings(), [slot])
+    assert (finding.level, "STARTD_ATTRS of slot1 lacks" in finding.text) == ("problem", True)

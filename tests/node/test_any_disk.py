@@ -87,7 +87,7 @@ def test_small_writes_to_raid_5_are_the_jobs(node):
 
 def test_a_job_with_a_deep_queue_is_named_and_its_victims_are_not(node):
     node.run("chmod 666 /scratch/data")
-    node.install()
+    node.install("IO_HOOK_PROTECT = watch")
     node.submit("read 900 1", 3, user="bob")
     node.await_running(3)
     fio, _, arguments = FIO.partition(" ")

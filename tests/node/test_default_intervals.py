@@ -1,10 +1,11 @@
 """What the collector hears, with HTCondor's own intervals in place of the node's short ones."""
 
+import os
 import time
 
 import pytest
 
-from tests.node.node import SLOW_DISK
+from tests.node.node import ASK_THE_STARTD, SLOW_DISK, as_user
 from tests.node.vm import wait_for
 
 pytestmark = pytest.mark.slow
@@ -18,7 +19,7 @@ STARTD_CRON_SITE_PERIOD = $(UPDATE_INTERVAL)
 MODES = ("Never", "If_Changed", "Always")
 
 
-def test_with_the_defences_off_the_collector_gets_no_more_updates_than_on_stock(node):
+def test_a_calm_node_gets_no_more_updates_than_on_stock_whatever_autopublish_says(node):
     def updates(mode, hook):
         """Count over a minute that holds none of the startd's periodic updates.
 
@@ -98,3 +99,67 @@ def test_with_a_defence_on_a_short_heavy_job_gets_its_history(node):
         lambda: node.queue("JobIOPSAverageUsage", tool="condor_history"), 240, "its history", 5
     )
     assert job["JobIOPSAverageUsage"] > 100
+
+
+def test_with_no_knob_of_ours_the_collector_has_true_figures(node):
+    """CALM_MINUTES=60 watches a whole calm hour."""
+    node.use_default_intervals()
+    node.unpack()
+    installed = node.now()
+    node.run("condor-io-hook install && condor_reconfig")
+    wait_for(lambda: node.value("ExecuteIOPS1") is not None, 90, "figures in the collector", 2)
+    print(f"figures {node.now() - installed} s after installing")
+    ours = node.run("condor_status -long | grep -E '^(Execute[A-Z]|IOHook|JobIO|SharedIO)'")
+    print(f"{len(ours.splitlines())} attributes in {len(ours)} bytes")
+    assert len(ours.splitlines()) <= 55 and len(ours) <= 1700
+
+    job = node.submit("sleep 9000")
+    node.await_processes()
+    node.write("/run/session", as_user("alice", f"condor_ssh_to_job {job} load read 100 100"))
+    node.background("session", "sh /run/session")
+    wait_for(lambda: node.direct("ExecuteIOPS1") > 50, 180, "the session's I/O", 3)
+    (slot,) = node._table(f"{ASK_THE_STARTD} -constraint DynamicSlot", ("JobIOPS1", "ExecuteIOPS1"))
+    print(slot, node.run("find /sys/fs/cgroup -type d -path '*slot1*'"))
+    assert slot["JobIOPS1"] == pytest.approx(slot["ExecuteIOPS1"], rel=0.5)
+    assert node.direct("ExecuteIOPS1") == pytest.approx(node.direct("ExecuteDeviceIOPS1"), rel=0.15)
+    wait_for(lambda: node.direct("ExecuteIOPS1") < 15, 300, "the session's end", 5)
+    node.run("condor_rm -all")
+    node.submit("read 9000 30", user="bob")  # in the same slot, and the calm node's steady load
+    seen = []
+    wait_for(
+        lambda: seen.append(node.direct("ExecuteIOPS1")) or (len(seen) > 9 and seen[-1] > 27),
+        420,
+        "bob",
+        5,
+    )
+    print(f"most IOPS after the job's end: {max(seen)}")
+    assert max(seen) < 35
+
+    time.sleep(70)  # for the update that the new job may still cause
+    counters = "UpdateSequenceNumber", "MyCurrentTime"
+    calm_s = 60 * int(os.environ.get("CALM_MINUTES", "5"))
+    (before,) = node.slots(*counters, constraint="PartitionableSlot")
+    time.sleep(calm_s)
+    (after,) = node.slots(*counters, constraint="PartitionableSlot")
+    updates = after["UpdateSequenceNumber"] - before["UpdateSequenceNumber"]
+    print(f"{updates} updates in a calm {calm_s} s")
+    assert updates <= calm_s / 300  # which are the startd's own
+
+    for number in range(8):
+        node.background(f"flood{number}", "load read 9000")
+    wait_for(lambda: node.value("ExecuteIOState") == "Overloaded", 240, "the overload", 2)
+    delay_s = node.now() - next(at for at, state in node.states() if state == "Overloaded")
+    print(f"the overload reached the collector {delay_s:.0f} s after the node")
+    assert delay_s <= 75
+
+
+def test_a_sites_own_start_opens_soon_after_the_load_has_ended(node):
+    node.use_default_intervals()
+    node.install("START = (IOHookFresh && ExecuteIOPS1 > 200) =!= true")
+    node.submit("read 9000", 2)
+    wait_for(lambda: (node.value("ExecuteIOPS1") or 0) > 200, 420, "a closed node", 3)
+    node.run("pkill -STOP -u alice -x load")  # a job's end would itself cause an update
+    ended = node.now()
+    wait_for(lambda: node.value("START"), 300, "an open node", 2)
+    print(f"open after {node.now() - ended} s")
+    assert node.now() - ended <= 75

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from condor_io_hook.admin.install.config_files import SHARE
+from condor_io_hook.defences.attributes import DEFENCES
 from condor_io_hook.node.publish.attributes import NODE
 from tests.node.node import SECOND_STARTD, QuickNode
 from tests.node.vm import wait_for
@@ -48,7 +49,7 @@ IFS='|'; echo "$*" >> /tmp/gmetric.log
 def pool(request):
     node = QuickNode(request.config.getoption("--htcondor"), STARTDS)
     try:
-        node.install(GANGLIAD)
+        node.install(GANGLIAD + "IO_HOOK_PROTECT = watch")
         node.write("/usr/local/bin/gmetric", GMETRIC, "755")
         node.run("mkdir /etc/condor/ours")
         node.write("/etc/condor/ours/io-hook.ganglia", (SHARE / "io-hook.ganglia").read_text())
@@ -110,7 +111,7 @@ def test_a_fresh_ad_sends_all_that_it_knows_and_a_stale_one_counts_as_silent(poo
         pool.run("condor_advertise UPDATE_STARTD_AD -", f"{real}\n{changes}\n".encode())
     wait_for(lambda: len(pool.slots(constraint='ExecuteIOState == "Stalled"')) == 2, 30, "copies")
     values = {name: value for _, name, value in one_round(pool)}
-    figures = [row for row in NODE if row.type == "real" or row.unit == "jobs"]
+    figures = [row for row in NODE + DEFENCES if row.type == "real" or row.unit == "jobs"]
     names = [name for row in figures for name in row.names(everything=False)]
     (ad,) = pool.slots(*names, constraint='Name == "stuck@localhost"')
     pool.run(

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tests.node.node import RUNTIME_CONFIG, SECOND_STARTD, SLOW_DISK
+from tests.node.node import RUNTIME_CONFIG, SECOND_STARTD, SLOW_DISK, as_user
 from tests.node.test_counting import STACKS
 from tests.node.vm import wait_for
 
@@ -199,3 +199,21 @@ def test_all_three_defences_against_a_flood_that_starts_quietly(node):
     print(node.value("ExecuteIOReason"), sep="\n")
     assert node.value("ExecuteIOState") == "Healthy"
     assert (node.evicted(), node.running()) == ([], running)
+
+
+@pytest.mark.slow
+def test_a_jobs_limit_holds_for_its_session(node):
+    node.install('IO_HOOK_BACKGROUND = TARGET.Owner == "alice"')
+    node.run("systemctl start condor-io-governor")
+    job = node.submit("sleep 9000")
+    node.await_processes()
+    node.write("/run/session", as_user("alice", f"condor_ssh_to_job {job} load read 9000"))
+    node.background("session", "sh /run/session")
+    wait_for(lambda: node.value("ExecuteIOPS1") > 100, 240, "the session's I/O", 3)
+    node.background("other", "load read 9000")
+    session = "cat /sys/fs/cgroup/system.slice/condor.service/htcondor/*localhost/io.max"
+    wait_for(lambda: "riops" in node.run(session), 120, "a limit on the session", 3)
+    wait_for(lambda: node.value("ExecuteIOPS1") < 40, 180, "the limit's effect", 3)
+    assert node.value("ExecuteDeviceIOPS1") > 150
+    node.run("systemctl stop condor-io-governor")
+    assert node.limits() == []

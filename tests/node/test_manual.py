@@ -18,9 +18,10 @@ pytestmark = pytest.mark.slow
 PAGES = [PROJECT / "README.rst"] + [
     PROJECT / f"docs/{name}.rst"
     for name in (
-        "example", "glossary", "users", "rollout", "reference", "measuring", "diagnosing", "policy",
-        "learning", "shared",
+        "using", "example", "glossary", "users", "rollout", "reference", "measuring",
+        "diagnosing", "policy", "learning", "shared",
         "governor", "monitoring", "figures", "python", "development", "disks", "install",
+        "changelog",
     )
 ]  # fmt: skip
 FOR_DEVELOPERS = ("tests/", "packaging/")  # .ci/run has these
@@ -117,6 +118,6 @@ def test_every_command_and_setting(node, tmp_path):
 
     # The examples are still in the configuration, and must do no harm without us.
     wait_for(lambda: not node.hook_pid(), 60, "removal")
-    node.submit("sleep 9000", user="bob", extra="rank = -(ExecuteIOSlowdown1 ?: 1.5)")
+    node.submit("sleep 9000", user="bob", extra="rank = -(ExecuteIOLoad5 ?: 1)")
     node.await_running(2)
     assert (node.run(processes), node.limits()) == (startd_and_job, [])

@@ -44,7 +44,7 @@ def test_the_deb_comes_and_goes_under_running_jobs(node, tmp_path):
 
     node.run("dpkg -i /tmp/old.deb")
     wait_for(lambda: (node.value("ExecuteIOPS15") or 0) > 50, 120, "the load", 3)
-    assert node.value("size(ExecuteIOEnforcing)") == 0
+    assert not node.value("size(ExecuteIOEnforcing)")
     assert node.call("systemctl is-active condor-io-governor").returncode
     assert node.run(COMPLETE) == "doctor\n"
     assert "govern" in node.run("zcat /usr/share/man/man1/condor-io-hook.1.gz")

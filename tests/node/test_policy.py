@@ -45,7 +45,7 @@ def test_admission_starts_a_parallel_job_and_obeys_rset(node):
 
     assert heavy_jobs_after_two_more() == 1
     node.rset("IO_HOOK_ADMIT = false")
-    assert node.value("size(ExecuteIOEnforcing)") == 0
+    assert node.value("ExecuteIOEnforcing") is None
     assert any("the startd has IO_HOOK_ADMIT = false" in line for line in node.doctor()[1])
     node.await_running(2, "UsingLotsOfDiskIOPS")
     node.rset("IO_HOOK_ADMIT = true")

@@ -22,7 +22,7 @@ def test_install_publishes_without_a_restart_and_uninstall_takes_it_back(node):
     names = [name for row in NODE if not row.rare for name in row.names(False)]
     (slot,) = node.slots(*names, "SiteValue")
     assert slot["SiteValue"] == 7
-    assert (slot["ExecuteIOPS1"], slot["ExecuteIORefusal"]) == (0, "")
+    assert (slot["ExecuteIOPS1"], node.value("ExecuteIORefusal")) == (0, None)
     assert slot["ExecuteDaemonIOPS1"] < 5
     assert slot["ExecuteIOPressure15"] == 0
     assert slot["ExecuteIOSource"] == "cgroup"

@@ -37,7 +37,7 @@ def test_pool_and_the_layout_on_ads_of_different_ages(quick_node):
     def shown(parent):
         advertise(node, slot1=parent, slot1_1=job)
         (line,) = (line for line in node.run(LAYOUT).splitlines() if line.startswith("slot1@far"))
-        return line.split()[1:3], json.loads(node.call("condor-io-hook pool --json").stdout)
+        return line.split()[1:4:2], json.loads(node.call("condor-io-hook pool --json").stdout)
 
     line, pool = shown(f'{sampled(now)}{children}ExecuteIOLightUsers = {{"eve@ap"}}')
     assert line == ["Busy", "81"]

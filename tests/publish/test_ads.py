@@ -29,7 +29,7 @@ def test_the_whole_ad(tree):
     assert text == expected.read_text()
     node_ad = text.partition("\n- ")[0]
     assert len(classad.parseOne(node_ad)) == len(node_ad.splitlines())
-    assert len(node_ad) < 2048
+    assert len(node_ad.splitlines()) <= 55 and len(node_ad) <= 1700
 
 
 @given(st.text(st.sampled_from('a"\\\n\r-;=[]$( é\x1b\udcff'), max_size=600))

@@ -42,6 +42,7 @@ def test_metrics_have_base_units_and_leave_out_the_unknown(flood):
     assert values["condor_io_device_latency_seconds", "1m"] == approx(0.04)
     assert values["condor_io_device_busy_ratio", "1m"] == approx(1)
     assert values["condor_io_state", "Overloaded"] == 1
+    assert values["condor_io_load", "5m"] == approx(flood.directories[0].values["ExecuteIOLoad5"])
     assert ("condor_io_cpu_pressure_ratio", "1m") not in values
     assert samples[-1].labels["directory"] == '/e"\\?'
 

@@ -11,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from condor_io_hook.common.errors import BadInput
-from condor_io_hook.node.store.recording import MAX_RECORD_BYTES, Recorder, Recording
+from condor_io_hook.node.store.recording import FORMAT, MAX_RECORD_BYTES, Recorder, Recording
+from tests import DATA
 from tests.loads import Machine
 from tests.trees import cli
 
@@ -160,3 +161,35 @@ def test_record_saves_this_machine_and_never_overwrites_unasked(condor_config, t
         Recording(str(path))
     assert json.loads(record("--count=3", "--force", "--json").stdout)["Samples"] == 3
     assert len(cli("replay", "--json", path)[1].splitlines()) == 2
+
+
+def flat(value, path=""):
+    if not isinstance(value, (dict, list)):
+        return {path: value}
+    items = value.items() if isinstance(value, dict) else enumerate(value)
+    return {k: v for key, item in items for k, v in flat(item, f"{path}/{key}").items()}
+
+
+def replayed(name, *flags):
+    status, out, err = cli("replay", "--json", *flags, DATA / name)
+    assert (status, err) == (0, "")
+    return [json.loads(line) for line in out.splitlines()]
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_the_state_inside_a_flight_recording_opens_whole(version):
+    """Jobs load a volume, its neighbour and a named path, beside NFS, since before the file begins.
+
+    The JSON is what release 1.3.0 said of the file's first sample, and of its last.
+    """
+    ads = replayed(f"flight-format-{version}.rec", "--set", "IO_HOOK_PROTECT=watch")
+    said = (DATA / "flight-format-1.json").read_text().splitlines()
+    for ours, theirs in zip((ads[0], ads[-1]), said):
+        ours, theirs = flat(ours), flat(json.loads(theirs))
+        del theirs["/ExecuteIOHookVersion"]
+        assert {name: ours[name] for name in theirs} == pytest.approx(theirs)
+
+
+def test_a_session_in_a_recording_of_format_1_is_its_jobs():
+    ad = replayed("session-format-1.rec")[-1]
+    assert (ad["ExecuteIOPS1"], ad["Jobs"][0]["JobIOPS1"]) == pytest.approx((232, 232))

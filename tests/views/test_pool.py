@@ -123,3 +123,15 @@ def test_no_number_in_an_ad_spoils_the_json_or_the_table(name, odd):
     summary = summarize([slot, slot], 10)
     assert json.loads(json.dumps(summary, allow_nan=False))["Machines"] == 1
     show(summary, 10)
+
+
+def test_the_fullest_disk_comes_first_whatever_its_queue(capsys):
+    nodes = {"array": (3.5, 40), "single": (12.5, 12.5)}
+    ads = [
+        ad(Machine=name, ExecuteIOState="Overloaded", ExecuteIOLoad1=load, ExecuteDeviceQueue1=n)
+        for name, (load, n) in nodes.items()
+    ]
+    summary = summarize(ads, 10)
+    assert [node["ExecuteIOLoad1"] for node in summary["WorstNodes"]] == [12.5, 3.5]
+    show(summary, 10)
+    assert " 3.5 " in capsys.readouterr().out

@@ -12,6 +12,7 @@ from condor_io_hook.admin.outsiders import Outsider
 from condor_io_hook.admin.pool.summary import ATTRIBUTES, summarize
 from condor_io_hook.admin.top.hook import HookWatch
 from condor_io_hook.admin.top.screen import view
+from condor_io_hook.common.text import short
 from condor_io_hook.condor.knobs import Settings
 from tests.loads import Machine, readers
 
@@ -34,6 +35,7 @@ def test_top_fits_80_columns_and_keeps_text_as_text(ascii_only):
     console.print(view(machine.report, outsiders, [], ascii_only))
     text = console.file.getvalue()
     assert "[red]?[2J?:cat:" in text
+    assert f"Load: {short(machine.report.directories[0].values['ExecuteIOLoad1'])} " in text
     assert "\x1b" not in text
     assert text.isascii() == ascii_only
     assert any(line.startswith("slot1_256") and "123k" in line for line in text.splitlines())

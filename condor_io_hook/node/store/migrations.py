@@ -214,7 +214,8 @@ def _watched_4(old: dict[str, Any], storage: list[Any] | None) -> None:
         for part, prefix in ("jobs", ""), ("others", f"{path}/"), ("own", f"{path}/"):
             for name, mark in ledger[part].items():
                 if mark[1] is not None and (more := beyond.get(prefix + name)) and more[1]:
-                    mark[1][storage[16][0]] = _beneath_4(mark[1], more[1], copies, storage[17])
+                    (beneath, *_), below = storage[15:17]
+                    mark[1][beneath] = _beneath_4(mark[1], more[1], copies, below)
         ledger["jobs"] = {
             slot: _job_4(mark, loads[slot], tallies.get(slot)) if slot in loads else mark
             for slot, mark in ledger["jobs"].items()
