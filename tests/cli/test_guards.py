@@ -152,6 +152,7 @@ class TestGovernor:
         monkeypatch.setattr("condor_io_hook.node.read.claims._read_slots", lambda *_: (claims, {}))
         for directory, populated in (job, 1), (session, 0), (job.parent, 1):
             (directory / "cpu.idle").write_text("0")
+            (directory / "cpu.weight").write_text("100")
             (directory / "cgroup.events").write_text(f"populated {populated}\n")
         seen = []
 

@@ -202,7 +202,8 @@ def test_a_filesystem_on_several_devices_has_all_or_none(tree, kind, source, opt
     tree.device("sdb", "8:16")
     tree.mount("/scratch", "8:82", kind, source, options)
     for step in range(5):
-        disk_does(tree, 1000 * step, 400, ["sdb"])
+        ms = 400_000 * step
+        tree.disk("sdb", 1000 * step, wait=ms, busy=10_000 * step, queue=ms, in_flight=40)
         tree.snap()
     ad = tree.ads()[-1]
     state = "Overloaded" if disks else "Unknown"

@@ -1,7 +1,6 @@
 """The shipped policy with the real controllers, evaluated by HTCondor's own library."""
 
 import re
-import textwrap
 
 import pytest
 from hypothesis import given
@@ -12,6 +11,7 @@ from condor_io_hook.condor.bindings import classad
 from condor_io_hook.condor.config import read_config, run_helper
 from condor_io_hook.condor.knobs import Settings, parse_settings
 from tests.loads import Machine, readers, slot
+from tests.node.test_recipes import BY_IOPS, BY_LOAD, EVICTING, RANK
 from tests.policy_node import Startd, effective, job
 from tests.startd import evaluate, untagged_ads
 
@@ -354,24 +354,22 @@ def test_conditions_see_both_the_slot_and_the_job():
     assert [answer["exempt"] for answer in answers] == [True, True, True, False]
 
 
-def test_the_guides_own_examples(flooded):
-    guide = (SHIPPED.resolve().parent / "docs/policy.rst").read_text()
-    block = guide[guide.index("    # Start no tagged job") : guide.index("A job can prefer")]
-    knobs = effective(textwrap.dedent(block))
+def test_the_manuals_recipes_act_only_on_fresh_figures(flooded):
+    knobs = effective("\n".join([SITE, BY_IOPS, BY_LOAD, EVICTING]))
     ad = flooded.child(slot(1))
-    ad.update({"JobIOShare1": 60.0, "ExecuteIOEnforcing": []})
-    guest = job(UsingLotsOfDiskIOPS=True, AcctGroup="guest")
+    ad.update({"JobIOCulpritSeconds": 200.0, "ExecuteIOEnforcing": []})
 
-    def answers(wanted):
-        return [evaluate(knobs[knob], ad, wanted) for knob in ("START", "PREEMPT", "RANK")]
+    def answers(bad=False):
+        wanted = job(Wanted=True, Bad=bad)
+        return [evaluate(knobs[knob], ad, wanted) for knob in ("START", "PREEMPT")]
 
-    assert (answers(guest), answers(job())) == ([False, True, -1], [True, False, 0])
-    rank = re.search("``rank = (.*?)``", guide)[1]
-    assert evaluate(rank, job(), ad) == -1.5
-    ad["ExecuteIOSlowdown1"] = 7.0
-    assert evaluate(rank, job(), ad) == -7
+    assert answers() == [False, True]
+    assert evaluate(RANK.partition("=")[2], job(), ad) == -ad.eval("ExecuteIOLoad5")
     ad["MyCurrentTime"] += 100
-    assert answers(guest) == [True, False, 0]
+    assert (answers(), answers(bad=True)) == ([True, False], [True, True])
+    for name in [name for name in ad if re.match("ExecuteIO|JobIO|IOHook", name)]:
+        del ad[name]
+    assert (answers(), evaluate(RANK.partition("=")[2], job(), ad)) == ([True, False], -1)
 
 
 LOADS = st.tuples(st.integers(0, 12), st.floats(0, 10**5), st.floats(0.01, 10**4), st.booleans())

@@ -144,7 +144,7 @@ def test_a_large_node_at_rest_prints_one_ad_a_sample_and_all_again_under_load():
     but_totals = ([tag for tag in tags if tag != "totals"] for tags in printed)
     assert sorted(but_totals) == [[""]] * 8 + [[f"job{tag}"] for tag in range(8)]
     node.run(100, load, 20)
-    assert [len(tags) for tags in printed[-2:]] == [4, 4]
+    assert [len(set(tags) - {"totals"}) for tags in printed[-2:]] == [3, 3]
 
 
 def resting_node():
@@ -159,7 +159,11 @@ def resting_node():
 def test_at_rest_one_constraint_keeps_every_jobs_history_from_the_next():
     node = resting_node()
     constrained = {tag for tag, ad in node.cron.by_tag.items() if "SlotMergeConstraint" in ad}
-    assert constrained == {"guard", "totals"}
+    assert constrained == {
+        "",
+        "guard",
+        "totals",
+    }  # the node's own ad passes over slots that have it
     for number in range(1, 9):
         assert evaluate("JobIOPSUsage", node.slot_ad(number)) == approx(100)
         for next_job in {"JobStart": node.now}, {}:

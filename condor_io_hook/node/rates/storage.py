@@ -184,7 +184,8 @@ class StorageLoad:
     def average(self, interval: Interval) -> StorageFigures:
         """The names of these series are their names in the state file."""
         # An average begins afresh when what it measures has changed.
-        stale = [f"{disk} {name}" for disk in interval.replaced for name in _OF_A_DISK]
+        changed = *interval.replaced, *interval.uncounting
+        stale = [f"{disk} {name}" for disk in changed for name in _OF_A_DISK]
         if self.source not in ("", interval.source):
             stale += _OF_JOBS
         self.averages.forget(stale)
