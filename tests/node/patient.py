@@ -9,7 +9,8 @@ from typing import NamedTuple, Optional
 
 import pytest
 
-from condor_io_hook.node.store.restored import restored
+from condor_io_hook import Monitor
+from condor_io_hook.node.store.state import restored
 from tests.node.vm import wait_for
 
 CONFIG = """
@@ -70,7 +71,7 @@ class Patient:
         read = "cat /run/condor/io-hook/state-*"
         state = wait_for(lambda: self.node.call(read).stdout, 60, "the new hook's state")
         header, _, body = state.decode().partition("\n")
-        monitor = restored(json.loads(body), int(header.split()[2]), pytest.fail)
+        monitor = restored(Monitor, json.loads(body), int(header.split()[2]), pytest.fail)
         (directory,) = monitor.directories.values()
         _, (*_, weight) = directory.load.averages.series["iops"]
         self._beginnings.append(monitor.last.clock + 900 * math.log1p(-weight))

@@ -113,28 +113,8 @@ def test_with_no_knob_of_ours_the_collector_has_true_figures(node):
     print(f"{len(ours.splitlines())} attributes in {len(ours)} bytes")
     assert len(ours.splitlines()) <= 55 and len(ours) <= 1700
 
-    job = node.submit("sleep 9000")
-    node.await_processes()
-    node.write("/run/session", as_user("alice", f"condor_ssh_to_job {job} load read 100 100"))
-    node.background("session", "sh /run/session")
-    wait_for(lambda: node.direct("ExecuteIOPS1") > 50, 180, "the session's I/O", 3)
-    (slot,) = node._table(f"{ASK_THE_STARTD} -constraint DynamicSlot", ("JobIOPS1", "ExecuteIOPS1"))
-    print(slot, node.run("find /sys/fs/cgroup -type d -path '*slot1*'"))
-    assert slot["JobIOPS1"] == pytest.approx(slot["ExecuteIOPS1"], rel=0.5)
-    assert node.direct("ExecuteIOPS1") == pytest.approx(node.direct("ExecuteDeviceIOPS1"), rel=0.15)
-    wait_for(lambda: node.direct("ExecuteIOPS1") < 15, 300, "the session's end", 5)
-    node.run("condor_rm -all")
-    node.submit("read 9000 30", user="bob")  # in the same slot, and the calm node's steady load
-    seen = []
-    wait_for(
-        lambda: seen.append(node.direct("ExecuteIOPS1")) or (len(seen) > 9 and seen[-1] > 27),
-        420,
-        "bob",
-        5,
-    )
-    print(f"most IOPS after the job's end: {max(seen)}")
-    assert max(seen) < 35
-
+    node.submit("read 9000 30")
+    node.await_processes(seconds=240)
     time.sleep(70)  # for the update that the new job may still cause
     counters = "UpdateSequenceNumber", "MyCurrentTime"
     calm_s = 60 * int(os.environ.get("CALM_MINUTES", "5"))
@@ -151,6 +131,34 @@ def test_with_no_knob_of_ours_the_collector_has_true_figures(node):
     delay_s = node.now() - next(at for at, state in node.states() if state == "Overloaded")
     print(f"the overload reached the collector {delay_s:.0f} s after the node")
     assert delay_s <= 75
+
+
+def test_a_sessions_io_is_its_jobs_and_the_jobs_end_adds_nothing(node):
+    node.use_default_intervals()
+    node.install()
+    job = node.submit("sleep 9000")
+    node.await_processes()
+    node.write(
+        "/run/session", as_user("alice", f"condor_ssh_to_job -auto-retry {job}.0 load read 100 100")
+    )
+    node.background("session", "sh /run/session")
+    wait_for(lambda: node.direct("ExecuteIOPS1") > 50, 180, "the session's I/O", 3)
+    (slot,) = node._table(f"{ASK_THE_STARTD} -constraint DynamicSlot", ("JobIOPS1", "ExecuteIOPS1"))
+    print(slot, node.run("find /sys/fs/cgroup -type d -path '*slot1*'"))
+    assert slot["JobIOPS1"] == pytest.approx(slot["ExecuteIOPS1"], rel=0.5)
+    assert node.direct("ExecuteIOPS1") == pytest.approx(node.direct("ExecuteDeviceIOPS1"), rel=0.15)
+    wait_for(lambda: node.direct("ExecuteIOPS1") < 15, 300, "the session's end", 5)
+    node.run("condor_rm -all")
+    node.submit("read 9000 30", user="bob")  # in the same slot
+    seen = []
+    wait_for(
+        lambda: seen.append(node.direct("ExecuteIOPS1")) or (len(seen) > 9 and seen[-1] > 27),
+        420,
+        "bob",
+        5,
+    )
+    print(f"most IOPS after the job's end: {max(seen)}")
+    assert max(seen) < 35
 
 
 def test_a_sites_own_start_opens_soon_after_the_load_has_ended(node):

@@ -207,7 +207,9 @@ def test_a_jobs_limit_holds_for_its_session(node):
     node.run("systemctl start condor-io-governor")
     job = node.submit("sleep 9000")
     node.await_processes()
-    node.write("/run/session", as_user("alice", f"condor_ssh_to_job {job} load read 9000"))
+    node.write(
+        "/run/session", as_user("alice", f"condor_ssh_to_job -auto-retry {job}.0 load read 9000")
+    )
     node.background("session", "sh /run/session")
     wait_for(lambda: node.value("ExecuteIOPS1") > 100, 240, "the session's I/O", 3)
     node.background("other", "load read 9000")

@@ -22,8 +22,7 @@ def fullness(
     if not now.queue:
         return 0.0
     at_once = (as_measured(measured) if measured and measured.iops else known).at_once
-    if layer.rotational and known.was_full and at_once < REORDERING:
-        at_once = 1.0
+    has_one_head = layer.rotational and known.was_full and at_once < REORDERING
     in_flight = max(1.0, 100 * now.queue / (now.busy or 100))  # while there are any
     slowdown = now.slowdown
     if slowdown is None and now.likely_slowdown >= OVERLOAD_SLOWDOWN and not known.was_full:
@@ -38,4 +37,5 @@ def fullness(
         at_once = min(at_once, served)
     # One large request can take all the speed of a device that serves many small ones.
     by_bytes = rate.bandwidth / measured.bandwidth if measured and measured.bandwidth else 0.0
-    return min(now.queue, max(now.queue / at_once, by_bytes * (slowdown or 1.0)))
+    by_time = now.busy / 100 if has_one_head else 0.0  # it has none to spare while it seeks
+    return min(now.queue, max(now.queue / at_once, by_bytes * (slowdown or 1.0), by_time))
