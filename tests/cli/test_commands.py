@@ -138,5 +138,6 @@ def test_one_tree_has_no_rates(tree):
 def test_no_knob_text_does_worse_than_a_problem_that_names_it(knob, text):
     settings = parse_settings({knob.name: text})
     changed = [name for name, a, b in zip(Settings._fields, settings, Settings()) if a != b]
-    assert set(changed) <= {knob.field, "problems"}
+    stands_for = ("admit", "drain", "throttle") if knob.field == "protect" else ()
+    assert set(changed) <= {knob.field, "problems", *stands_for}
     assert knob.field in changed or all(knob.name in problem for problem in settings.problems)
