@@ -25,6 +25,11 @@ USE = """
 mkfs.xfs -qfK {0}; mount {0} /mnt; cp /scratch/data /mnt; sync
 install -d -o condor -g condor /mnt/execute; mount --bind /mnt /scratch
 """
+# udev does not look at null_blk by itself, so the hook could not know it by its filesystem's UUID.
+IDENTIFY = """
+echo 'KERNEL=="fast", IMPORT{builtin}="blkid"' > /etc/udev/rules.d/90-fast.rules
+udevadm control --reload; udevadm trigger /dev/fast; udevadm settle
+"""
 DEPTHS = {"hdd": (1, 2, 3, 5, 8, 16), "array": (1, 4, 8, 14, 24, 48), "fast": (1, 4, 8, 14, 24, 48)}
 FIO = (
     "fio --name=r --filename=/scratch/data --rw=randread --direct=1 --ioengine=libaio --time_based"
@@ -106,10 +111,9 @@ def test_a_node_that_reboots_into_a_flood_knows_its_disk(boot, disk, depth):
     node = boot(disk=None if disk == "fast" else disk)
     # null_blk lives in memory. A real disk would keep its filesystem, and with it this UUID.
     same = "-m uuid=6f1c2a52-7c1e-4b7e-9d55-0a1b2c3d4e5f"
-    fast = FAST + USE.format("/dev/fast").replace("-qfK", f"-qfK {same}")
-    fast = f"{fast}udevadm trigger /dev/fast; udevadm settle\n"
-    node.write("/etc/udev/rules.d/90-fast.rules", 'KERNEL=="fast", IMPORT{builtin}="blkid"\n')
-    node.run("udevadm control --reload\n" + fast * (disk == "fast"))
+    fast = FAST + USE.format("/dev/fast").replace("-qfK", f"-qfK {same}") + IDENTIFY
+    if disk == "fast":
+        node.run(fast)
     node.install()
     node.run(f"{FIO} --iodepth=1 --runtime=50")
     best_ms = node.value("ExecuteDeviceBestLatency")

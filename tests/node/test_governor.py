@@ -213,9 +213,17 @@ def test_a_jobs_limit_holds_for_its_session(node):
     node.background("session", "sh /run/session")
     wait_for(lambda: node.value("ExecuteIOPS1") > 100, 240, "the session's I/O", 3)
     node.background("other", "load read 9000")
-    session = "cat /sys/fs/cgroup/system.slice/condor.service/htcondor/*localhost/io.max"
-    wait_for(lambda: "riops" in node.run(session), 120, "a limit on the session", 3)
-    wait_for(lambda: node.value("ExecuteIOPS1") < 40, 180, "the limit's effect", 3)
+    limits = f"cat {PARENT}/*localhost/io.max {PARENT}/*localhost.slice/io.max"
+    wait_for(lambda: node.run(limits).count("riops") == 2, 120, "a limit on both", 3)
+
+    def is_held():
+        """Without a limit it would get as much as the other reader."""
+        (slot,) = node.slots("JobIOPS1", "ExecuteDeviceIOPS1", constraint="DynamicSlot")
+        allowed = int(re.search(r"riops=(\d+)", node.run(limits))[1])
+        print(slot, allowed)
+        return slot["JobIOPS1"] < min(1.15 * allowed, 0.4 * slot["ExecuteDeviceIOPS1"])
+
+    wait_for(is_held, 180, "the limit's effect", 10)
     assert node.value("ExecuteDeviceIOPS1") > 150
     node.run("systemctl stop condor-io-governor")
     assert node.limits() == []

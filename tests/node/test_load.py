@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.node.test_any_disk import DEPTHS, FAST, FIO, USE
+from tests.node.test_any_disk import DEPTHS, FAST, FIO, IDENTIFY, USE
 from tests.node.test_measure import fill
 
 pytestmark = pytest.mark.slow
@@ -41,7 +41,7 @@ def test_one_is_just_full(boot, disk):
     node = boot(disk=None if disk == "fast" else disk)
     node.run("systemctl stop condor")  # the emulated CPU is needed for the load
     if disk == "fast":
-        node.run(FAST + USE.format("/dev/fast") + "udevadm trigger /dev/fast; udevadm settle")
+        node.run(FAST + USE.format("/dev/fast") + IDENTIFY)
     node.unpack()
     fill(node, "/scratch/big", "100M" if disk == "fast" else "600M", limited=False)
     print(node.run("condor-io-hook measure"))
