@@ -1,4 +1,4 @@
-"""ExecuteIOLoad against fio, and under ordinary programs, on three disks that were measured."""
+"""ExecuteIOLoad against fio, and under ordinary programs, on three disks that the hook knows."""
 
 import json
 
@@ -9,7 +9,7 @@ from tests.node.test_measure import fill
 
 pytestmark = pytest.mark.slow
 
-JUST_FULL = 0.9  # of the most IOPS
+KNEE = 1.2  # a disk is just full where twice the requests in flight get no more done than this
 SECONDS = 30
 COPY = "cp --reflink=never /scratch/big /scratch/copy; sync; echo 1 > /proc/sys/vm/drop_caches"
 UNPACK = "mkdir -p /scratch/x; tar -xf /run/small.tar -C /scratch/x; rm -r /scratch/x"
@@ -21,19 +21,9 @@ def under(node, script):
     node.background("work", "sh /run/work")
     ad = json.loads(node.run(f"sleep 3; condor-io-hook run --once --json --interval {SECONDS}"))
     node.run("systemctl stop work; rm -rf /scratch/copy /scratch/x; sync")
-    print(
-        script[:60],
-        *(
-            f"{n} {ad[n]}"
-            for n in (
-                "ExecuteIOLoad1",
-                "ExecuteDeviceBusy1",
-                "ExecuteDeviceQueue1",
-                "ExecuteDeviceIOPS1",
-            )
-        ),
-    )
-    return ad["ExecuteIOLoad1"], ad["ExecuteDeviceBusy1"]
+    figures = [ad[name] for name in ("ExecuteIOLoad1", "ExecuteDeviceBusy1", "ExecuteDeviceIOPS1")]
+    print(script, figures)
+    return figures
 
 
 @pytest.mark.parametrize("disk", DEPTHS)
@@ -51,12 +41,18 @@ def test_one_is_just_full(boot, disk):
         text = node.run(f"{FIO} --iodepth={depth} --runtime=5 --output-format=json")
         return json.loads(text)["jobs"][0]["read"]["iops"]
 
-    curve = {depth: iops(depth) for depth in (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 32)}
-    full = min(depth for depth, found in curve.items() if found >= JUST_FULL * max(curve.values()))
+    node.background("hook", "condor-io-hook run --interval 2")  # it learns what measure could not
+    curve = {depth: iops(depth) for depth in (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 32)}
+    node.run("systemctl stop hook")
+    full = min(depth for depth in curve if curve.get(2 * depth, 0) < KNEE * curve[depth])
     print(curve, full)
     just_full, flood = (under(node, f"{FIO} --iodepth={n} --runtime=900")[0] for n in (full, 64))
-    (copying, copy_busy), (unpacking, unpack_busy) = under(node, COPY), under(node, UNPACK)
+    (copying, copy_busy, copy_iops), unpacking = under(node, COPY), under(node, UNPACK)
     assert 0.7 <= just_full <= 1.4
     assert flood > 1
-    assert copy_busy > 85 and copying > 1
-    assert unpack_busy < 60 and unpacking < 1
+    assert copy_busy > 85
+    if disk == "fast":  # one cp cannot fill it, and since size costs it nothing, IOPS say how far
+        assert copying == pytest.approx(copy_iops / curve[2 * full], rel=0.25)
+    else:
+        assert copying > 1
+    assert unpacking[1] < 60 and unpacking[0] < 1
