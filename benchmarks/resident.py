@@ -34,7 +34,7 @@ class Node:
     """Five jobs overload its disk. No slot, user or job comes twice."""
 
     def __init__(self, home):
-        self.home, self.tree, self.jobs = home, Tree(home), {}
+        self.home, self.tree, self.jobs, self.reads = home, Tree(home), {}, 0
         (home / "address").write_text("<127.0.0.1:1>\n")
         (home / "condor_status").write_text(f"#!/bin/sh\nexec cat {home}/ads\n")
         (home / "condor_status").chmod(0o755)
@@ -70,6 +70,8 @@ class Node:
         for number in self.jobs:
             reads = 600 * (step - NEW_JOB_EVERY * number)
             put(f"{self.cgroup(number)}/io.stat", io_line(reads=reads))
+        self.reads += 600 * sum(NEW_JOB_EVERY * number < step for number in self.jobs)
+        put(f"{tree.root}/sys/fs/cgroup/{PARENT}/io.stat", io_line(reads=self.reads))
         waited, busy = 50_000 * step % 2**32, 10_000 * step % 2**32
         tree.disk("sdf", 3000 * step, wait=waited, queue=waited, busy=busy, in_flight=5)
         put(f"{tree.root}/proc/diskstats", "\n".join(tree.rows.values()))
