@@ -43,8 +43,10 @@ def test_broken_configuration_and_a_stopped_hook(node):
     assert named(node, "did you mean IO_HOOK_INTERVAL?")
     assert node.value("ExecuteIOSource") == "device"
 
-    node.configure("STARTD_CRON_JOBLIST = MINE", hook=False)
-    assert named(node, "50-site.conf, line 1 erases", "$(STARTD_CRON_JOBLIST)")
+    node.configure("STARTD_CRON_JOBLIST = MINE")  # our last file adds the hook again
+    assert not named(node, "erases")
+    node.configure("STARTD_CRON_JOBLIST = MINE", "99-site.conf", hook=False)
+    assert named(node, "99-site.conf, line 1 erases", "$(STARTD_CRON_JOBLIST)")
 
     node.run("systemctl stop condor")
     assert named(node, "startd", "systemctl status condor")

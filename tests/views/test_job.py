@@ -102,6 +102,11 @@ def test_an_idle_job_gets_the_true_cause(ask, attributes, answer, ours):
     assert ("1 matching slot holds it back" in ask(attributes)[1]) == bool(ours)
 
 
+def test_the_disk_is_not_ruled_out_where_the_sites_own_policy_refuses(ask):
+    assert "own START may test the disk" in words(ask({"Unwelcome": True}))
+    assert "No slot holds it back" in words(ask({"user": "bob"}))
+
+
 def test_a_cluster_tells_like_jobs_once_and_text_stays_text(ask):
     held = {"JobStatus": 5, "HoldReason": "\x1b[31m[bold]red"}
     status, out, _ = ask({}, {}, {}, {}, held)

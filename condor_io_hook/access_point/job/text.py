@@ -51,6 +51,8 @@ def _waiting(job: Facts) -> Iterator[str]:
         for each in job["Refusals"][:1]:
             says = f"{each['Slot']} says: {each['Refusal']}"
             yield sentence(each["Slot"], each["Expected"]) if each["Expected"] else says
+    elif Answer.POLICY in counts:
+        yield "No built-in defence holds it back, but the site's own START may test the disk."
     else:
         yield "No slot holds it back because of its disk."
     if others := {answer: count for answer, count in counts.items() if answer not in OURS}:
