@@ -194,6 +194,14 @@ class Pool:
         output = f"StandardOutput=truncate:/run/{name}.out"
         self.run(f"systemd-run -q --collect -u {name} -p {output} {command}")
 
+    def start_session(self, arguments):
+        """Start an idle job of alice's, and run `load ARGUMENTS` in it by condor_ssh_to_job."""
+        job = self.submit("sleep 9000")
+        self.await_processes()
+        command = f"condor_ssh_to_job -auto-retry {job}.0 load {arguments}"
+        self.write("/run/session", as_user("alice", command))
+        self.background("session", "sh /run/session")
+
     def json_lines(self, name):
         text = self.run(f"touch /run/{name}.out; cat /run/{name}.out")
         return [json.loads(line) for line in text.splitlines(keepends=True) if line.endswith("\n")]

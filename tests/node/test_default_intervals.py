@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from tests.node.node import ASK_THE_STARTD, SLOW_DISK, as_user
+from tests.node.node import ASK_THE_STARTD, SLOW_DISK
 from tests.node.vm import wait_for
 
 pytestmark = pytest.mark.slow
@@ -136,12 +136,7 @@ def test_with_no_knob_of_ours_the_collector_has_true_figures(node):
 def test_a_sessions_io_is_its_jobs_and_the_jobs_end_adds_nothing(node):
     node.use_default_intervals()
     node.install()
-    job = node.submit("sleep 9000")
-    node.await_processes()
-    node.write(
-        "/run/session", as_user("alice", f"condor_ssh_to_job -auto-retry {job}.0 load read 100 100")
-    )
-    node.background("session", "sh /run/session")
+    node.start_session("read 100 100")
     wait_for(lambda: node.direct("ExecuteIOPS1") > 50, 180, "the session's I/O", 3)
     (slot,) = node._table(f"{ASK_THE_STARTD} -constraint DynamicSlot", ("JobIOPS1", "ExecuteIOPS1"))
     print(slot, node.run("find /sys/fs/cgroup -type d -path '*slot1*'"))

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tests.node.node import RUNTIME_CONFIG, SECOND_STARTD, SLOW_DISK, as_user
+from tests.node.node import RUNTIME_CONFIG, SECOND_STARTD, SLOW_DISK
 from tests.node.test_counting import STACKS
 from tests.node.vm import wait_for
 
@@ -205,12 +205,7 @@ def test_all_three_defences_against_a_flood_that_starts_quietly(node):
 def test_a_jobs_limit_holds_for_its_session(node):
     node.install('IO_HOOK_BACKGROUND = TARGET.Owner == "alice"')
     node.run("systemctl start condor-io-governor")
-    job = node.submit("sleep 9000")
-    node.await_processes()
-    node.write(
-        "/run/session", as_user("alice", f"condor_ssh_to_job -auto-retry {job}.0 load read 9000")
-    )
-    node.background("session", "sh /run/session")
+    node.start_session("read 9000")
     wait_for(lambda: node.value("ExecuteIOPS1") > 100, 240, "the session's I/O", 3)
     node.background("other", "load read 9000")
     limits = f"cat {PARENT}/*localhost/io.max {PARENT}/*localhost.slice/io.max"

@@ -1,6 +1,5 @@
 """The one record of a job on a storage: its last reading, its averages and its totals."""
 
-import math
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Optional
 
@@ -84,7 +83,7 @@ class Job(Mark):
             iops + gain * (rate.iops - iops),
             bandwidth + gain * (rate.bandwidth - bandwidth),
         )
-        self.weighted_iops += weighted_iops(*self.beside) / -math.expm1(-self.averaged_s / 60)
+        self.weighted_iops += weighted_iops(*self.beside) / gains(self.averaged_s)[0]
         self.other_requests += rate.iops * elapsed_s
         self.other_bytes += rate.bandwidth * elapsed_s
 
