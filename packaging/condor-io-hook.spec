@@ -14,6 +14,7 @@ AutoReqProv:    no
 Requires:       condor >= 23
 Requires:       python(abi) = 3.9
 Requires:       python3-condor
+Requires:       python3-dateutil
 Requires:       python3-psutil
 Requires:       python3-pyudev
 Requires:       python3-rich

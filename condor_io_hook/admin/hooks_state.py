@@ -11,7 +11,7 @@ from condor_io_hook.node.sample import Sample
 def hooks_monitor(node: LiveNode, first: Sample) -> Monitor:
     """Return a copy of what the running hook knows, or a blank monitor."""
     try:
-        monitor = StateFile(*node.state_place(pwd.getpwnam("condor").pw_uid)).peek()
+        monitor = StateFile(*node.state_place(pwd.getpwnam("condor").pw_uid)).load()
     except KeyError:
         return Monitor()
     last = monitor.last

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import argparse
 import json
-import os
 
 from condor_io_hook.common.accounts import become_condor, condor_uid, is_root_or_condor
+from condor_io_hook.common.atomic import let_everyone_read
 from condor_io_hook.common.errors import Problem
 from condor_io_hook.condor.config import read_config
 from condor_io_hook.node.publish.sentences import paused
@@ -17,11 +17,11 @@ FLOOD = "Jobs that admission is holding back will now flood in, and will stay af
 
 
 def main(arguments: argparse.Namespace) -> int:
-    if not is_root_or_condor():
+    if not is_root_or_condor():  # guard
         raise Problem(f"only root and user condor can {arguments.command} the defences")
     directory = state_directory(read_config().knobs.get("RUN", ""), condor_uid())
-    become_condor()
-    os.umask(0o022)
+    become_condor()  # guard: None
+    let_everyone_read()
     try:
         if arguments.command == "pause":
             until = PauseFile(directory).begin(arguments.seconds)

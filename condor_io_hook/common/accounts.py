@@ -47,15 +47,16 @@ def as_condor() -> dict[str, Any]:
     condor = _condor()
     if condor is None or os.geteuid() != 0:
         return {}
-    return {"user": condor.pw_uid, "group": condor.pw_gid, "extra_groups": []}
+    groups: list[int] = []  # guard: None
+    return {"user": condor.pw_uid, "group": condor.pw_gid, "extra_groups": groups}
 
 
 def read_owned(path: str, owners: Container[int], most_bytes: int) -> bytes:
     """Read a plain file of one of these users. Anything else in its place raises OSError."""
-    with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb") as file:
+    with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb") as file:  # guard
         status = os.fstat(file.fileno())
-        if not stat.S_ISREG(status.st_mode):
+        if not stat.S_ISREG(status.st_mode):  # guard
             raise OSError(errno.EINVAL, "it is no plain file")
-        if status.st_uid not in owners:
+        if status.st_uid not in owners:  # guard
             raise OSError(errno.EPERM, "it belongs to someone else")
         return file.read(most_bytes)

@@ -1,13 +1,32 @@
-"""The failures that a user is told about in one line."""
+"""The failures that a user is told about in one line, each with what to do about it."""
+
+from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
+from typing import NamedTuple
+
+
+class Trouble(NamedTuple):
+    """A problem that is reported and stored, while the work goes on."""
+
+    text: str
+    fix: str = ""
+    topic: str = "hook"  # as doctor shows it
 
 
 class Problem(Exception):
     """Something is wrong with the node or the pool."""
 
     exit_status = 1
+
+    def __init__(self, text: str, fix: str = "") -> None:
+        super().__init__(text)
+        self.fix = fix
+
+    def as_trouble(self, sentence: str = "{}") -> Trouble:
+        """Our own text takes the place of {} in the sentence."""
+        return Trouble(sentence.replace("{}", str(self), 1), self.fix)
 
 
 class BadInput(Problem):

@@ -106,6 +106,6 @@ def subdirectories(path: str) -> list[os.DirEntry[str]] | None:
     """Return the directories in `path`, never through a link; None when it cannot be listed."""
     try:
         with os.scandir(path) as entries:
-            return [entry for entry in entries if entry.is_dir(follow_symlinks=False)]
+            return [e for e in entries if e.is_dir(follow_symlinks=False)]  # guard
     except OSError:
         return None

@@ -6,32 +6,27 @@ not overlap, and 10,000 machines took 1.6 to 1.8 times as long as condor_status 
 
 from __future__ import annotations
 
-import os
-import subprocess
 from collections.abc import Sequence
 
-from condor_io_hook.common.errors import Problem
+from condor_io_hook.condor.tools import Tool
 
-TIMEOUT_S = 8
+SILENCE_S, LONGEST_S = 8, 180
 
 
 class SlotQuery:
     def __init__(self, pool: str | None, constraint: str, attributes: Sequence[str]) -> None:
         self._columns = len(attributes)
-        command = ["condor_status", *(["-pool", pool] if pool else []), "-constraint", constraint]
-        try:
-            self._process = subprocess.Popen(
-                [*command, "-sort", "none", "-af:t", *attributes],
-                stdout=subprocess.PIPE, stderr=subprocess.PIPE,
-                env={**os.environ, "_CONDOR_QUERY_TIMEOUT": str(TIMEOUT_S)}, errors="replace",
-            )  # fmt: skip
-        except FileNotFoundError:
-            raise Problem("pool needs HTCondor's condor_status, which is not in PATH") from None
+        where = ["-pool", pool] if pool else []
+        self._tool = Tool(
+            "condor_status",
+            *where,
+            *("-constraint", constraint, "-sort", "none", "-af:t", *attributes),
+            whom="the collector",
+            timeout_s=LONGEST_S,
+            knobs={"QUERY_TIMEOUT": str(SILENCE_S)},
+        )
 
     def slots(self) -> list[list[str]]:
         """A machine that puts tabs or line breaks in its values can garble only rows of text."""
-        output, errors = self._process.communicate()
-        if self._process.returncode:
-            raise Problem("the collector does not answer: " + " ".join(errors.split())[:200])
-        rows = (line.split("\t", self._columns - 1) for line in output.split("\n"))
+        rows = (line.split("\t", self._columns - 1) for line in self._tool.text().split("\n"))
         return [row for row in rows if len(row) == self._columns]

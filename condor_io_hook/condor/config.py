@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import atexit
-import json
 import os
 import re
-import subprocess
-import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from condor_io_hook.common.errors import BadInput
-from condor_io_hook.common.files import PACKAGE_HOME
+from condor_io_hook.common.children import Child, ask_once
+from condor_io_hook.common.errors import BadInput, Problem
 from condor_io_hook.condor.knobs import OUR_PREFIX
 from condor_io_hook.condor.site import Site
 
@@ -36,15 +32,38 @@ class Config(NamedTuple):
     startd_cgroup: str | None  # None when no startd runs
     startd_pid: int | None
     unparsable: list[str]  # knobs that should be ClassAd expressions, and are not
+    address: str = ""  # of the daemon whose cron job we are
     unconfirmed: str = ""  # why the running startd could not be asked for its knobs
     differing: Sequence[str] = ()  # our knobs that are otherwise in the files than in the startd
     unwrapped: Sequence[str] = ()  # START knobs from which a later file has erased our part
     changed_by_wrapping: Sequence[str] = ()  # the site's knobs that a defence would misread
 
 
+class Unreadable(BadInput):
+    def __init__(self, why: object) -> None:
+        super().__init__(
+            f"cannot read HTCondor's configuration: {why}",
+            "as user condor, run condor_config_val -summary. Correct the file and line that it "
+            "names; if it hangs, look for an 'include command' or a network mount among the "
+            "configuration files. On a node that is only short of CPU, wait: it is read again",
+        )
+
+
 def under_startd() -> bool:
     """A daemon tells each of its children its own process id and address."""
     return os.environ.get("CONDOR_INHERIT", "").startswith(f"{os.getppid()} <")
+
+
+def parents_address() -> str:
+    return os.environ["CONDOR_INHERIT"].split()[1] if under_startd() else ""
+
+
+def environment(**knobs: str) -> dict[str, str]:
+    """Return it for a child that reads the configuration, with these knobs on top."""
+    variables = {name: value for name, value in os.environ.items() if "_INHERIT" not in name}
+    if os.path.exists(variables.get("CONDOR_CONFIG", "")):  # the child may start elsewhere
+        variables["CONDOR_CONFIG"] = os.path.abspath(variables["CONDOR_CONFIG"])
+    return {**variables, **{f"_CONDOR_{name}": value for name, value in knobs.items()}}
 
 
 def local_name_in(command: list[str]) -> str:
@@ -54,40 +73,29 @@ def local_name_in(command: list[str]) -> str:
 
 
 def run_helper(
-    module: str, question: object, configuration: str = "", timeout_s: float = 0, **identity: Any
+    module: str,
+    *arguments: object,
+    configuration: str = "",
+    timeout_s: float = 0,
+    as_condor: bool = False,
 ) -> Any:
-    """Have a child process, which may import the bindings, answer a question in JSON."""
-    environment, timeout_s = dict(os.environ), timeout_s or TIMEOUT_S
+    """Have a child process, which may import the bindings, answer a question."""
+    variables = environment()
     if configuration:
-        environment["CONDOR_CONFIG"] = configuration
-    elif os.path.exists(environment.get("CONDOR_CONFIG", "")):
-        environment["CONDOR_CONFIG"] = os.path.abspath(environment["CONDOR_CONFIG"])
-    command = [sys.executable, "-m", f"condor_io_hook.condor.{module}"]
-    pipes: Any = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        variables["CONDOR_CONFIG"] = configuration
+    child = Child(
+        f"{__package__}.{module}", "its reader", environment=variables, as_condor=as_condor
+    )
     try:
-        with subprocess.Popen(
-            command, cwd=PACKAGE_HOME, env=environment, **pipes, **identity
-        ) as helper:
-            atexit.register(helper.kill)  # a hook that exits meanwhile must leave no hung child
-            try:
-                output, errors = helper.communicate(json.dumps(question).encode(), timeout_s)
-            finally:
-                helper.kill()
-                atexit.unregister(helper.kill)
-        return json.loads(output)
-    except subprocess.TimeoutExpired:
-        why = f"its bindings did not answer within {timeout_s:g} s"
-    except OSError as error:
-        why = str(error)
-    except ValueError:
-        lines = (output + errors).decode(errors="replace").strip().splitlines()
-        why = " ".join(lines[-3:]) or f"its reader ended with status {helper.returncode}"
-    raise BadInput(f"cannot read HTCondor's configuration: {why}")
+        return ask_once(child, *arguments, timeout_s=timeout_s or TIMEOUT_S)
+    except (Problem, OSError) as error:
+        raise Unreadable(error) from None
 
 
 def read_config(local_name: str = "", timeout_s: float = 0) -> Config:
-    question = {"pid": str(os.getppid()) if under_startd() else "", "local_name": local_name}
-    return Config(**run_helper("config_reader", question, timeout_s=timeout_s))
+    pid = str(os.getppid()) if under_startd() else ""
+    question = pid, local_name, parents_address()
+    return Config(**run_helper("config_reader", *question, timeout_s=timeout_s))
 
 
 def evaluated(knobs: dict[str, str]) -> tuple[dict[str, str], list[str]]:

@@ -1,20 +1,19 @@
-"""A short-lived child that prints the startd's view of the configuration as JSON.
+"""A short-lived child that gives the startd's view of the configuration.
 
 It is a process of its own because the bindings are large, and exit on a syntax error.
 """
 
 from __future__ import annotations
 
-import json
 import os
 import re
-import sys
 
+from condor_io_hook.common.children import serve
 from condor_io_hook.common.errors import Problem
 from condor_io_hook.condor import policy_check
 from condor_io_hook.condor.bindings import htcondor
 from condor_io_hook.condor.config import IN_FORCE, WANTED, Config
-from condor_io_hook.condor.evaluator import evaluate_knobs, expand
+from condor_io_hook.condor.evaluator import evaluate_knobs, expand, value_of
 from condor_io_hook.condor.job_cgroups import cgroup_of
 from condor_io_hook.condor.knobs import OUR_PREFIX
 from condor_io_hook.condor.startd import ask_knobs
@@ -30,11 +29,13 @@ def read_knobs(local_name: str) -> dict[str, str]:
         param["LOCALNAME"] = local_name
     for prefix in "STARTD.", local_name.upper() + ".":
         for name in [name for name in param if name.upper().startswith(prefix)]:
-            value = str(param.get(name, ""))
+            value = value_of(name)
             param[name[len(prefix) :]] = param["STARTD." + name[len(prefix) :]] = value
+    if local_name and not value_of(f"{local_name}.STARTD_ADDRESS_FILE"):  # it writes no other
+        param["STARTD_ADDRESS_FILE"] = param["STARTD.STARTD_ADDRESS_FILE"] = ""
     names = sorted(name.upper() for name in param)
     return {
-        name: expand(f"$({name})") if re.match(OUR_PREFIX, name) else str(param.get(name, ""))
+        name: expand(f"$({name})") if re.match(OUR_PREFIX, name) else value_of(name)
         for name in names
         if re.fullmatch(WANTED, name)
     }
@@ -57,11 +58,11 @@ def in_force(config: Config) -> Config:
     return config._replace(knobs={**rest, **running}, differing=differing)
 
 
-def main(pid: str, local_name: str) -> None:
+def main(pid: str, local_name: str, address: str) -> dict[str, object]:
     startd, local_name = find_startd(pid, local_name)
     configured = os.environ.get("CONDOR_CONFIG") != os.devnull  # the bindings' mark for none
     cgroup = cgroup_of("", "self" if pid else str(startd)) if startd else None
-    config = Config(read_knobs(local_name), configured, local_name, cgroup, startd, [])
+    config = Config(read_knobs(local_name), configured, local_name, cgroup, startd, [], address)
     if startd and configured:
         config = in_force(config)
     knobs, unparsable = evaluate_knobs(config.knobs)
@@ -69,8 +70,8 @@ def main(pid: str, local_name: str) -> None:
     config = config._replace(
         knobs=knobs, unparsable=unparsable, unwrapped=unwrapped, changed_by_wrapping=changed
     )
-    json.dump(config._asdict(), sys.stdout)
+    return config._asdict()
 
 
 if __name__ == "__main__":
-    main(**json.load(sys.stdin))
+    serve(main)

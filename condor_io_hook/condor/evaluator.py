@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-import json
-import sys
 from typing import Any
 
 from condor_io_hook.common import parsers
+from condor_io_hook.common.children import serve
 from condor_io_hook.condor.bindings import classad, htcondor
 from condor_io_hook.condor.knobs import KNOBS, Knob
 
@@ -30,10 +29,18 @@ def parse_condition(text: str) -> Any:
         return None
 
 
+def value_of(knob: str) -> str:
+    """HTCondor takes any bytes, but its bindings only UTF-8."""
+    try:
+        return str(htcondor.param.get(knob, ""))
+    except UnicodeDecodeError as error:
+        return error.object.decode(errors="replace")
+
+
 def expand(text: str) -> str:
     """Replace the macros. Asked for a knob by name, the bindings would also evaluate it."""
     htcondor.param["IOHookScratch"] = f"<{text}>"  # 23.0 leaves what expands to nothing as it is
-    return str(htcondor.param["IOHookScratch"])[1:-1]
+    return value_of("IOHookScratch")[1:-1]
 
 
 def _plain(knob: Knob, text: str) -> str:
@@ -98,4 +105,4 @@ def answer(question: dict[str, Any]) -> object:
 
 
 if __name__ == "__main__":
-    json.dump(answer(json.load(sys.stdin)), sys.stdout)
+    serve(answer)

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import os
-import subprocess
 from typing import Any, NamedTuple
 
-from condor_io_hook.common.errors import Problem
 from condor_io_hook.condor import ad_text
+from condor_io_hook.condor.tools import Failed, Tool
 
 TIMEOUT_S = 15  # of silence; a large answer may take longer
 LONGEST_S = 180
@@ -44,16 +42,13 @@ def _ads(whom: str, *command: str) -> list[Any]:
 
 
 def _texts(whom: str, *command: str) -> list[str]:
-    timeouts = {f"_CONDOR_{knob}": str(TIMEOUT_S) for knob in ("QUERY_TIMEOUT", "Q_QUERY_TIMEOUT")}
+    timeouts = dict.fromkeys(("QUERY_TIMEOUT", "Q_QUERY_TIMEOUT"), str(TIMEOUT_S))
     try:
-        done = subprocess.run(
-            [*command, "-long"], stdin=subprocess.DEVNULL, capture_output=True, timeout=LONGEST_S,
-            env={**os.environ, **timeouts}, encoding="utf-8", errors="replace",
-        )  # fmt: skip
-    except FileNotFoundError:
-        raise Problem(f"job needs HTCondor's {command[0]}, which is not in PATH") from None
-    except subprocess.TimeoutExpired:
-        raise Problem(f"the {whom} did not answer within {LONGEST_S} s") from None
-    if done.returncode and "history file" not in done.stderr.lower():  # a schedd may keep none
-        raise Problem(f"the {whom} does not answer: " + " ".join(done.stderr.split())[:200])
-    return [ad for ad in done.stdout.split("\n\n") if " = " in ad]
+        text = Tool(
+            *command, "-long", whom=f"the {whom}", timeout_s=LONGEST_S, knobs=timeouts
+        ).text()
+    except Failed as error:
+        if "history file" not in error.errors.lower():  # a schedd may keep none
+            raise
+        return []
+    return [ad for ad in text.split("\n\n") if " = " in ad]

@@ -1,23 +1,17 @@
-"""One schedd's queue and history, and the collector, through HTCondor's own tools.
-
-A tool can be timed out, and it finishes its transaction even if we hang or die.
-"""
+"""One schedd's queue and history, and the collector."""
 
 from __future__ import annotations
 
 import json
 import os
 import re
-import subprocess
-import tempfile
-import threading
 from collections.abc import Generator, Iterable, Sequence
-from typing import IO, Any
+from typing import Any
 
-from condor_io_hook.common.errors import Problem
 from condor_io_hook.common.files import read
-from condor_io_hook.condor.config import Config, local_name_in, under_startd
-from condor_io_hook.condor.startd import ask_schedds_knobs, tool
+from condor_io_hook.condor.config import Config, local_name_in, parents_address
+from condor_io_hook.condor.startd import ask_schedds_knobs
+from condor_io_hook.condor.tools import Failed, Tool
 
 SCHEDD_PATIENCE_S, COLLECTOR_PATIENCE_S = 120, 10
 _KNOBS = r"(^|\.)(IO_HOOK_LEARN|SPOOL|RUN|HISTORY|BIN|SCHEDD_ADDRESS_FILE|SCHEDD_CRON_JOBLIST)$"
@@ -29,24 +23,30 @@ Ads = Generator[Ad, None, None]
 
 def running_schedds_config() -> Config:
     """Under a schedd it is that one's. Otherwise it is that of this machine's usual schedd."""
-    config, where = Config({}, True, "", None, None, []), ""
-    if under_startd():  # which is true under any daemon
+    config = Config({}, True, "", None, None, [], parents_address())
+    if config.address:
         command = (read(f"/proc/{os.getppid()}/cmdline") or "").split("\0")
         config = config._replace(local_name=local_name_in(command))
-        where = os.environ["CONDOR_INHERIT"].split()[1]
-    return config._replace(knobs=ask_schedds_knobs(config, _KNOBS, where))
+    return config._replace(knobs=ask_schedds_knobs(config, _KNOBS, config.address))
 
 
 class Schedd:
     def __init__(self, config: Config) -> None:
         """With no knobs in the `config`, the tools go by the configuration files."""
-        self._config = config
+        self._directory = config.knobs.get("BIN", "")
         places = {name: config.knobs.get(name) for name in ("HISTORY", "SCHEDD_ADDRESS_FILE")}
-        self._environment = {
-            **{name: value for name, value in os.environ.items() if "_INHERIT" not in name},
-            **{f"_CONDOR_{name}": value for name, value in places.items() if value},
-            "_CONDOR_SCHEDD_HOST": "",
-        }
+        self._knobs = {name: value for name, value in places.items() if value}
+        self._knobs["SCHEDD_HOST"] = ""
+        if config.address:  # the tools try these two first, and they may be another schedd's
+            self._knobs.update(SCHEDD_DAEMON_AD_FILE="", SCHEDD_SUPER_ADDRESS_FILE="")
+        if config.address and "SCHEDD_ADDRESS_FILE" not in self._knobs:
+            self._knobs["SCHEDD_ADDRESS_FILE"] = self._address_file(config.address)
+
+    def _address_file(self, address: str) -> str:
+        """Stand in for a schedd that writes none. condor_q takes an address in no other way."""
+        version = self._tool("condor_version", ["condor_version"], COLLECTOR_PATIENCE_S).text()
+        os.write(file := os.memfd_create("address"), f"{address}\n{version}".encode())
+        return f"/proc/{os.getpid()}/fd/{file}"
 
     def jobs(self, constraint: str, attributes: Sequence[str]) -> Ads:
         question = "condor_q", "-allusers", "-constraint", constraint, "-stream-results"
@@ -66,13 +66,15 @@ class Schedd:
         """`which` is as for condor_qedit. All are set in one transaction."""
         pairs = [f"{name}={value}" for name, value in attributes.items()]
         command = "condor_qedit", *which, *pairs
-        for _ in self._output("the schedd refuses an edit", command, SCHEDD_PATIENCE_S):
-            pass
+        try:
+            self._tool("the schedd", command, SCHEDD_PATIENCE_S).text()
+        except Failed as error:
+            raise Failed("the schedd refuses an edit", "", error.errors) from None
 
     def _ads(self, whom: str, command: Sequence[str], names: Sequence[str], limit_s: float) -> Ads:
         """One ad that cannot be read costs only that ad."""
         question, rest = [*command, "-json", "-attributes", ",".join(names)], b""
-        for chunk in self._output(f"{whom} gives no answer", question, limit_s):
+        for chunk in self._tool(whom, question, limit_s).chunks():
             *texts, rest = _AD_END.split(rest + chunk)
             for text in texts:
                 try:
@@ -82,34 +84,11 @@ class Schedd:
                     continue
                 yield {name.lower(): value for name, value in ad.items()}
 
-    def _output(
-        self, failure: str, command: Sequence[str], limit_s: float
-    ) -> Generator[bytes, None, None]:
-        with tempfile.TemporaryFile() as errors, self._start(command, errors) as process:
-            timer = threading.Timer(limit_s or threading.TIMEOUT_MAX, process.kill)
-            timer.daemon = True
-            timer.start()
-            try:
-                assert process.stdout
-                while chunk := os.read(process.stdout.fileno(), 1 << 20):
-                    yield chunk
-                status = process.wait()
-            finally:
-                timer.cancel()
-                process.kill()
-            if status:
-                errors.seek(0)
-                words = " ".join(errors.read(200).decode(errors="replace").split())
-                raise Problem(f"{failure}: {words if status > 0 else f'not within {limit_s} s'}")
-
-    def _start(self, command: Sequence[str], errors: IO[bytes]) -> subprocess.Popen[bytes]:
-        try:
-            return subprocess.Popen(
-                [tool(self._config, command[0]), *command[1:]],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=errors,
-                env=self._environment,
-            )
-        except OSError as error:
-            raise Problem(f"cannot run HTCondor's {command[0]}: {error.strerror}") from None
+    def _tool(self, whom: str, command: Sequence[str], limit_s: float) -> Tool:
+        return Tool(
+            *command,
+            whom=whom,
+            timeout_s=limit_s or None,
+            directory=self._directory,
+            knobs=self._knobs,
+        )

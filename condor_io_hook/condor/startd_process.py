@@ -15,9 +15,12 @@ from condor_io_hook.condor.job_cgroups import job_around
 
 def _surroundings(process: psutil.Process) -> tuple[object, ...]:
     """Return what tells the job or the container in which a process runs, if it does."""
-    starters = [parent.pid for parent in process.parents() if parent.name() == "condor_starter"]
+    ancestors = process.parents()
+    starters = [each.pid for each in ancestors if each.name() == "condor_starter"]  # guard: []
+    job = job_around(process.pid)  # guard: None
     pids = re.search(r"^NSpid:(.*)", read(f"/proc/{process.pid}/status") or "", re.M)
-    return starters, job_around(process.pid), pids and len(pids[1].split())
+    namespaces = pids and len(pids[1].split())  # guard: None
+    return starters, job, namespaces
 
 
 def find_startd(pid: str, local_name: str) -> tuple[int | None, str]:
@@ -31,7 +34,7 @@ def find_startd(pid: str, local_name: str) -> tuple[int | None, str]:
             continue
         with contextlib.suppress(psutil.Error):
             if str(process.pid) == pid or (
-                process.uids().real in daemon_uids()
+                process.uids().real in daemon_uids()  # guard
                 and _surroundings(process) == _surroundings(psutil.Process())
             ):
                 startds[process.pid] = local_name_in(process.cmdline())

@@ -13,6 +13,7 @@ import select
 import threading
 from collections.abc import Callable, Iterable
 
+from condor_io_hook.common.threads import Worker
 from condor_io_hook.governor.writer import Place, open_control_file
 
 Home = tuple[str, int]  # a cgroup's directory and inode
@@ -32,11 +33,12 @@ class Endings:
         self._lock = threading.Lock()
         self._watched: dict[int, Home] = {}
         self._ended: set[Home] = set()
-        threading.Thread(target=self._wait, daemon=True).start()
+        self._waiter: Worker[None] = Worker()
 
     def watch(self, homes: Iterable[Home]) -> set[Home]:
         """Watch these cgroups and no others. Return those whose job has ended since last asked."""
         wanted = set(homes)
+        self._waiter.begin(self._wait)
         with self._lock:
             for descriptor in [d for d, home in self._watched.items() if home not in wanted]:
                 del self._watched[descriptor]

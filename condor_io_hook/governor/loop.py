@@ -10,12 +10,14 @@ import os
 import sys
 import time
 
+from condor_io_hook.common.atomic import let_everyone_read
 from condor_io_hook.common.beats import beats, hold_stop_signals
-from condor_io_hook.common.errors import BadInput, Problem
+from condor_io_hook.common.errors import BadInput, Problem, Trouble
 from condor_io_hook.common.streams import say
 from condor_io_hook.common.text import printable
 from condor_io_hook.condor.config_watch import fingerprint
 from condor_io_hook.condor.knobs import complaints
+from condor_io_hook.condor.startd import ASK_THE_STARTD
 from condor_io_hook.defences import limits as words
 from condor_io_hook.governor import io_max
 from condor_io_hook.governor.endings import Endings
@@ -33,11 +35,25 @@ OWN_KNOBS = [
 ]
 
 
+def _without_effect(sample: Sample) -> Trouble | None:
+    if not sample.no_job_io and all(storage.per_job for storage in sample.storages):
+        return None
+    causes = filter(None, (storage.problem for storage in sample.storages))
+    return Trouble(
+        f"disk limits may not hold: {sample.no_job_io or '; '.join(causes)}",
+        "put EXECUTE on a local ext4, xfs or btrfs filesystem, with cgroup v2 and BASE_CGROUP "
+        "set; or unset IO_HOOK_MAX_* and IO_HOOK_THROTTLE",
+    )
+
+
 def _load(arguments: argparse.Namespace) -> LiveNode:
-    node = LiveNode(arguments, trusts_condor=False)
+    node = LiveNode(
+        arguments,
+        trusts_condor=False,  # guard: True
+    )
     found = complaints(node.knobs, node.config.unparsable)
-    if bad := [c.text for c in found if c.unusable and c.knob in OWN_KNOBS]:
-        raise BadInput("; ".join(bad))
+    if bad := [c.text for c in found if c.unusable and c.knob in OWN_KNOBS]:  # guard
+        raise BadInput("; ".join(bad), "correct that knob, and run condor_reconfig")
     return node
 
 
@@ -47,7 +63,7 @@ class Governor:
         self.node = _load(arguments)
         self._marks: list[object] | None = None
         self._monitor, self._planner = NodeMonitor(), Planner()
-        self._bad_config = ""
+        self._bad_config: Trouble | None = None
         self._status: Governed | None = None
         self._writer: CgroupWriter | None = None
         self._endings = Endings(lambda path: self._writer.lift_now(path) if self._writer else None)
@@ -57,14 +73,14 @@ class Governor:
         marks = fingerprint(self.node.config, time.monotonic())
         if self._marks not in (None, marks):
             try:
-                node, self._bad_config = _load(self._arguments), ""
-                if node.config.unconfirmed and not self.node.config.unconfirmed:
+                node, self._bad_config = _load(self._arguments), None
+                if node.config.unconfirmed and not self.node.config.unconfirmed:  # guard
                     # The files may not have what the admin has switched off in the startd.
-                    raise Problem("the startd does not tell its knobs")
+                    raise Problem("the startd does not tell its knobs", ASK_THE_STARTD)
                 if node.config != self.node.config:
                     self.node = node
             except Problem as error:
-                self._bad_config = f"{error}: the last good settings still hold"
+                self._bad_config = error.as_trouble("{}: the last good settings still hold")
         self._marks = marks
 
     def step(self, writer: CgroupWriter | None) -> Governed:
@@ -75,25 +91,24 @@ class Governor:
             s: c.started for s, c in sample.claims.items() if (s, c.started) in self._over.items()
         }
         sample = sample._replace(
-            claims={s: c for s, c in sample.claims.items() if s not in self._over}
+            claims={s: c for s, c in sample.claims.items() if s not in self._over}  # guard
         )
         report = self._monitor.step(sample, node.settings)
         limits = self._planner.plan(report, self._monitor, node.settings)
         places = self._of_running_jobs(self._places(limits, sample), sample)
         wanted = self._with_sessions(places, report)
         failures = writer.apply(wanted) if writer else {}
-        problems = [
+        troubles = (
             self._bad_config,
-            *(f"{p.directory}: {why}" for p, why in sorted(failures.items())[:1]),
-        ]
-        if sample.no_job_io or not all(storage.per_job for storage in sample.storages):
-            causes = (storage.problem for storage in sample.storages)
-            problems.append(
-                f"disk limits may not hold: {sample.no_job_io or '; '.join(filter(None, causes))}"
-            )
+            min(failures.values(), default=None),
+            writer.undo.trouble if writer else None,
+            _without_effect(sample),
+        )
         made = tuple(limit for place, limit in places.items() if place not in failures)
         throttled = tuple(sorted(self._planner.throttled)) if made else ()
-        self._status = Governed(sample.clock, made, throttled, "; ".join(filter(None, problems)))
+        problem = "; ".join(trouble.text for trouble in troubles if trouble)
+        fix = "; also ".join(trouble.fix for trouble in troubles if trouble)
+        self._status = Governed(sample.clock, made, throttled, problem, fix)
         # A job that is being vacated must be let go soon. Asking costs the startd for each slot.
         on_jobs = any(limit.target in sample.claims for limit in made)
         node.claims.recheck_s = max(STEP_S, len(sample.claims) / 16) - 1 if on_jobs else math.inf
@@ -105,7 +120,7 @@ class Governor:
         cgroups = self.node.sampler.cgroups
         homes = {slot: (cgroups.directories[slot], job.inode) for slot, job in sample.jobs.items()}
         for path, parent in sample.parents.items():
-            if not parent.shared:
+            if not parent.shared:  # guard
                 homes[path] = f"{cgroups.mount}/{path}", parent.inode
         places = {}
         for limit in (limit for limit in limits if limit.target in homes):
@@ -140,7 +155,7 @@ class Governor:
         }
         ended = self._endings.watch(jobs)
         self._over.update((jobs[h], sample.claims[jobs[h]].started) for h in ended & jobs.keys())
-        return {place: limit for place, limit in places.items() if place[:2] not in ended}
+        return {place: limit for place, limit in places.items() if place[:2] not in ended}  # guard
 
 
 def _govern(
@@ -152,7 +167,7 @@ def _govern(
     steps = itertools.islice(beats(arguments.interval or STEP_S), 2 if arguments.once else None)
     for number, _ in enumerate(steps):
         governor.notice_changes()
-        if governor.node.status_path != status_path:
+        if governor.node.status_path != status_path:  # guard
             return None
         status = governor.step(writer)
         # Amounts are tuned all the time; who is limited, and why, is the news.
@@ -176,12 +191,12 @@ def main(arguments: argparse.Namespace) -> int:
             raise Problem("cannot lift a limit: " + "; ".join(failures))
         return 0
     hold_stop_signals()
-    os.umask(0o022)
+    let_everyone_read()
     sys.setswitchinterval(0.0002)  # the thread of Endings races the starter
     governor = Governor(arguments)
     exit_status = None
     while exit_status is None:
-        if arguments.dry_run:
+        if arguments.dry_run:  # guard
             exit_status = _govern(governor, None, arguments)
             continue
         status_path = governor.node.status_path
@@ -190,5 +205,5 @@ def main(arguments: argparse.Namespace) -> int:
                 exit_status = _govern(governor, writer, arguments)
             finally:
                 if exit_status is None or not arguments.once:
-                    release(writer, status_path)
+                    release(writer, status_path)  # guard: None
     return exit_status

@@ -47,9 +47,10 @@ class Planner:
 
     def plan(self, report: Report, monitor: NodeMonitor, settings: Settings) -> list[Limit]:
         sample = report.sample
-        settings = settings.only_watching() if sample.paused_until else settings
+        settings = settings.only_watching() if sample.paused_until else settings  # guard
         self.throttled = []
-        background = {slot for slot, c in sample.claims.items() if c.background and _may_limit(c)}
+        may_limit = (pair for pair in sample.claims.items() if _may_limit(pair[1]))  # guard
+        background = {slot for slot, claim in may_limit if claim.background}
         limits = list(spare_cpu(sample, background))
         for directory in report.directories:
             storage, interval = directory.storage, directory.interval
@@ -74,14 +75,19 @@ class Planner:
         storage = interval.storage
         throttle = self.throttles.setdefault(storage.directory, Throttle())
         verdict = known.verdict
-        can_act = interval.source == "cgroup" and verdict.state != STALLED
-        if not (settings.throttle and can_act and sample.knows_claims(settings.stale_after_s)):
+        if not (
+            settings.throttle
+            and interval.source == "cgroup"
+            and verdict.state != STALLED  # guard
+            and sample.knows_claims(settings.stale_after_s)  # guard
+        ):
             throttle.slots = set()
             return None
         recent = {
             slot: load.weighted_iops
             for slot, claim in sample.claims.items()
-            if _may_limit(claim) and (load := known.jobs.of(slot, claim))
+            if _may_limit(claim)  # guard
+            and (load := known.jobs.of(slot, claim))
         }
         layers = (verdict.disks[name].latest for name in verdict.judged)
         queues = (layer.queue for layer in layers if layer.overloaded(QUEUEING_MARGIN))
@@ -123,7 +129,7 @@ class Planner:
 
 def _may_limit(claim: Claim) -> bool:
     """A job on its way out writes its checkpoint, and someone waits for its slot."""
-    return not (claim.exempt or claim.leaving)
+    return not (claim.exempt or claim.leaving)  # guard
 
 
 def _lower_of_both(fixed: list[Limit], own: list[Limit]) -> list[Limit]:

@@ -12,10 +12,18 @@ import os
 import stat
 from typing import NamedTuple, Protocol
 
+from condor_io_hook.common.errors import Trouble
 from condor_io_hook.governor import io_max
 
 _UNLIMITED = io_max.setting(None, None, None, None)
 _GONE = (errno.ENOENT, errno.ENODEV)
+_NOT_OURS = (
+    "find what else sets io.max or a CPU weight there, such as IOReadIOPSMax in a systemd unit, "
+    "and keep either that limit or ours"
+)
+_NOT_WRITTEN = (
+    "check that /sys/fs/cgroup is writable for root, and that the startd's unit has Delegate=true"
+)
 
 
 class Place(NamedTuple):
@@ -33,15 +41,16 @@ class Entry(NamedTuple):
 
 def open_control_file(place: Place, file: str, mode: int) -> int:
     """Open a control file of exactly this cgroup. Its directory may belong to the job's user."""
-    directory = os.open(place.directory, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    flags = os.O_DIRECTORY | os.O_NOFOLLOW  # guard: os.O_DIRECTORY
+    directory = os.open(place.directory, flags)
     try:
-        if os.fstat(directory).st_ino != place.inode:
+        if os.fstat(directory).st_ino != place.inode:  # guard
             raise FileNotFoundError(errno.ENOENT, "another job has the name")
-        descriptor = os.open(file, mode | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=directory)
+        descriptor = os.open(file, mode | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=directory)  # guard
     finally:
         os.close(directory)
     status = os.fstat(descriptor)
-    if not stat.S_ISREG(status.st_mode) or status.st_uid != os.geteuid():
+    if not stat.S_ISREG(status.st_mode) or status.st_uid != os.geteuid():  # guard
         os.close(descriptor)
         raise PermissionError(errno.EPERM, f"{file} is not the kernel's own file")
     return descriptor
@@ -72,7 +81,14 @@ def _weight(place: Place) -> str:
     return _read(place, "cpu.weight").strip() if place.file != "io.max" else ""
 
 
+def _failure(place: Place, error: OSError) -> Trouble:
+    return Trouble(f"{place.directory}: {place.file}: {error.strerror}", _NOT_WRITTEN)
+
+
 class UndoList(Protocol):
+    @property
+    def trouble(self) -> Trouble | None: ...
+
     def load(self) -> list[Entry]: ...
 
     def save(self, entries: list[Entry]) -> None: ...
@@ -80,27 +96,30 @@ class UndoList(Protocol):
 
 class CgroupWriter:
     def __init__(self, undo: UndoList) -> None:
-        self._undo = undo
+        self.undo = undo
         self._entries = {entry.place: entry for entry in undo.load()}
 
     def lift_now(self, directory: str) -> None:
         """For another thread, with no time to lose: `apply` does the bookkeeping later."""
         for place, entry in self._entries.copy().items():
             with contextlib.suppress(OSError):
-                if place.directory == directory and _current(place) in set(entry.values) - {""}:
+                ours = set(entry.values) - {""}
+                if place.directory == directory and _current(place) in ours:  # guard
                     self._set(entry, "")
 
-    def apply(self, wanted: dict[Place, str]) -> dict[Place, str]:
+    def apply(self, wanted: dict[Place, str]) -> dict[Place, Trouble]:
         """Make these settings and take back our others. Return why any could not be made."""
-        failures: dict[Place, str] = {}
+        failures: dict[Place, Trouble] = {}
         changes: dict[Place, str] = {}
         entries = {}
         for place in {*self._entries, *wanted}:
             entry, value = self._entries.get(place), wanted.get(place, "")
             try:
                 current = _current(place)
-                if current and (entry is None or current not in entry.values):
-                    failures[place] = "it has a limit that is not ours"
+                is_ours = entry is not None and current in entry.values  # guard
+                if current and not is_ours:
+                    text = f"{place.directory}: it has a limit that is not ours"
+                    failures[place] = Trouble(text, _NOT_OURS)
                 elif current or value:
                     weight = entry.weight if entry and current else _weight(place)
                     entries[place] = Entry(place, (value, current), weight)
@@ -108,21 +127,22 @@ class CgroupWriter:
                         changes[place] = value
             except OSError as error:
                 if os.path.isdir(place.directory) or error.errno not in _GONE:
-                    failures[place] = f"{place.file}: {error.strerror}"
+                    failures[place] = _failure(place, error)
                 if entry and error.errno not in _GONE:
                     entries[place] = entry
 
-        if any(changes.values()):  # lifting needs no undo list, and must work without one
-            self._undo.save(list(entries.values()))
+        # Lifting needs no undo list, and must work without one.
+        if any(changes.values()):  # guard
+            self.undo.save(list(entries.values()))
         for place, value in changes.items():
             try:
                 self._set(entries[place], value)
                 if not value:
                     del entries[place]
             except OSError as error:
-                failures[place] = f"{place.file}: {error.strerror}"
+                failures[place] = _failure(place, error)
         if entries.keys() != self._entries.keys():
-            self._undo.save(list(entries.values()))
+            self.undo.save(list(entries.values()))
         self._entries = entries
         return {
             place: why for place, why in failures.items() if place in wanted or place in entries
@@ -138,5 +158,5 @@ class CgroupWriter:
                 _write(place, place.file, value or "0")
             if not value:
                 _write(place, "cpu.weight", entry.weight)
-        if _current(place) != value:
+        if _current(place) != value:  # guard
             raise OSError(errno.EINVAL, "the kernel did not keep the setting")

@@ -10,19 +10,22 @@ import os
 import threading
 import time
 
-from condor_io_hook.common.errors import Problem
+from condor_io_hook.common.errors import Problem, Trouble
 from condor_io_hook.common.files import read
+from condor_io_hook.common.threads import Worker
 from condor_io_hook.condor.config import (
     TIMEOUT_S,
     WANTED,
     Config,
+    Unreadable,
     local_name_in,
+    parents_address,
     read_config,
     under_startd,
 )
 from condor_io_hook.condor.job_cgroups import cgroup_of
 from condor_io_hook.condor.startd import ask_knobs
-from condor_io_hook.node.store.last_config import LastConfig
+from condor_io_hook.node.store.last_config import LastConfig, last_config_file
 
 PATIENCE_S = 15  # the values of the hook before us go stale after a minute
 RETRY_S = 20
@@ -35,32 +38,36 @@ class HookConfig:
 
     def __init__(self, local_name: str) -> None:
         self._bare = _without_knobs(local_name)
-        self._last = LastConfig(self._bare.local_name)
+        self._file = last_config_file(self._bare.local_name)
+        self._last = self._file.read()
         self._read: Config | None = None
         self._failure: Problem | None = None
         self._stand_in: tuple[Config, str] | None = None  # and its origin, in words
         self._has_tried = threading.Event()
-        threading.Thread(target=self._keep_reading, daemon=True).start()
+        self._worker: Worker[None] = Worker()
+        self._worker.begin(self._keep_reading)
 
     def current(self) -> Config:
         """Only the first call waits. It raises if nothing can be read and nothing can stand in."""
         while not (self._read or self._stand_in):
             has_tried = self._has_tried.wait(PATIENCE_S)
+            self._worker.ends_within(0)
             self._stand_in = None if self._read else self._find_stand_in()
             if has_tried and self._failure and not (self._read or self._stand_in):
                 raise self._failure
         return self._read or (self._stand_in or (self._bare,))[0]
 
     @property
-    def problem(self) -> str:
+    def trouble(self) -> Trouble | None:
+        self._worker.ends_within(0)
         if self._read or not self._stand_in:
-            return ""
-        slow = f"cannot read HTCondor's configuration: it takes over {PATIENCE_S} s"
-        return f"the hook goes on with {self._stand_in[1]}, as it {self._failure or slow}"
+            return self._file.set_aside  # if it cannot be written, the state beside it says so
+        failure = self._failure or Unreadable(f"it takes over {PATIENCE_S} s")
+        return failure.as_trouble(f"the hook goes on with {self._stand_in[1]}, as it {{}}")
 
     def _find_stand_in(self) -> tuple[Config, str] | None:
-        if last := self._last.added_to(self._bare):
-            return last, "the last knobs that it read"
+        if self._last:
+            return self._bare._replace(**vars(self._last)), "the last knobs that it read"
         if under_startd():
             with contextlib.suppress(Problem):
                 knobs = ask_knobs(self._bare, rf"(^|\.)({WANTED})$")
@@ -77,7 +84,7 @@ class HookConfig:
                 self._has_tried.set()
                 time.sleep(RETRY_S)
                 continue
-            self._last.save(config)
+            self._file.write(LastConfig(config.knobs, config.unparsable))
             if config != self._read:
                 self._read = config
             self._has_tried.set()
@@ -91,7 +98,7 @@ def _without_knobs(local_name: str) -> Config:
         return Config({}, True, local_name, None, None, [])
     command = (read(f"/proc/{os.getppid()}/cmdline") or "").split("\0")
     local_name = local_name_in(command) or local_name
-    return Config({}, True, local_name, cgroup_of("", "self"), os.getppid(), [])
+    return Config({}, True, local_name, cgroup_of("", "self"), os.getppid(), [], parents_address())
 
 
 def _await_the_startds_knobs(config: Config) -> None:

@@ -9,9 +9,10 @@ from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from condor_io_hook.common.accounts import condor_uid
-from condor_io_hook.common.errors import BadInput
+from condor_io_hook.common.errors import BadInput, Trouble
 from condor_io_hook.condor.config import Config, read_config, site_of, under_startd
 from condor_io_hook.condor.knobs import parse_settings
+from condor_io_hook.condor.startd import ASK_THE_STARTD
 from condor_io_hook.node.read.claims import ClaimReader
 from condor_io_hook.node.read.governed import read_status, status_file
 from condor_io_hook.node.read.sampler import Sampler
@@ -45,7 +46,7 @@ class LiveNode:
             self.knobs["IO_HOOK_INTERVAL"] = str(arguments.interval)
         self.settings = parse_settings(self.knobs, self.config.unparsable)
         self.site = site_of(self.config, arguments.execute)._replace(
-            watch=self.settings.watch if trusts_condor else (),
+            watch=self.settings.watch if trusts_condor else (),  # guard
             reads_nfs=trusts_condor,  # the governor has no use for it
         )
         self.sampler = Sampler(self.site)
@@ -55,7 +56,7 @@ class LiveNode:
         self._pause = PauseFile(state_directory(self.config.knobs.get("RUN", ""), condor_uid()))
         self._slot_work = SlotWork(self.config)
         self._waits: JobWaits | None = None
-        self._problems = tuple(filter(None, (self.config.unconfirmed, self._misread_policy())))
+        self._problems = self._unconfirmed(), self._misread_policy()
         if arguments.execute and not under_startd():
             refusal = self.sampler.missing_directory()
             if refusal:
@@ -69,24 +70,28 @@ class LiveNode:
     def device_files(self) -> tuple[LearnedFile, MeasuredFile]:
         """What is not read in time comes with a later sample."""
         deadline = time.monotonic() + FILES_PATIENCE_S
-        path = learned_path(self.config) if self._trusts_condor else ""
+        path = learned_path(self.config) if self._trusts_condor else ""  # guard
         files = LearnedFile(path), MeasuredFile()
         for file in files:
             file.collect(deadline - time.monotonic())
         return files
 
-    def _misread_policy(self) -> str:
+    def _unconfirmed(self) -> Trouble | None:
+        return Trouble(self.config.unconfirmed, ASK_THE_STARTD) if self.config.unconfirmed else None
+
+    def _misread_policy(self) -> Trouble | None:
         names = " and ".join(self.config.changed_by_wrapping)
         if not (names and self.settings.enforcing):
-            return ""
-        return f"{names} may lack parentheses around a $(KNOB): see condor-io-hook doctor"
+            return None
+        return Trouble(
+            f"{names} may lack parentheses around a $(KNOB): see condor-io-hook doctor",
+            "write ($(KNOB)) in the knob that the finding on the policy names",
+        )
 
     def sample(self, detailed: Collection[str] | None = None, patience_s: float = 1) -> Sample:
         """Wait at most `patience_s` for the startd to say whose the jobs are."""
         learned, measured = self.device_files
-        learned.collect()
         measured.collect()
-        measured.follow_the_copy()
         sample = self._slot_work.add_to(self.sampler.live(detailed), self.sampler, detailed)
         if sample.nfs:
             from condor_io_hook.node.read import waits
@@ -97,7 +102,7 @@ class LiveNode:
         self._slot_work.learn_names(sample)
         storages = sample.storages + sample.watched
         here = {layer.identity for storage in storages for layer in storage.layers}
-        problems = *self._problems, *sample.problems, learned.problem, measured.problem
+        problems = *self._problems, *sample.problems, learned.trouble, measured.trouble
         return sample._replace(
             governed=read_status(self.status_path, sample.clock),
             problems=tuple(filter(None, problems)),

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from condor_io_hook.common.beats import FIRST_INTERVAL_S, beats, hold_stop_signals, stop_signal
+from condor_io_hook.common.errors import Trouble
 from condor_io_hook.common.streams import emit
 from condor_io_hook.condor.config import under_startd
 from condor_io_hook.condor.exits import log
@@ -61,10 +62,10 @@ class Hook:
     def known_devices(self) -> dict[str, Known]:
         return self._monitor.known_devices()
 
-    def step(self, sample: Sample, problem: str = "") -> Report:
+    def step(self, sample: Sample, trouble: Trouble | None = None) -> Report:
         if not self._monitor.continues_with(sample):
             self._monitor = self._monitor.after_reboot()
-        problems = problem, self._state.problem, self._recorder.problem if self._recorder else ""
+        problems = trouble, self._state.trouble, self._recorder.trouble if self._recorder else None
         if any(problems):
             sample = sample._replace(problems=(*sample.problems, *filter(None, problems)))
         if self._recorder:
@@ -78,7 +79,7 @@ class Hook:
         return report
 
     def save(self) -> None:
-        self._state.save(self._monitor)
+        self._state.write(self._monitor)
 
 
 def _flight_recorder(node: LiveNode) -> FlightRecorder | None:
@@ -116,7 +117,7 @@ def _publish(
     for count, _ in enumerate(beats(node.settings.interval), 1):
         if outdated := config.current() is not node.config:
             break
-        report = hook.step(node.sample(hook.detailed), config.problem)
+        report = hook.step(node.sample(hook.detailed), config.trouble)
         states = [each.state for each in (*report.directories, report.shared) if each]
         node.claims.in_trouble = OVERLOADED in states
         node.claims.at_rest = is_at_rest(report) and not recorder  # a recording needs the owners

@@ -10,7 +10,7 @@ def problems_of(sample: Sample, found: Assessment, settings: Settings) -> list[S
     storage, interval = found.storage, found.interval
     details = [
         *((Lack.SETTING, text) for text in settings.problems),
-        *((Lack.READING, text) for text in sample.problems),
+        *((Lack.READING, trouble.text) for trouble in sample.problems),
         (Lack.STORAGE, storage.problem),
         *((Lack.NAMED_PATH, path.problem) for path in sample.watched if not path.filesystem),
         (Lack.GOVERNOR, sample.governed.problem if sample.governed else ""),

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple, Optional
 
+from condor_io_hook.common.errors import Trouble
 from condor_io_hook.node.counts import Counts
 
 MAX_JOBS = 20_000
@@ -257,6 +258,7 @@ class Governed(NamedTuple):
     limits: tuple[Limit, ...]
     throttled: tuple[str, ...]  # the directories whose jobs are held back by one of them
     problem: str
+    fix: str = ""
 
 
 class Sample(NamedTuple):
@@ -269,7 +271,7 @@ class Sample(NamedTuple):
     no_job_io: str  # why cgroups cannot tell the jobs' I/O, or ""
     cpu_us: Optional[int]  # of the whole machine
     stalled_us: dict[str, int]  # of the whole machine
-    problems: tuple[str, ...] = ()
+    problems: tuple[Trouble, ...] = ()
     details: dict[str, Detail] = {}  # by slot name  # noqa: RUF012
     claims: dict[str, Claim] = {}  # by slot name  # noqa: RUF012
     claims_until: Optional[int] = None  # every job that started by this Unix time is in `claims`

@@ -135,9 +135,21 @@ def test_one_tree_has_no_rates(tree):
 
 
 @given(st.sampled_from(KNOBS), st.text(st.sampled_from("019.e-+ kMiB/s\"'\\\r\n²∞x"), max_size=12))
-def test_no_knob_text_does_worse_than_a_problem_that_names_it(knob, text):
+def test_a_knobs_text_is_used_or_gets_a_problem_that_names_the_knob(knob, text):
     settings = parse_settings({knob.name: text})
     changed = [name for name, a, b in zip(Settings._fields, settings, Settings()) if a != b]
     stands_for = ("admit", "drain", "throttle") if knob.field == "protect" else ()
     assert set(changed) <= {knob.field, "problems", *stands_for}
-    assert knob.field in changed or all(knob.name in problem for problem in settings.problems)
+    assert all(knob.name in problem for problem in settings.problems)
+    try:
+        value = knob.parse(text) if text.strip() else getattr(Settings(), knob.field)
+    except ValueError:
+        assert (changed, len(settings.problems)) == (["problems"], 1)
+    else:
+        assert settings.problems or getattr(settings, knob.field) == value
+
+
+@pytest.mark.parametrize("knob", KNOBS, ids=lambda knob: knob.name)
+def test_every_knob_names_nonsense(knob):
+    (problem,) = parse_settings({knob.name: "\a"}).problems
+    assert knob.name in problem

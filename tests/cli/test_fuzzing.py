@@ -18,6 +18,7 @@ from condor_io_hook.node.publish.json_lines import format_json
 from condor_io_hook.node.publish.log_lines import ChangeLog
 from condor_io_hook.node.store.recording import Recording
 from tests import DATA
+from tests.stored import said
 from tests.trees import EXECUTE, Tree, cli, io_line
 
 PIECES = st.sampled_from([b"", b"-", b"9" * 19, b"9" * 400, b" ", b"\n", b"\r\n", b"\xff", b'"\\'])
@@ -78,7 +79,8 @@ def test_damaged_state_never_raises_even_with_a_right_checksum(tmp_path_factory,
     body = damaged(data, stored)
     Path(state.path).write_bytes(b"condor-io-hook state 1 %08x\n%s" % (zlib.crc32(body), body))
     monitor = state.load()
-    if state.problem:
+    if said(state):
+        state.write(monitor)
         assert (monitor.last, Path(state.path + ".damaged").exists()) == (None, True)
     else:
         assert monitor.directories.keys() == json.loads(body)["directories"].keys()
@@ -92,7 +94,7 @@ def test_impossible_numbers_in_the_state_never_stop_a_program(tmp_path):
     recording = Recording(str(DATA / "speed-1.rec"))
     samples = [sample for sample in recording.samples() if sample.clock > saved_at + 1][:4]
     numbers = list(re.finditer(rb"(?<=[\[,:])-?[0-9][0-9.e+-]*(?=[\],}])", stored))
-    set_aside_by_a_step = 0
+    set_aside_by_a_step, aside = 0, Path(f"{state.path}.damaged")
     for _ in range(150):
         body = bytearray(stored)
         chosen = chance.sample(range(len(numbers)), chance.choice([1, 10, 100]))
@@ -101,16 +103,18 @@ def test_impossible_numbers_in_the_state_never_stop_a_program(tmp_path):
             values += [b"1e-320", b"-1e-9"] * (b"." in found[0])
             body[found.start() : found.end()] = chance.choice(values)
         Path(state.path).write_bytes(b"condor-io-hook state 2 %08x\n%s" % (zlib.crc32(body), body))
-        state.problem = ""
+        state = StateFile(str(tmp_path), "")
         monitor = state.load()
-        loaded = not state.problem
+        loaded = not said(state)
         is_old = not monitor.follows_closely(samples[0], knobs)
         reports = [monitor.step(sample, knobs) for sample in samples]
         for report in reports:
             AdWriter(knobs).format(report), format_json(report), ChangeLog().news(report)
         assert sum(not report.has_rates for report in reports) in (
-            {1, 1 + bool(state.problem)} if is_old else {bool(state.problem)}
+            {1, 1 + bool(said(state))} if is_old else {bool(said(state))}
         )
-        assert bool(state.problem) != Path(state.path).exists()
-        set_aside_by_a_step += loaded and "damaged state" in state.problem
+        state.write(monitor)
+        assert bool(said(state)) == aside.exists()
+        aside.unlink(missing_ok=True)
+        set_aside_by_a_step += loaded and "it is damaged" in said(state)
     assert 0 < set_aside_by_a_step < 150

@@ -22,8 +22,11 @@ from tests.trees import EXECUTE, PARENT, io_line, job_name
 
 def test_a_child_can_be_stopped():
     script = """
-import subprocess
+import signal, subprocess
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
 from condor_io_hook.common.beats import hold_stop_signals
+
+pytestmark = pytest.mark.guard
 hold_stop_signals()
 subprocess.run(["grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"])
 """
@@ -115,6 +118,16 @@ class TestGovernor:
     def test_the_last_good_settings_hold(self, run, capsys, change):
         run(self.sets(), self.sets(**change), self.holds("riops=500"))
         assert "the last good settings" in capsys.readouterr().out
+
+    def test_a_bad_knob_of_the_hooks_or_a_doubtful_one_stops_no_change(self, run):
+        change = self.sets(
+            IO_HOOK_RECORD="x", IO_HOOK_MAX_IOPS="600", IO_HOOK_MAX_BANDWIDTH="9Gb/s"
+        )
+        run(self.sets(), change, self.holds("riops=600"))
+
+    def test_nor_does_a_startd_that_never_told_its_knobs(self, run):
+        self.sets("refused")()
+        run(self.sets("refused"), self.sets("refused", IO_HOOK_MAX_IOPS="600"), self.holds("=600"))
 
     def test_its_status_moves_with_execute(self, run):
         seen, moved = [], EXECUTE + "/"

@@ -10,17 +10,17 @@ from pathlib import Path
 
 import pytest
 
-from condor_io_hook.condor.config import Config
 from condor_io_hook.hook import StateFile
-from condor_io_hook.node.store.last_config import LastConfig
+from condor_io_hook.node.store.last_config import last_config_file
 from condor_io_hook.node.store.state import state_directory
-from tests import DATA
+from tests.stored import put
 
 # The hook with shorter waits, and with syslog on its standard error.
 PROGRAM = """
 import sys, syslog
 from condor_io_hook.cli import main
 from condor_io_hook.node import hook_config
+from tests.stored import put
 syslog.syslog = lambda level, line: print(line, file=sys.stderr)
 hook_config.RETRY_S, hook_config.PATIENCE_S = 0.2, {patience_s}
 {more}
@@ -49,7 +49,7 @@ def start(condor_config, tmp_path):
 
         yield start
     state = StateFile(state_directory("", os.geteuid()), f" {tmp_path}/execute")
-    for path in state.path, LastConfig("").path:
+    for path in state.path, last_config_file("").path:
         Path(path).unlink(missing_ok=True)
 
 
@@ -114,13 +114,7 @@ def test_a_startd_that_has_gone_is_a_reason_too(start):
     assert "the hook exits: the startd no longer reads its ads" in hook.stderr.read()
 
 
-def test_the_last_knobs_are_for_todays_startd_and_a_bad_file_is_passed_over(start):
-    last, bare = LastConfig(""), Config({}, True, "", "a/b", 7, [])
-    last.save(bare)
-    Path(last.path).write_bytes((DATA / "last-config-format-1").read_bytes())
-    assert last.added_to(bare) == bare._replace(
-        knobs={"EXECUTE": "/scratch/execute", "IO_HOOK_EXEMPT": "("}, unparsable=["IO_HOOK_EXEMPT"]
-    )
-    for text in "", "[" * 10**5, '{"format": 2}', '{"format": 1, "knobs": {"A": 1}}':
-        Path(last.path).write_text(text)
-        assert last.added_to(bare) is None
+def test_last_knobs_that_are_damaged_are_set_aside_and_that_is_said(start):
+    put(path := last_config_file("").path, b'{"format": 1, "knobs": {"A": 1}}')
+    assert f"was set aside as {path}.damaged" in next_ad(start())["ExecuteIOProblem"]
+    os.unlink(f"{path}.damaged")

@@ -18,6 +18,8 @@ from condor_io_hook.node.read.claims import read_claims
 from tests.loads import slot
 from tests.waiting import without_hanging
 
+pytestmark = pytest.mark.guard
+
 
 class TestDroppingRoot:
     @pytest.fixture

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import socketserver
 import subprocess
 import threading
@@ -87,7 +88,7 @@ def test_a_broken_docker_costs_only_its_own_readings(look, tmp_path, answer, pro
         sample = look()
     assert list(sample.jobs) == ["slot1_1@node.example.org"]
     assert sample.unmeasured == ((SLOT,) if problem else ())
-    assert [problem in text for text in sample.problems] == [True] * bool(problem)
+    assert [problem in each.text for each in sample.problems] == [True] * bool(problem)
 
 
 def test_a_running_container_that_a_new_hook_has_not_found_yet_is_unmeasured(
@@ -115,7 +116,7 @@ def test_a_container_that_is_never_found_becomes_unmeasured(look, tmp_path, tree
     with serving(tmp_path / "d", f"HTTP/1.0 {answer}"):
         first, early, late = (look_at(5000 + seconds) for seconds in (0, 59, 60))
     assert [(s.unmeasured, s.problems) for s in (first, early)] == [((), ())] * 2
-    assert (late.unmeasured, [cause in text for text in late.problems]) == ((SLOT,), [True])
+    assert (late.unmeasured, [cause in each.text for each in late.problems]) == ((SLOT,), [True])
 
     os.unlink(tmp_path / "d")
     with serving(tmp_path / "d", f"HTTP/1.0 200 OK\r\n\r\n{FOUND}"):
@@ -138,3 +139,28 @@ def test_the_time_of_docker_start_is_the_processs_own(monkeypatch):
         monkeypatch.setattr(starters, "children", lambda pid: [str(child.pid)])
         started = starters.container_started(str(os.getpid()))
     assert before - 0.02 <= started <= time.clock_gettime(time.CLOCK_BOOTTIME)
+
+
+def test_a_starters_child_that_has_ended_is_no_job(monkeypatch):
+    with subprocess.Popen(
+        ["sh", "-c", "echo; read line"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as child:
+        child.stdout.readline()
+        monkeypatch.setattr(starters, "children", lambda pid: [str(child.pid)])
+        assert starters.job_started("1")
+        child.stdin.close()
+        os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
+        assert starters.job_started("1") is None
+
+
+@pytest.mark.parametrize(("strays", "has_figures"), [({"20"}, True), ({"20", "30"}, False)])
+def test_a_slow_wrapper_of_docker_is_no_job_without_a_cgroup(
+    look, tree, tmp_path, monkeypatch, strays, has_figures
+):
+    shutil.rmtree(tree.root / "sys/fs/cgroup" / PARENT / job_name(1))
+    monkeypatch.setattr(starters, "job_started", dict.fromkeys(strays, 1).get)
+    with monkeypatch.context() as before_its_start:
+        before_its_start.setattr(starters, "container_of", {}.get)
+        assert look().no_job_io == slot_work.NO_CGROUPS
+    with serving(tmp_path / "d", f"HTTP/1.0 200 OK\r\n\r\n{FOUND}"):
+        assert len(look().jobs) == has_figures

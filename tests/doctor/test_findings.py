@@ -11,9 +11,11 @@ import pytest
 
 from condor_io_hook.admin.doctor import docker, hook, kernel, policy
 from condor_io_hook.admin.doctor.cpu import missing_cpu
-from condor_io_hook.common.errors import Problem
+from condor_io_hook.common.errors import Problem, Trouble
 from condor_io_hook.condor.knobs import Settings
 from condor_io_hook.condor.startd import ask_startd
+from condor_io_hook.node.read.docker import JOIN_DOCKERS_GROUP
+from condor_io_hook.node.read.slot_work import DOCKER
 from condor_io_hook.node.sample import Detail
 from tests.loads import Machine
 
@@ -31,6 +33,17 @@ def test_doctor_gives_a_fix_for_every_fault(condor_config):
     assert all(fault["Fix"] for fault in faults)
     for cause in "= soon", "IO_HOOK_PUBLISH_ALL?", "BASE_CGROUP is", "no startd", "hook install":
         assert cause in str(faults)
+
+
+@pytest.mark.parametrize(("cores", "is_named"), [(1.7, False), (1.9, True)])
+def test_a_job_that_uses_more_cores_than_it_asked_for_is_named(cores, is_named):
+    machine = Machine()
+    for step in 0, 1:
+        machine.extra = {"details": {"slot1_1@node": Detail(2, round(step * cores * 1e7), {})}}
+        machine.run(10, {1: 0}, 1)
+    _, *jobs = missing_cpu(machine.report, [], cores=8)
+    named = f"slot1_1 (job 2.0 of alice@node) uses {cores} cores and asked for 1"
+    assert [job.text for job in jobs] == [named] * is_named
 
 
 def test_a_jobs_own_cpu_limit_is_not_contention():
@@ -104,7 +117,9 @@ def test_sudo_and_podman_are_named(startd, tmp_path, monkeypatch, command, socke
 def test_containers_that_only_the_hook_cannot_find_are_a_problem(startd):
     roots = Machine().sample()._replace(transferring=())
     text = "/run/docker.sock is closed to this user, so the I/O of 1 Docker jobs is unknown"
-    hooks = roots._replace(lost_containers=("slot1_1@node",), problems=(text,))
+    hooks = roots._replace(
+        lost_containers=("slot1_1@node",), problems=(Trouble(text, JOIN_DOCKERS_GROUP, DOCKER),)
+    )
     (finding,) = docker.containers(startd.config(), [hooks, roots])
     assert (finding.level, finding.text, "usermod" in finding.fix) == ("problem", text, True)
 

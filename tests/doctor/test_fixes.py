@@ -1,16 +1,24 @@
 """Every finding tells the admin what to do."""
 
 import ast
+import gzip
+import json
 import re
 
 import pytest
 
 from condor_io_hook.admin.doctor import governor, hook
+from condor_io_hook.common.errors import Trouble
 from condor_io_hook.condor.knobs import Settings
+from condor_io_hook.hook import Monitor, StateFile
+from condor_io_hook.node.read.claims import ClaimReader
 from condor_io_hook.node.sample import Governed
-from tests import PROJECT
+from condor_io_hook.node.store.recording import Recording
+from condor_io_hook.node.store.state import form_of
+from tests import DATA, PROJECT
+from tests.loads import Machine
 
-SOURCES = sorted((PROJECT / "condor_io_hook/admin/doctor").glob("*.py"))
+SOURCES = [path for path in PROJECT.glob("condor_io_hook/**/*.py") if path.parent.name != "cli"]
 FILLER = re.compile(
     r"\b(mend|fix|repair|resolve|address|deal with|look into|investigate) (that|this|it|them)\b"
     r"|^(none is needed|nothing to do|see above)\b",
@@ -18,14 +26,15 @@ FILLER = re.compile(
 )
 
 
-@pytest.mark.parametrize("source", SOURCES, ids=lambda path: path.name)
-def test_no_fix_is_filler_or_missing(source):
-    nodes = list(ast.walk(ast.parse(source.read_text())))
+def test_no_fix_is_filler_or_missing():
+    nodes = [node for path in SOURCES for node in ast.walk(ast.parse(path.read_text()))]
     texts = [n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)]
     assert [text for text in texts if FILLER.search(text)] == []
-    calls = [n for n in nodes if isinstance(n, ast.Call) and ast.unparse(n.func) == "Finding"]
-    faults = [call for call in calls if ast.unparse(call.args[0]) != "OK"]
-    assert [ast.unparse(call) for call in faults if len(call.args + call.keywords) < 4] == []
+    for kind, fields in ("Finding", 4), ("Trouble", 2):
+        calls = [n for n in nodes if isinstance(n, ast.Call) and ast.unparse(n.func) == kind]
+        faults = [call for call in calls if ast.unparse(call.args[0]) != "OK"]
+        assert len(faults) > 5
+        assert [ast.unparse(c) for c in faults if len(c.args + c.keywords) < fields] == []
 
 
 def test_the_check_for_filler_finds_some():
@@ -33,42 +42,36 @@ def test_the_check_for_filler_finds_some():
 
 
 @pytest.mark.parametrize(
-    ("problem", "advice"),
-    [
-        ("cannot read HTCondor's configuration: the startd's knobs hold", "condor_config_val"),
-        ("the startd refuses READ, so the jobs' owners are unknown", "ALLOW_READ"),
-        ("the startd does not tell its knobs, so the knobs are those of the files", "StartLog"),
-        ("the startd did not answer within 90 s", "StartLog"),
-        ("/var/run/docker.sock is closed to this user", "usermod"),
-        ("Docker is not running at /var/run/docker.sock (No such file)", "start Docker"),
-        ("Docker at /var/run/docker.sock does not know the jobs' containers", "DOCKER_HOST"),
-        ("Docker has not started the jobs' containers", "docker ps -a"),
-        ("Docker's containers are in no cgroup that has their id in its name", "hidepid"),
-        ("Docker did not answer within 20 s", "docker ps answers"),
-        ("START may lack parentheses around a $(KNOB)", "($(KNOB))"),
-        ("cannot keep state in /run/condor/io-hook: Permission denied", "writable"),
-        ("damaged state was set aside as /run/condor/io-hook/state.damaged", "delete"),
-        ("the recorder has lost samples in /var/log/condor: the disk does not keep up", "room"),
-        ("words of another release", "condor_reconfig"),
-    ],
+    ("errors", "advice"), [("SECMAN:2010:DENIED", "ALLOW_READ"), ("busy", "StartLog")]
 )
-def test_each_problem_of_the_hook_has_its_own_fix(problem, advice):
-    (finding,) = hook.own_readings([problem])
-    assert advice in finding.fix
+def test_a_problem_brings_its_fix_through_the_hooks_state_to_doctor(
+    startd, tmp_path, errors, advice
+):
+    startd.fail(errors)
+    sample = ClaimReader(startd.config(), Settings()).add_to(Machine().sample())
+    StateFile(str(tmp_path), "").write(Monitor(last=sample))
+    (finding,) = hook.own_readings(StateFile(str(tmp_path), "").load().last.problems)
+    assert ("the startd" in finding.text, advice in finding.fix) == (True, True)
 
 
-@pytest.mark.parametrize(
-    ("problem", "advice"),
-    [
-        ("IO_HOOK_MAX_IOPS = x is no number: the last good settings still hold", "correct that"),
-        ("cannot read HTCondor's configuration: x: the last good settings still hold", "-summary"),
-        ("the startd does not tell its knobs: the last good settings still hold", "StartLog"),
-        ("/sys/fs/cgroup/htcondor: it has a limit that is not ours", "IOReadIOPSMax"),
-        ("/sys/fs/cgroup/htcondor: io.max: Read-only file system", "Delegate=true"),
-        ("/a: it has a limit that is not ours; disk limits may not hold: cgroup v1", "cgroup v2"),
-        ("words of another release", "systemctl restart condor-io-governor@SPARE"),
-    ],
-)
-def test_each_problem_of_the_governor_has_its_own_fix(problem, advice):
-    finding, _ = governor.limits(Governed(0, (), (), problem), Settings(), "SPARE")
-    assert advice in finding.fix
+def test_a_hook_or_governor_of_an_earlier_release_tells_no_fix_and_is_restarted():
+    (finding,) = hook.own_readings([Trouble("words")])
+    assert "condor_reconfig" in finding.fix
+    finding, _ = governor.limits(Governed(0, (), (), "words"), Settings(), "SPARE")
+    assert "systemctl restart condor-io-governor@SPARE" in finding.fix
+
+
+def test_the_governors_own_fix_is_shown():
+    finding, _ = governor.limits(Governed(0, (), (), "words", "do so"), Settings(), "")
+    assert finding[2:] == ("words", "do so")
+
+
+def test_a_problem_that_1_3_0_stored_as_text_opens(tmp_path):
+    stored = json.loads((DATA / "state-format-3").read_bytes().partition(b"\n")[2])
+    stored["last"][9] = ["words"]
+    assert form_of(Monitor).build(stored, 3).last.problems == (Trouble("words"),)
+    text = gzip.decompress((DATA / "session-format-1.rec").read_bytes())
+    (path := tmp_path / "a.rec").write_bytes(
+        text.replace(b'"problems":[]', b'"problems":["words"]')
+    )
+    assert next(Recording(str(path)).samples()).problems == (Trouble("words"),)

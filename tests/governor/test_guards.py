@@ -4,12 +4,15 @@ import os
 
 import pytest
 
+from condor_io_hook.common.errors import Problem
 from condor_io_hook.governor import files as governor_files
 from condor_io_hook.governor import io_max, writer
 from condor_io_hook.governor.writer import CgroupWriter, Place
 from tests.governed_node import GovernedNode, greedy
 from tests.loads import slot
 from tests.waiting import without_hanging
+
+pytestmark = pytest.mark.guard
 
 LIMIT = io_max.setting(None, None, 20, 20)
 
@@ -28,7 +31,7 @@ class TestWriter:
 
     def failure(self, place=None):
         (why,) = without_hanging(lambda: self.writer().apply({place or self.place: LIMIT})).values()
-        return why
+        return why.text
 
     def test_a_successor_takes_back_what_a_killed_one_set(self, job):
         idle = self.place._replace(file="cpu.idle", device="")
@@ -54,7 +57,7 @@ class TestWriter:
         writer, theirs = self.writer(), "8:0 rbps=999 wbps=max riops=max wiops=max\n"
         writer.apply({self.place: LIMIT} if ours_first else {})
         (job / "io.max").write_text(theirs)
-        assert "not ours" in writer.apply({self.place: LIMIT})[self.place]
+        assert "not ours" in writer.apply({self.place: LIMIT})[self.place].text
         assert writer.apply({}) == {}
         assert (job / "io.max").read_text() == theirs
 
@@ -74,6 +77,20 @@ class TestWriter:
         assert self.writer().apply({self.place._replace(file="cpu.weight", device=""): "1"}) == {}
         assert (job / "cpu.weight").read_text() == "1"
         assert (self.writer().apply({}), (job / "cpu.weight").read_text()) == ({}, "400")
+
+    def test_no_limit_is_set_that_could_not_be_taken_back(self, job, tmp_path):
+        writer = self.writer()
+        (tmp_path / ".journal.new").mkdir()
+        with pytest.raises(Problem, match="cannot write"):
+            writer.apply({self.place: LIMIT})
+        assert (job / "io.max").read_text() == ""
+
+    def test_but_one_is_lifted_also_then(self, job, tmp_path):
+        (writer := self.writer()).apply({self.place: LIMIT})
+        (tmp_path / ".journal.new").mkdir()
+        with pytest.raises(Problem, match="cannot write"):
+            writer.apply({})
+        assert "riops=max" in (job / "io.max").read_text()
 
     def test_no_later_job_is_touched(self, job):
         assert "another job" in self.failure(self.place._replace(inode=1))

@@ -8,7 +8,6 @@ import sys
 
 import pytest
 
-from condor_io_hook.admin.install import command as install
 from condor_io_hook.condor.config import read_config
 from tests.trees import cli
 
@@ -18,7 +17,7 @@ PROGRAM = [sys.executable, "-m", "condor_io_hook"]
 class TestInstall:
     @pytest.fixture(autouse=True)
     def no_condor_user(self, monkeypatch):
-        monkeypatch.setattr(install, "as_condor", dict)
+        monkeypatch.setattr("condor_io_hook.common.accounts.as_condor", dict)
 
     def test_it_adds_our_job_to_the_sites_and_goes_away_again(self, condor_config):
         directory = condor_config("STARTD_CRON_JOBLIST = SITE")

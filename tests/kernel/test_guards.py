@@ -8,6 +8,8 @@ import pytest
 from condor_io_hook.node.read import containers, starters
 from tests.trees import PARENT, io_line, job_name
 
+pytestmark = pytest.mark.guard
+
 
 def test_a_link_among_the_job_cgroups_is_no_job(tree):
     tree.only_job(io_line())

@@ -18,10 +18,12 @@ def test_it_follows_links_and_outlives_its_child(tmp_path, monkeypatch):
     assert absent.problem == f"{tmp_path}/absent: No such file or directory"
 
     monkeypatch.setattr(named_paths, "PATIENCE_S", 0.05)
-    os.kill(paths._child.pid, signal.SIGSTOP)
+    paths._worker.ends_within(30)
+    child = paths._child._process._process.pid
+    os.kill(child, signal.SIGSTOP)
     wait_for(lambda: "is silent" in paths.look()[0].problem, 30, "a look", 0.05)
     assert paths.look()[0].fault == ""  # what we cannot see stops no job
-    os.kill(paths._child.pid, signal.SIGKILL)
+    os.kill(child, signal.SIGKILL)
     wait_for(lambda: not paths.look()[0].problem, 30, "a look", 0.05)
 
 

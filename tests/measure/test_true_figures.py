@@ -92,7 +92,7 @@ class TestGaps:
         machine.run(120, *readers(12, 300))
         before = machine.report.usage[slot(1)].all_requests
         if restarts:
-            state.save(machine.monitor)
+            state.write(machine.monitor)
             machine.monitor = state.load()
         machine.advance(gap_s * 2 / 3, *readers(12, 300))
         machine.advance(gap_s / 3, {}, 0)

@@ -93,7 +93,7 @@ def test_a_hook_that_saves_during_our_sample_is_still_up(condor_config, tmp_path
     def overtaken(node, detailed):
         ours = sample(node, detailed)
         if not os.path.exists(state.path):
-            state.save(Monitor(last=sample(node, detailed)))
+            state.write(Monitor(last=sample(node, detailed)))
         return ours
 
     monkeypatch.setattr(pwd, "getpwnam", lambda name: pwd.getpwuid(os.getuid()))

@@ -16,6 +16,7 @@ from condor_io_hook.node.store.recording import Recording
 from condor_io_hook.node.store.state import FORMAT
 from tests.loads import Machine
 from tests.store.test_recordings import recorded
+from tests.stored import said
 from tests.trees import cli
 
 DEEP = b"[" * 200_000 + b"]" * 200_000
@@ -30,15 +31,15 @@ def saved(directory, body):
 
 def test_deep_nesting_is_damage_like_any_other(tmp_path):
     state = saved(tmp_path, DEEP)
-    assert state.peek() == state.load() == Monitor()
-    assert "damaged state" in state.problem
+    assert state.load() == Monitor()
+    assert "it is damaged" in said(state)
     (path := tmp_path / "status").write_bytes(DEEP)
     assert (read_status(str(path), 0), UndoFile(str(path)).load()) == (None, [])
 
 
 def test_what_was_saved_equals_what_is_loaded(tmp_path):
     state, monitor = StateFile(str(tmp_path), ""), Monitor(last=Machine().sample())
-    state.save(monitor)
+    state.write(monitor)
     assert state.load() == monitor != Monitor()
     assert state.load() != Monitor()
 
@@ -57,18 +58,18 @@ def fails_later(monkeypatch):
     monkeypatch.setattr(Monitor, "_step", failing)
 
 
-@pytest.mark.parametrize("opening", ["load", "peek"])
-def test_state_that_fails_only_later_is_forgotten_then(tmp_path, fails_later, opening):
+def test_state_that_fails_only_later_is_forgotten_then(tmp_path, fails_later):
     machine = Machine()
     state = saved(tmp_path, codec.encode(machine.monitor))
-    monitor, has_rates = getattr(state, opening)(), []
+    monitor, has_rates = state.load(), []
     for _ in range(5):
         machine.advance(10, {1: 100}, 1)
         has_rates.append(monitor.step(machine.sample(), Settings()).has_rates)
     assert has_rates == [True, True, False, True, True]
-    is_ours = opening == "load"
-    assert ("damaged state" in state.problem) == Path(f"{state.path}.damaged").exists() == is_ours
-    state.save(monitor)
+    aside = Path(f"{state.path}.damaged")
+    assert ("it is damaged" in said(state), aside.exists()) == (True, False)  # top only looks
+    state.write(monitor)
+    assert aside.exists()
     assert state.load().last == monitor.last
 
 
@@ -76,7 +77,7 @@ def test_a_sample_that_no_monitor_can_take_does_not_blame_the_state(tmp_path):
     state = saved(tmp_path, codec.encode(Machine().monitor))
     with pytest.raises(TypeError):
         state.load().step(Machine().sample()._replace(storages=None), Settings())
-    assert (state.problem, Path(state.path).exists()) == ("", True)
+    assert (said(state), Path(state.path).exists()) == ("", True)
 
 
 def with_state(path, state):

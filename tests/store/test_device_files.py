@@ -7,19 +7,22 @@ import threading
 
 import pytest
 
-from condor_io_hook.admin.doctor.fixes import for_the_hook
-from condor_io_hook.common import carrier
-from condor_io_hook.common import stored_file as device_file
-from condor_io_hook.common.stored_file import MOST_ABSENT, Errand
+from condor_io_hook.common import stored_file
+from condor_io_hook.common.atomic import replace_file
+from condor_io_hook.common.stored_file import StoredFile
 from condor_io_hook.governor import loop as govern
 from condor_io_hook.node import live
 from condor_io_hook.node.read.sampler import Sampler
 from condor_io_hook.node.sample import Best, Known, Layer, Measured, Storage
 from condor_io_hook.node.store import learned, measured
+from condor_io_hook.node.store.devices import MOST_ABSENT
 from condor_io_hook.node.store.learned import LEARNED, LearnedFile
 from condor_io_hook.node.store.measured import MEASURED
 from tests import DATA
+from tests.stored import put, said
 from tests.waiting import without_hanging
+
+pytestmark = pytest.mark.guard
 
 
 def known(ms=8.0, key="reads 12"):
@@ -59,7 +62,7 @@ def test_the_files_of_format_1_open_whole():
 
 def test_news_is_written_soon_and_the_rest_rarely(path, monkeypatch):
     file, writes = opened(path), []
-    monkeypatch.setattr(Errand, "_run", lambda *_: writes.append(clock))
+    monkeypatch.setattr(StoredFile, "write", lambda *_: not writes.append(clock))
     for clock in range(0, 200_000, 10):
         drifting = known(8 + clock % 70 / 100 if clock < 100_000 else 8 + clock % 70)
         keep(file, {"a": drifting, **({"b": known()} if clock >= 5000 else {})}, clock)
@@ -83,41 +86,39 @@ def test_absent_devices_are_kept_up_to_a_bound(path):
 
 
 @pytest.mark.parametrize("cut", [0, 20, -5])
-def test_a_damaged_file_is_named_and_replaced(path, cut):
-    carrier.write(str(path), LEARNED.encode({"a": known()})[:cut])
+def test_a_damaged_file_is_named_and_set_aside(path, cut):
+    put(str(path), LEARNED.encode({"a": known()})[:cut])
     file = opened(path)
-    assert (file.devices, f"{path}: it is damaged" in file.problem) == ({}, True)
-    assert "delete" in for_the_hook(file.problem)
+    assert (file.devices, f"{path}: it is damaged" in said(file)) == ({}, True)
     keep(file, {"b": known()})
-    assert (file.problem, opened(path).devices) == ("", {"b": known()})
+    assert (f"as {path}.damaged" in said(file), opened(path).devices) == (True, {"b": known()})
 
 
-@pytest.mark.parametrize(
-    ("spoil", "cause", "fix"),
-    [
-        (lambda path: path.write_text("condor-io-hook learned 2\n"), "newer release", "upgrade"),
-        (lambda path: path.chmod(0o444), "read-only", "can write"),
-        (lambda path: (path.unlink(), os.mkfifo(path)), "no plain file", "can write"),
-    ],
-)
-def test_a_file_that_is_not_ours_to_write_is_named_and_left(path, spoil, cause, fix):
-    carrier.write(str(path), LEARNED.encode({}))
-    spoil(path)
+def test_a_file_that_is_read_only_is_named_and_left(path):
+    put(path, LEARNED.encode({}))
+    path.chmod(0o444)
     file, inode = opened(path), path.stat().st_ino
     keep(file, {"a": known()})
     file.close(lambda: {"a": known()})
     file.collect(60)
-    assert (path.stat().st_ino, cause in file.problem) == (inode, True)
-    assert fix in for_the_hook(file.problem)
+    assert (path.stat().st_ino, "read-only" in said(file)) == (inode, True)
+    assert "can write" in file.trouble.fix
 
 
 def test_a_missing_spool_is_named_until_it_is_there(path):
     file = opened(path / "gone/io-hook/learned")
-    assert f"there is no directory {path}/gone" in file.problem
+    assert f"there is no directory {path}/gone" in said(file)
     (path / "gone").mkdir(parents=True)
     for clock in 0, 60:
         keep(file, {"a": known()}, clock)
-    assert (file.problem, opened(file.path).devices) == ("", {"a": known()})
+    assert (said(file), opened(path / "gone/io-hook/learned").devices) == ("", {"a": known()})
+
+
+def test_what_a_spool_holds_that_is_mounted_late_is_not_lost(path):
+    file = opened(late := path / "late/io-hook/learned")
+    put(late, LEARNED.encode({"old": known()}))
+    keep(file, {"new": known()})
+    assert (said(file), opened(late).devices.keys()) == ("", {"new", "old"})
 
 
 class TestLiveNode:
@@ -132,8 +133,8 @@ class TestLiveNode:
         monkeypatch.setattr(live, "read_config", lambda _: config)
         monkeypatch.setattr(live, "Sampler", OneDisk)
         monkeypatch.setattr(live, "FILES_PATIENCE_S", 60)
-        carrier.write(str(path), LEARNED.encode({"here": known(), "gone": known()}))
-        carrier.write(measured.PATH, MEASURED.encode({"here": Measured(1), "gone": Measured(1)}))
+        put(str(path), LEARNED.encode({"here": known(), "gone": known()}))
+        put(measured.PATH, MEASURED.encode({"here": Measured(1), "gone": Measured(1)}))
         self.arguments = argparse.Namespace(local_name="", execute=None, interval=None)
         return live.LiveNode(self.arguments)
 
@@ -147,22 +148,23 @@ class TestLiveNode:
 
     def test_it_trusts_no_measurement_but_roots(self, node, monkeypatch):
         monkeypatch.setattr(measured, "OWNERS", {4242})
-        carrier.write(measured.COPY, MEASURED.encode({"here": Measured(2)}))
+        put(measured.COPY, MEASURED.encode({"here": Measured(2)}))
         sample = node.sample()
         assert (sample.measured, "someone else" in str(sample.problems)) == ({}, True)
 
     def test_a_new_measurement_comes_without_a_child(self, node, monkeypatch):
         node.sample()
-        monkeypatch.delattr(device_file, "subprocess")
+        monkeypatch.delattr(stored_file, "Child")
+        os.mkdir(os.path.dirname(measured.COPY))
         for time in 2, 3:
-            carrier.write(measured.COPY, MEASURED.encode({"here": Measured(time)}))
+            replace_file(measured.COPY, MEASURED.encode({"here": Measured(time)}))
             assert node.sample().measured == {"here": Measured(time)}
         shutil.rmtree(os.path.dirname(measured.COPY))
         assert node.sample().measured == {"here": Measured(3)}
 
     def test_a_hung_disk_holds_no_sample(self, node, monkeypatch):
-        answers, run = threading.Event(), Errand._run
-        monkeypatch.setattr(Errand, "_run", lambda *given: answers.wait() and run(*given))
+        answers, run = threading.Event(), StoredFile._call
+        monkeypatch.setattr(StoredFile, "_call", lambda *given: answers.wait() and run(*given))
         monkeypatch.setattr(live, "FILES_PATIENCE_S", 0.1)
         monkeypatch.setattr(learned, "SLOW_S", 0)
         sample = without_hanging(node.sample)

@@ -43,7 +43,7 @@ class Flight:
     def land(self):
         self.hook.save()
         self.recorder.close()
-        self.recorder._thread.join()
+        self.recorder._worker.ends_within(60)
 
 
 @pytest.fixture

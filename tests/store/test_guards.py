@@ -1,5 +1,6 @@
 """Which files root believes, and which it replaces. See tests/remove_guards.py."""
 
+import contextlib
 import os
 import time
 
@@ -20,35 +21,42 @@ from tests.governed_node import GovernedNode, greedy
 from tests.loads import Machine
 from tests.trees import cli
 
+pytestmark = pytest.mark.guard
+
 
 class TestState:
     @pytest.fixture
     def state(self, tmp_path):
         state = StateFile(str(tmp_path / "state"), "")
-        state.save(Machine().monitor)
-        assert state.peek().last
+        state.write(Machine().monitor)
+        assert state.load().last
         return state
 
     @pytest.mark.parametrize("part", [str, os.path.dirname], ids=["file", "directory"])
     def test_a_strangers_is_not_believed(self, state, give_away, part):
         give_away(part(state.path))
-        assert (state.peek(), state.load()) == (Monitor(), Monitor())
+        assert state.load() == Monitor()
 
     def test_nor_what_a_link_leads_to(self, state):
         os.rename(state.path, state.path + "2")
         os.symlink(state.path + "2", state.path)
-        assert state.peek() == Monitor()
+        assert state.load() == Monitor()
 
 
-def test_a_draft_is_not_written_through_a_link(tmp_path, precious):
+@pytest.mark.parametrize("planted_again", [False, True])
+def test_a_draft_is_not_written_through_a_link(tmp_path, precious, monkeypatch, planted_again):
     (tmp_path / ".status.new").symlink_to(precious)
-    with pytest.raises(OSError, match="symbolic links"):
+    if planted_again:
+        monkeypatch.setattr(os, "unlink", lambda _: None)
+    with pytest.raises(FileExistsError) if planted_again else contextlib.nullcontext():
         replace_file(str(tmp_path / "status"), b"text")
 
 
-def test_an_output_replaces_no_device():
-    with pytest.raises(BadInput, match="no plain file"):
-        check_output("/dev/null")
+def test_an_output_replaces_no_device(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    for path in "/dev/null", "/dev/misspelt", tmp_path / "pipe":
+        with pytest.raises(BadInput, match="no plain file"):
+            check_output(str(path))
 
 
 def test_a_dead_governors_last_word_is_not_believed(tmp_path):
@@ -98,12 +106,12 @@ class TestPause:
 
 class TestRecorder:
     def test_it_writes_as_condor(self, tmp_path, monkeypatch):
-        monkeypatch.setattr(flight_recorder, "as_condor", lambda: {"executable": "/bin/false"})
+        monkeypatch.setattr(accounts, "as_condor", lambda: {"executable": "/bin/false"})
         recorder, machine = flight_recorder.FlightRecorder(f"{tmp_path}/f", 10**6, {}), Machine()
         recorder.add(machine.sample(), machine.monitor)
         recorder.close()
-        recorder._thread.join()
-        assert os.listdir(tmp_path) == []
+        recorder._worker.ends_within(60)
+        assert (os.listdir(tmp_path), "lost samples" in recorder.trouble.text) == ([], True)
 
     def test_it_follows_no_link(self, tmp_path, precious):
         writer = SegmentWriter(f"{tmp_path}/f", 10**6)

@@ -27,6 +27,7 @@ from condor_io_hook.node.store.recording import Recording
 from condor_io_hook.node.store.state import FORMAT
 from tests import DATA
 from tests.loads import WATCHING
+from tests.stored import said
 from tests.trees import EXECUTE, io_line
 
 
@@ -66,7 +67,7 @@ class TestState:
         path = Path(state.path)
         values = self.restarted(state, samples, lambda: path.write_bytes(damage(path.read_bytes())))
         assert values[-1]["ExecuteIOPS15"] == 0
-        assert "damaged state" in values[-1]["ExecuteIOProblem"]
+        assert "it is damaged" in values[-1]["ExecuteIOProblem"]
         assert Path(state.path + ".damaged").exists()
 
     def test_a_newer_state_is_set_aside_as_such(self, state, samples):
@@ -88,7 +89,10 @@ class TestState:
 
     def test_a_link_in_place_of_the_directory_is_not_followed(self, state, samples, tmp_path):
         (tmp_path / "state").symlink_to(tmp_path)
-        assert "cannot keep state" in self.restarted(state, samples)[-1]["ExecuteIOProblem"]
+        assert (
+            "its directory belongs to someone else"
+            in self.restarted(state, samples)[-1]["ExecuteIOProblem"]
+        )
         assert not os.path.exists(state.path)
 
 
@@ -98,8 +102,8 @@ def test_a_restart_at_any_moment_of_a_real_run_changes_nothing(tmp_path):
     for sample in Recording(str(DATA / "speed-3.rec")).samples():
         restarted = state.load()
         assert restarted.step(sample, settings) == steady.step(sample, settings)
-        state.save(restarted)
-    assert state.problem == ""
+        state.write(restarted)
+    assert said(state) == ""
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT + 1))
@@ -120,7 +124,7 @@ def test_state_of_each_format_opens_whole(tmp_path, version):
             for name in "ExecuteIOSlowdown1", "ExecuteDeviceBestLatency":
                 ours, steadys = (each.directories[0].values[name] for each in (report, expected))
                 assert version < 2 or (ours or -1) == pytest.approx(steadys or -1, rel=0.1)
-    assert (state.problem, compared > 10) == ("", True)
+    assert (said(state), compared > 10) == ("", True)
 
 
 def take_stored_width(steady, restarted):

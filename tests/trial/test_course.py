@@ -6,9 +6,11 @@ from types import SimpleNamespace
 import pytest
 
 from condor_io_hook.admin.measure import course
+from condor_io_hook.admin.measure.command import READING_BY_S
 from condor_io_hook.admin.measure.course import Course, Order
 from condor_io_hook.admin.measure.device import CannotKnow, Read, Run
 from condor_io_hook.admin.measure.places import LARGE
+from condor_io_hook.admin.measure.stack import DISKS_SHARE
 
 GIB = 1 << 30
 
@@ -103,6 +105,13 @@ def test_with_little_time_the_latency_comes_first(measure):
     figures, unknown, _ = measure(model := Model(), seconds=3.0)
     assert (figures, len(unknown)) == ({"read_ms": pytest.approx(8.04, rel=0.01)}, 3)
     assert model.now < 3
+
+
+@pytest.mark.xfail(reason="a volume gets only the time that its disks have left")
+def test_a_volume_gets_all_four_figures_too(measure):
+    """Python's start, the configuration and the files have taken two of the seconds."""
+    volumes_s = (READING_BY_S - 2) * (1 - DISKS_SHARE)
+    assert measure(SlowToStartAndEnd(), volumes_s).unknown == {}
 
 
 def test_a_burst_is_not_the_best(measure):

@@ -3,27 +3,32 @@
 import fcntl
 import json
 import os
-import signal
 import stat
+import threading
 import time
 from types import SimpleNamespace
 
+import psutil
 import pytest
 
 from condor_io_hook.admin.measure import command as measure
 from condor_io_hook.admin.measure import device, stack
 from condor_io_hook.admin.measure.course import Result
 from condor_io_hook.admin.measure.device import CannotKnow, Device, open_device
-from condor_io_hook.common import carrier
-from condor_io_hook.common import stored_file as device_file
+from condor_io_hook.common import accounts
+from condor_io_hook.common.stored_file import StoredFile
 from condor_io_hook.node.read.blocks import MORE_REQUESTS
 from condor_io_hook.node.sample import Best, Disk, Known, Layer, Measured, Storage
 from condor_io_hook.node.store import learned, measured
 from condor_io_hook.node.store.learned import LEARNED
 from condor_io_hook.node.store.measured import MEASURED
 from tests.cli.test_guards import Root
+from tests.node.vm import wait_for
+from tests.stored import put
 from tests.trees import cli
 from tests.waiting import without_hanging
+
+pytestmark = pytest.mark.guard
 
 IDLE = Disk(0, 0, 0, 0, 0, 0, 0, 0)
 
@@ -90,23 +95,27 @@ class TestBusy:
             self.three_reads(disk(IDLE, IDLE._replace(**others)))
 
 
-def test_a_hung_reader_is_left_behind_and_holds_nothing_of_ours(monkeypatch):
-    def hang(order):
-        if order.name == "sdc":
-            return Result({"open files": len(os.listdir("/proc/self/fd"))}, {})
-        return time.sleep(30)
-
-    started, start = [], stack._start
-    monkeypatch.setattr(stack.course, "main", hang)
-    monkeypatch.setattr(stack, "_start", lambda order: started.append(start(order)) or started[-1])
+def test_a_hung_reader_is_killed_and_the_others_are_heard(monkeypatch, tmp_path):
+    """Opening a pipe that has no writer hangs as a dead disk does."""
+    os.mkfifo(tmp_path / "hangs")
     monkeypatch.setattr(stack, "LEAST_S", 0)
-    orders = {name: stack.Order(name, "", [], False, False) for name in ("sdb", "sdc")}
-    results = without_hanging(lambda: stack._at_once(orders, time.monotonic() + 2))
-    assert results == {
-        "sdb": Result.nothing("it does not answer"),
-        "sdc": Result({"open files": 4}, {}),
-    }
-    assert os.waitpid(started[0][0], 0)[1] == signal.SIGKILL
+    names = f"..{tmp_path}/hangs", f"..{tmp_path}/absent"
+    orders = {name: stack.Order(name, "", [], False, False) for name in names}
+
+    def readers():
+        alive = (c for c in psutil.Process().children() if c.status() != psutil.STATUS_ZOMBIE)
+        return [child for child in alive if "measure.course" in str(child.cmdline())]
+
+    try:
+        results = without_hanging(lambda: stack._at_once(orders, time.monotonic() + 3))
+        assert [result.unknown["read_ms"] for result in results.values()] == [
+            "it does not answer",
+            "it cannot be read (No such file or directory)",
+        ]
+        wait_for(lambda: not readers(), 5, "the reader's end", 0.05)
+    finally:
+        for reader in readers():
+            reader.kill()
 
 
 class TestMeasure:
@@ -164,17 +173,23 @@ class TestMeasure:
             fcntl.flock(lock, fcntl.LOCK_EX)
             assert ("another measure" in cli("measure")[2], self.read) == (True, [])
 
-    def test_a_newer_file_is_not_overwritten(self):
-        carrier.write(str(self.file), newer := b"condor-io-hook measured 2 0\n")
-        status, _, errors = cli("measure")
-        assert (status, "newer release" in errors, self.file.read_bytes()) == (1, True, newer)
+    @pytest.mark.parametrize(
+        ("text", "ending"), [(b"condor-io-hook measured 2 0\n", "newer"), (b"\0" * 99, "damaged")]
+    )
+    def test_a_file_that_it_cannot_read_is_set_aside(self, text, ending):
+        put(self.file, text)
+        status, out, _ = cli("measure")
+        aside = self.file.with_suffix(f".{ending}")
+        assert (status, f"set aside as {aside}" in out, aside.read_bytes()) == (1, True, text)
+        assert len(self.stored()) == 3
 
-    def test_a_damaged_file_is(self):
-        carrier.write(str(self.file), b"\0" * 99)
-        assert (cli("measure")[0], len(self.stored())) == (0, 3)
+    def test_nothing_is_measured_while_the_files_disk_hangs(self, monkeypatch):
+        monkeypatch.setattr(StoredFile, "read", lambda _: threading.Event().wait(5) or None)
+        monkeypatch.setattr(measure, "FILES_BY_S", 0)
+        assert ("does not answer" in cli("measure", "--execute", "/")[2], self.read) == (True, [])
 
     def test_a_disk_that_cannot_be_known_keeps_its_last_measurement(self):
-        carrier.write(str(self.file), MEASURED.encode({"b": Measured(1, 5.0)}))
+        put(str(self.file), MEASURED.encode({"b": Measured(1, 5.0)}))
         self.results["sdb"] = Result.nothing("it is busy")
         status, out, _ = cli("measure", "--json")
         assert (status, self.stored()) == (1, {"b": 5.0, "c": 8.0})
@@ -194,12 +209,12 @@ class TestMeasure:
         assert ("it is encrypted" in cli("measure")[1], self.read) == (True, ["sdb", "sdc"])
 
     def test_if_unknown_reads_only_what_neither_file_knows(self, tmp_path):
-        carrier.write(str(self.file), MEASURED.encode({"b": Measured(1, 5.0), "c": Measured(1)}))
+        put(str(self.file), MEASURED.encode({"b": Measured(1, 5.0), "c": Measured(1)}))
         assert (cli("measure", "--if-unknown")[0], self.read) == (0, ["sdc"])
         for path in self.file, measured.COPY:
             os.unlink(path)
         devices = {"c": Known({"reads 12": Best(4096, 5, 1, 5)}), "b": Known()}
-        carrier.write(f"{tmp_path}/io-hook/learned", LEARNED.encode(devices))
+        put(f"{tmp_path}/io-hook/learned", LEARNED.encode(devices))
         assert (cli("measure", "--if-unknown")[0], self.read) == (0, ["sdc", "sdb"])
 
     def test_accept_reads_nothing(self):
@@ -207,20 +222,10 @@ class TestMeasure:
         assert self.stored() == {"thin": None, "b": None, "c": None}
 
 
-class TestDeviceFiles:
-    def test_root_reads_and_writes_the_hooks_file_as_condor(self, monkeypatch):
-        users = []
-
-        def run(_command, user=None, **_):
-            users.append(user)
-            return SimpleNamespace(stdout=b"absent\n")
-
-        monkeypatch.setattr(learned, "as_condor", lambda: {"user": 4242})
-        monkeypatch.setattr(device_file.subprocess, "run", run)
-        learned.LearnedFile("/none").close(lambda: {"a": Known(at_once=2)})
-        assert users == [4242, 4242]
-
-    def test_nothing_is_written_into_another_users_directory(self, tmp_path, give_away):
-        give_away(tmp_path)
-        with pytest.raises(OSError, match="someone else"):
-            carrier.write(f"{tmp_path}/measured", b"")
+def test_root_reads_and_writes_the_hooks_file_as_condor(monkeypatch, tmp_path):
+    asked = []
+    monkeypatch.setattr(accounts, "as_condor", lambda: asked.append("condor") or {})
+    (file := learned.LearnedFile(f"{tmp_path}/io-hook/learned")).collect(60)
+    file.keep(lambda: {"a": Known(at_once=2)}, 0)
+    file.collect(60)
+    assert (asked, file.trouble) == (["condor"] * 2, None)

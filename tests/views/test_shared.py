@@ -98,7 +98,7 @@ def test_a_restarted_hook_goes_on_as_it_would_have(tmp_path):
         server.waits = {"slot1_3@node": Waits(16, 200)}
         server.run(120, 16, 5)
         if restarts:
-            StateFile(str(tmp_path), "hook").save(server.monitor)
+            StateFile(str(tmp_path), "hook").write(server.monitor)
             server.monitor = StateFile(str(tmp_path), "hook").load()
         server.run(10, 16, 5)
         ads.append(server.ad)

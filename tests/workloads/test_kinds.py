@@ -1,13 +1,15 @@
 """What is learned from jobs' figures, and which jobs are told."""
 
 import itertools
+import os
 import random
 import shutil
+from pathlib import Path
 
 import pytest
 
 from condor_io_hook.access_point.learner import ads, edits, kinds
-from condor_io_hook.access_point.learner.kinds import KNOWN, MIB, UNKNOWN, VARIED, Kinds, Load
+from condor_io_hook.access_point.learner.kinds import KNOWN, MIB, VARIED, Kinds, Load
 from condor_io_hook.access_point.learner.kinds_file import KindsFile
 from condor_io_hook.access_point.learner.learner import Learner
 from condor_io_hook.condor.bindings import classad
@@ -218,16 +220,22 @@ class TestFile:
             (kinds.Run(12, 3, 1_790_000_000, True, 600, 90, 5e7),),
         )
 
-    @pytest.mark.parametrize(
-        ("text", "words", "stays"),
-        [("nonsense", "damaged", False), ("condor-io-hook kinds 2 0\n", "newer release", True)],
-    )
-    def test_one_that_cannot_be_used_is_named(self, point, file, tmp_path, text, words, stays):
-        (path := tmp_path / "io-hook/kinds").write_text(text)
-        assert (file.load().lesson("a\nalign", 0).status, words in file.problem) == (UNKNOWN, True)
+    @pytest.mark.parametrize("spoilt", ["one byte", "newer", "no plain file"])
+    def test_one_that_cannot_be_used_is_set_aside_and_that_is_said(self, point, file, spoilt):
+        whole, path = (DATA / "kinds-format-1").read_bytes(), Path(file.path)
+        if spoilt == "no plain file":
+            os.mkfifo(path)
+        else:
+            path.write_bytes(
+                whole.replace(*(b"90", b"91") if spoilt == "one byte" else (b"s 1", b"s 2"))
+            )
+        inode = path.stat().st_ino
+        assert (file.load().by_key, f"cannot use {path}" in file.problem) == ({}, True)
         point.ended(100)
         file.save(point.kinds)
-        assert (path.read_text() == text, bool(file.problem)) == (stays, stays)
+        (aside,) = path.parent.glob("kinds.*")
+        assert (aside.stat().st_ino, f"set aside as {aside}" in file.problem) == (inode, True)
+        assert file.load().by_key == point.kinds.by_key
 
     def test_one_that_cannot_be_written_is_named(self, point):
         point.ended(100)

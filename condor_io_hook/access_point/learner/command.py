@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
 import json
 import math
 import os
@@ -27,11 +26,13 @@ from condor_io_hook.condor.schedd import Schedd, running_schedds_config
 SAVE_S = 300
 
 
-def _last_reconfig(config: Config) -> int:
-    """A schedd tells its cron jobs of none, but it writes its address anew."""
-    with contextlib.suppress(OSError):
-        return os.stat(config.knobs.get("SCHEDD_ADDRESS_FILE", "")).st_ctime_ns
-    return 0
+def _last_reconfig(config: Config) -> object:
+    """A schedd tells its cron jobs of none, but it writes its address anew, if it writes one."""
+    try:
+        path = config.knobs.get("SCHEDD_ADDRESS_FILE")
+        return os.stat(path).st_ctime_ns if path else running_schedds_config().knobs
+    except (OSError, Problem):
+        return config.knobs
 
 
 def _is_on(config: Config) -> bool:

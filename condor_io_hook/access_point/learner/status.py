@@ -10,9 +10,9 @@ import re
 import time
 
 from condor_io_hook.common.accounts import condor_uid, daemon_uids, read_owned
-from condor_io_hook.common.atomic import replace_file
+from condor_io_hook.common.atomic import own_directory, replace_file
 from condor_io_hook.condor.config import Config
-from condor_io_hook.node.store.state import own_directory, state_directory
+from condor_io_hook.node.store.state import state_directory
 
 
 class LearnerStatus:

@@ -32,6 +32,7 @@ from condor_io_hook.common.text import printable
 from condor_io_hook.condor.startd import ask_startd
 from condor_io_hook.hook import Monitor
 from condor_io_hook.node.live import LiveNode
+from condor_io_hook.node.read.slot_work import DOCKER
 
 MEASURE_S = 2.0
 
@@ -67,8 +68,8 @@ def _execution_point(node: LiveNode) -> Iterator[Finding]:
         yield from disks.knowledge(directory, (hooks if has_state else now).known_devices())
     yield from shared.findings(longer.shared)
     # What the hook says of Docker has a finding of its own.
-    readings = [p for p in hooks_sample.problems if "Docker jobs" not in p] if hooks_sample else []
-    readings += (file.problem for file in node.device_files if file.problem)
+    readings = [p for p in hooks_sample.problems if p.topic != DOCKER] if hooks_sample else []
+    readings += (file.trouble for file in node.device_files if file.trouble)
     yield from hook.own_readings(dict.fromkeys(readings))
     yield from docker.containers(node.config, [hooks_sample or sample, sample])
 

@@ -8,11 +8,12 @@ import pwd
 import stat
 from collections.abc import Iterator, Sequence
 
-from condor_io_hook.admin.doctor import fixes
 from condor_io_hook.admin.doctor.finding import NOTE, PROBLEM, Finding
 from condor_io_hook.common.accounts import daemon_uids, read_owned
+from condor_io_hook.common.errors import Trouble
 from condor_io_hook.condor.config import Config
-from condor_io_hook.node.read.docker import socket_path
+from condor_io_hook.node.read.docker import JOIN_DOCKERS_GROUP, socket_path
+from condor_io_hook.node.read.slot_work import CHECK_DOCKER, DOCKER
 from condor_io_hook.node.sample import Sample
 
 _WITHOUT_PODMAN = (
@@ -58,9 +59,10 @@ def containers(config: Config, samples: Sequence[Sample]) -> Iterator[Finding]:
             f"{setting}, but the hook does not use sudo, and user condor cannot open {path}. "
             "So Docker jobs count as unmeasured"
         )
-        yield Finding(NOTE, "docker", text, fixes.JOIN_DOCKERS_GROUP)
+        yield Finding(NOTE, "docker", text, JOIN_DOCKERS_GROUP)
     if sample := next((s for s in samples if s.unmeasured and not s.no_job_io), None):
-        unknown = f"the I/O of {len(sample.unmeasured)} Docker jobs is unknown"
-        text = next((problem for problem in sample.problems if unknown in problem), unknown)
-        fix = _WITHOUT_PODMAN if podman else fixes.for_the_hook(text)
-        yield Finding(PROBLEM, "docker", text, fix)
+        unknown = Trouble(
+            f"the I/O of {len(sample.unmeasured)} Docker jobs is unknown", CHECK_DOCKER
+        )
+        text, fix, _ = next((each for each in sample.problems if each.topic == DOCKER), unknown)
+        yield Finding(PROBLEM, "docker", text, _WITHOUT_PODMAN if podman else fix)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from condor_io_hook.admin.doctor import fixes
 from condor_io_hook.admin.doctor.finding import NOTE, OK, PROBLEM, Finding
 from condor_io_hook.condor.knobs import Settings
 from condor_io_hook.defences.limits import describe
@@ -26,7 +25,7 @@ def limits(governed: Governed | None, settings: Settings, local_name: str) -> It
             yield Finding(PROBLEM, "governor", text, f"systemctl enable --now {unit}")
         return
     if governed.problem:
-        fix = fixes.for_the_governor(governed.problem, unit)
+        fix = governed.fix or f"run systemctl restart {unit}, and read journalctl -u {unit}"
         yield Finding(PROBLEM, "governor", governed.problem, fix)
     for kind, knob in _KNOBS.items():
         for line in describe(governed.limits, kind):

@@ -9,16 +9,16 @@ from typing import Any
 import psutil
 
 from condor_io_hook import __version__
-from condor_io_hook.admin.doctor import fixes
 from condor_io_hook.admin.doctor.finding import NOTE, OK, PROBLEM, Finding
 from condor_io_hook.admin.doctor.origins import eraser, origin
-from condor_io_hook.common.errors import Problem
+from condor_io_hook.common.errors import Problem, Trouble
 from condor_io_hook.condor.config import PACKAGES_DIRECTORY, Config
 from condor_io_hook.condor.knobs import Settings, complaints
-from condor_io_hook.condor.startd import NotAllowed
+from condor_io_hook.condor.startd import ASK_THE_STARTD, NotAllowed
 from condor_io_hook.node.publish import attributes as rows
 
 INSTALL = "as root: condor-io-hook install && condor_reconfig"
+RESTART = "run condor_reconfig to restart the hook, and read journalctl -t condor-io-hook"
 _OURS = [
     row.name.lower() for row in (rows.UPDATE_TIME, rows.STALE_AFTER, rows.VERSION, rows.PROBLEM)
 ]
@@ -87,17 +87,19 @@ def unreachable(config: Config, error: Problem) -> Finding:
             f"{error} ({error.tools_words}). The averages are still published, but no defence "
             "that picks jobs can act, and knobs set with condor_config_val -rset are not seen"
         )
-        return Finding(PROBLEM, "startd", text, fixes.ALLOW_READ)
+        return Finding(PROBLEM, "startd", text, error.fix)
+    if error.fix not in ("", ASK_THE_STARTD):
+        return Finding(PROBLEM, "startd", str(error), error.fix)
     if config.startd_pid:
         fix = f"process {config.startd_pid} may only be busy: try again, and read the StartLog"
         return Finding(PROBLEM, "startd", str(error), fix)
     return Finding(PROBLEM, "startd", str(error), "systemctl status condor, and read the StartLog")
 
 
-def own_readings(problems: Iterable[str]) -> Iterator[Finding]:
+def own_readings(troubles: Iterable[Trouble]) -> Iterator[Finding]:
     """The hook runs as condor and has a recorder, so it can meet what this command does not."""
-    for text in problems:
-        yield Finding(NOTE, "hook", text, fixes.for_the_hook(text))
+    for text, fix, topic in troubles:
+        yield Finding(NOTE, topic, text, fix or RESTART)  # a hook of 1.3.0 tells no fix
 
 
 def _hook_process(startd_pid: int | None) -> psutil.Process | None:
@@ -151,4 +153,5 @@ def publishing(
             yield Finding(NOTE, "startd", text, "run condor_reconfig")
         if problem and not has_state:
             text = f"the hook has not saved its state lately, and says: {problem}"
-            yield Finding(NOTE, "startd", text, fixes.for_the_hook(problem))
+            fix = "make the directory of its state writable for user condor, and free space there"
+            yield Finding(NOTE, "startd", text, f"{fix}; or {RESTART}")

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import contextlib
 import re
-import subprocess
 from pathlib import Path
 
+from condor_io_hook.common.errors import Problem
 from condor_io_hook.condor.config import Config
-from condor_io_hook.condor.startd import TIMEOUT_S, tool
+from condor_io_hook.condor.startd import TIMEOUT_S
+from condor_io_hook.condor.tools import Tool
 
 
 def _config_val(config: Config, *question: str) -> str:
-    command = [tool(config, "condor_config_val"), "-subsystem", "STARTD", *question]
+    command = ["condor_config_val", "-subsystem", "STARTD", *question]
     command += ["-local-name", config.local_name] if config.local_name else []
-    with contextlib.suppress(OSError, subprocess.TimeoutExpired):
-        done = subprocess.run(command, capture_output=True, timeout=TIMEOUT_S, errors="replace")
-        return done.stdout
+    directory = config.knobs.get("BIN", "")
+    with contextlib.suppress(Problem):
+        return Tool(*command, whom="it", timeout_s=TIMEOUT_S, directory=directory).text()
     return ""
 
 

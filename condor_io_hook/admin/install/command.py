@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import json
 import os
-import subprocess
 
 from condor_io_hook.admin.install import units
 from condor_io_hook.admin.install.config_files import (
@@ -14,23 +14,26 @@ from condor_io_hook.admin.install.config_files import (
     is_ours,
     rendered,
 )
-from condor_io_hook.common.accounts import as_condor
-from condor_io_hook.common.atomic import replace_file
+from condor_io_hook.common.atomic import let_everyone_read, replace_file
+from condor_io_hook.common.children import NotStarted, Process
 from condor_io_hook.common.errors import BadInput, Problem
 from condor_io_hook.condor.knobs import LEARN, RESTART_SCHEDD
 
 
 def _check_condor_can_run_us() -> None:
     """The startd runs hooks as condor, who cannot enter a private home such as /root."""
-    try:
-        subprocess.run(
-            [*HOOK_COMMAND, "--version"], cwd="/", capture_output=True, check=True, **as_condor()
+    with contextlib.suppress(NotStarted):
+        trial = Process(
+            [*HOOK_COMMAND, "--version"],
+            directory="/",
+            as_condor=True,  # guard: False
         )
-    except (OSError, subprocess.CalledProcessError):
-        raise Problem(
-            f"user condor cannot run {' '.join(HOOK_COMMAND)}: "
-            "install into a virtual environment that everyone can read, such as /opt/condor-io-hook"
-        ) from None
+        if b"".join(trial.output(None)) and not trial.status:
+            return
+    raise Problem(
+        f"user condor cannot run {' '.join(HOOK_COMMAND)}: "
+        "install into a virtual environment that everyone can read, such as /opt/condor-io-hook"
+    )
 
 
 def main(arguments: argparse.Namespace) -> int:
@@ -51,6 +54,7 @@ def main(arguments: argparse.Namespace) -> int:
             raise BadInput(f"{path} exists and is not ours: move it away first")
     if arguments.role == "execute":
         _check_condor_can_run_us()
+    let_everyone_read()
     for path, text in paths.items():
         replace_file(str(path), text.encode())
     if with_units:  # an upgrade restarts a governor that runs, and starts none

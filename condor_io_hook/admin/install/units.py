@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 import shlex
-import subprocess
+import sys
 from pathlib import Path
 
 from condor_io_hook.admin.install.config_files import HOOK_COMMAND, MARK, SHARE
+from condor_io_hook.common.children import Process
 
 DIRECTORY = Path("/etc/systemd/system")
 GOVERNOR, MEASURE = "condor-io-governor.service", "condor-io-measure.service"
@@ -37,4 +38,7 @@ def rendered() -> dict[str, str]:
 
 def systemctl(*arguments: str) -> None:
     if Path("/run/systemd/system").is_dir():
-        subprocess.run(["systemctl", "--quiet", *arguments], check=False)
+        process = Process(["systemctl", "--quiet", *arguments])
+        print(
+            b"".join(process.output(None)).decode(), process.errors, sep="", end="", file=sys.stderr
+        )

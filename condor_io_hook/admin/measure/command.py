@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from condor_io_hook.admin.measure import stack
 from condor_io_hook.admin.measure.course import Result
+from condor_io_hook.common.atomic import let_everyone_read
 from condor_io_hook.common.errors import BadInput, Problem
-from condor_io_hook.common.stored_file import merged
 from condor_io_hook.common.streams import say
 from condor_io_hook.common.text import printable, short
 from condor_io_hook.condor.config import Config, read_config, site_of
@@ -20,6 +20,7 @@ from condor_io_hook.node.read.blocks import Blocks
 from condor_io_hook.node.read.sampler import Sampler
 from condor_io_hook.node.sample import Known, Layer, Measured, Storage
 from condor_io_hook.node.store import measured
+from condor_io_hook.node.store.devices import merged
 from condor_io_hook.node.store.learned import LearnedFile, learned_path
 
 # Seconds from our start. Python's own start and end must also fit in the 15 that we promise.
@@ -118,9 +119,9 @@ def _rounded(outcome: Outcome) -> Outcome:
 
 def main(arguments: argparse.Namespace) -> int:
     began = arguments.began
-    if os.geteuid() != 0:
+    if os.geteuid() != 0:  # guard
         raise Problem("only root can read a whole disk, or say what is normal for it")
-    os.umask(0o022)
+    let_everyone_read()
     with measured.only_writer():
         stored = measured.MeasuredFile()
         config = Config({}, False, arguments.local_name, None, None, [])
@@ -128,10 +129,8 @@ def main(arguments: argparse.Namespace) -> int:
             left_s = max(0.1, round(began + CONFIG_BY_S - time.monotonic(), 1))
             config = read_config(arguments.local_name, left_s)
         storages = _storages(config, arguments.execute)
-        stored.collect(began + FILES_BY_S - time.monotonic())
-        if not stored.may_be_replaced:
-            raise Problem(stored.problem or f"the disk of {measured.PATH} does not answer")
-        stored.follow_the_copy()  # it has more, if the last measure could not write to the disk
+        if not stored.collect(began + FILES_BY_S - time.monotonic()):  # guard
+            raise Problem(f"the disk of {measured.PATH} does not answer")
         known = set()
         if arguments.if_unknown:
             known = _known_already(config, stored.devices, began + FILES_BY_S)
@@ -145,10 +144,7 @@ def main(arguments: argparse.Namespace) -> int:
             if outcome.status in (MEASURED, ACCEPTED)
         }
         if found:
-            try:
-                measured.store(merged(found, stored.devices), began + STORING_BY_S)
-            except Problem as failure:
-                problems.append(str(failure))
+            problems += stored.store(merged(found, stored.devices), began + STORING_BY_S)
     if arguments.json:
         say(json.dumps({"Devices": list(map(_as_json, outcomes)), "Problems": problems}))
     else:

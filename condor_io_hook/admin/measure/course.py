@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from condor_io_hook.admin.measure.device import CannotKnow, Device, Read, Run, open_device
 from condor_io_hook.admin.measure.places import ALONE, CROWDED, LARGE, SMALL, STREAMED, Lane, Places
+from condor_io_hook.common.children import serve
 
 SOME, MANY = 16, 64  # reads in flight
 LEAST_DATA = 32 << 20
@@ -195,3 +196,7 @@ def main(order: Order) -> Result:
         return Result.nothing(str(why))
     except OSError as error:
         return Result.nothing(f"it cannot be read ({error.strerror})")
+
+
+if __name__ == "__main__":
+    serve(lambda *order: main(Order(*order)))

@@ -44,10 +44,11 @@ class Run(NamedTuple):
 
 def open_device(path: str, number: str) -> int:
     """`number` is such as "8:16". O_DIRECT keeps the page cache from answering."""
-    descriptor = os.open(path, os.O_RDONLY | os.O_DIRECT)
+    access = os.O_RDONLY  # guard: os.O_RDWR
+    descriptor = os.open(path, access | os.O_DIRECT)  # guard
     status = os.fstat(descriptor)
     found = f"{os.major(status.st_rdev)}:{os.minor(status.st_rdev)}"
-    if not stat.S_ISBLK(status.st_mode) or found != number:
+    if not stat.S_ISBLK(status.st_mode) or found != number:  # guard
         os.close(descriptor)
         raise CannotKnow(f"{path} is not the block device {number}")
     return descriptor
@@ -79,7 +80,7 @@ class Device:
             rows = [(before.get(name, row), row) for name, row in self._counters().items()]
             held = any(old.in_flight and new.in_flight for old, new in rows)
             queue = max(new.queue_ms - old.queue_ms for old, new in rows) / (1000 * QUIET_S)
-            if queue <= QUIET_QUEUE and not held:
+            if queue <= QUIET_QUEUE and not held:  # guard
                 return
         raise CannotKnow(words)
 
@@ -98,7 +99,7 @@ class Device:
         began = moments[0]
         reads = sorted((r for thread in threads for r in thread.result()), key=lambda r: r.ended)
         after, now = self._counters(), time.monotonic()
-        if self._others_came(before, after, len(reads), size):
+        if self._others_came(before, after, len(reads), size):  # guard
             raise CannotKnow("it became busy meanwhile")
         waited_ms = after[self._name].wait_ms - before[self._name].wait_ms
         return Run(reads, began, min(now, began + seconds), waited_ms / (1000 * (now - began)))

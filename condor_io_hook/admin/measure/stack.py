@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-import json
-import os
-import select
-import signal
+import functools
 import time
 from collections.abc import Container, Sequence
 
 from condor_io_hook.admin.measure import course
 from condor_io_hook.admin.measure.course import Order, Result
+from condor_io_hook.common.children import Child, Late, ask_once
+from condor_io_hook.common.errors import Problem
+from condor_io_hook.common.threads import Worker
 from condor_io_hook.node.read.blocks import MORE_REQUESTS, Blocks
 from condor_io_hook.node.sample import Layer, Storage
 
 LEAST_S = 3.0
+GRACE_S = 0.5
+_NO_ANSWER = "it does not answer"
 DISKS_SHARE = 0.55  # of the time, where a volume comes after them
 QUICKER_THAN_ITS_DISKS = 0.75
 
@@ -63,7 +65,9 @@ def measure(
             orders[name] = Order(name, blocks.number(name), list(storage.disks), False, False)
     for name, result in _at_once(orders, deadline).items():
         quickest_ms = min(results[disk].figures["read_ms"] for disk in orders[name].disks)
-        if result.figures.get("read_ms", quickest_ms) < QUICKER_THAN_ITS_DISKS * quickest_ms:
+        if (
+            result.figures.get("read_ms", quickest_ms) < QUICKER_THAN_ITS_DISKS * quickest_ms
+        ):  # guard
             result = Result.nothing("a cache answers: it is quicker than its disks")
         results[name] = result
     return results
@@ -80,32 +84,20 @@ def _obstacle(storage: Storage, of_disks: list[Result], blocks: Blocks) -> str:
 def _at_once(orders: dict[str, Order], deadline: float) -> dict[str, Result]:
     if deadline - time.monotonic() < LEAST_S:
         return dict.fromkeys(orders, Result.nothing("too little time was left for it"))
-    children = {name: _start(order._replace(deadline=deadline)) for name, order in orders.items()}
+    workers = {name: Worker[Result]() for name in orders}
+    for name, order in orders.items():
+        workers[name].begin(functools.partial(_read, order._replace(deadline=deadline)))
+    return {
+        name: worker.result(deadline + GRACE_S - time.monotonic()) or Result.nothing(_NO_ANSWER)
+        for name, worker in workers.items()
+    }
+
+
+def _read(order: Order) -> Result:
+    timeout_s = order.deadline - time.monotonic()  # guard: None
     try:
-        return {name: _result(pipe, deadline) for name, (_, pipe) in children.items()}
-    finally:
-        for pid, pipe in children.values():
-            os.kill(pid, signal.SIGKILL)  # one that hangs on its disk cannot be waited for
-            os.close(pipe)
-
-
-def _start(order: Order) -> tuple[int, int]:
-    """Return a reader's process id and its pipe. A new Python for each disk would take too long."""
-    reader, writer = os.pipe()
-    if not (pid := os.fork()):
-        try:
-            for stream in 0, 1, 2:  # if it hangs, it must hold neither our output nor our lock
-                os.dup2(writer, stream)
-            os.closerange(3, writer + 1024)
-            os.write(1, json.dumps(course.main(order)).encode())
-        finally:
-            os._exit(0)
-    os.close(writer)
-    return pid, reader
-
-
-def _result(pipe: int, deadline: float) -> Result:
-    if not select.select([pipe], [], [], max(0, deadline - time.monotonic()))[0]:
-        return Result.nothing("it does not answer")
-    answer = os.read(pipe, select.PIPE_BUF)
-    return Result(*json.loads(answer)) if answer else Result.nothing("its reader has failed")
+        return Result(*ask_once(Child(course.__name__, "its reader"), *order, timeout_s=timeout_s))
+    except Late:
+        return Result.nothing(_NO_ANSWER)
+    except Problem as error:
+        return Result.nothing(str(error))

@@ -8,7 +8,7 @@ import itertools
 
 from condor_io_hook.admin.hooks_state import hooks_monitor
 from condor_io_hook.common import codec
-from condor_io_hook.common.atomic import check_output, write_output
+from condor_io_hook.common.atomic import check_output, let_everyone_read, write_output
 from condor_io_hook.common.beats import FIRST_INTERVAL_S, beats, hold_stop_signals
 from condor_io_hook.common.errors import needing_extra
 from condor_io_hook.common.streams import emit
@@ -65,6 +65,7 @@ def main(arguments: argparse.Namespace) -> int:
         startd = node.config.local_name.upper() or node.site.startd_name or ""
         data = format_metrics(report, costs is not None, costs, startd)
     if arguments.output:
+        let_everyone_read()
         write_output(arguments.output, data)
     else:
         emit(data.decode())

@@ -58,7 +58,7 @@ def main(arguments: argparse.Namespace) -> int:
 
     def draw(report: Report, outsiders: list[Outsider], most_jobs: int | None) -> RenderableType:
         absent = "" if node.config.startd_cgroup or report.jobs else "no startd is running here"
-        problem = node.claims.problem or absent
+        problem = node.claims.trouble.text if node.claims.trouble else absent
         notes = [f"Owners are unknown: {problem}."] if problem else []
         hook, warning = hook_watch.look()
         return top.view(

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-import threading
 import time
 
 from condor_io_hook.common.errors import Problem
+from condor_io_hook.common.threads import Worker
 from condor_io_hook.condor.config import Config
 from condor_io_hook.condor.startd import ask_startd
 from condor_io_hook.node.publish.freshness import (
@@ -27,15 +27,15 @@ class HookWatch:
 
     def __init__(self, config: Config) -> None:
         self._config, self._asked_at = config, -math.inf
+        self._worker: Worker[None] = Worker()
         self._answer = Hook(), "the startd has not answered yet"
 
     def look(self) -> tuple[Hook, str]:
         """Return the hook's health, and a sentence for the admin unless all is well."""
         if time.monotonic() - self._asked_at >= ASK_EVERY_S:
             is_first, self._asked_at = self._asked_at < 0, time.monotonic()
-            thread = threading.Thread(target=self._ask, daemon=True)
-            thread.start()
-            thread.join(FIRST_PATIENCE_S if is_first else 0)
+            self._worker.begin(self._ask)
+            self._worker.ends_within(FIRST_PATIENCE_S if is_first else 0)
         hook, problem = self._answer
         if hook.health not in (STALE, MISSING):
             return hook, problem and f"Whether the hook runs is unknown: {problem}."

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import math
 import os
-import threading
 from typing import Any, NamedTuple
 
-from condor_io_hook.common.accounts import as_condor
-from condor_io_hook.common.errors import Problem
+from condor_io_hook.common.errors import Problem, Trouble
 from condor_io_hook.common.files import read
 from condor_io_hook.common.parsers import names_in
+from condor_io_hook.common.threads import Worker
 from condor_io_hook.condor.config import Config, run_helper
 from condor_io_hook.condor.knobs import Settings
 from condor_io_hook.condor.startd import ask_startd
@@ -58,7 +57,11 @@ def _read_slots(config: Config, settings: Settings) -> tuple[dict[str, Claim], d
     ]
     answers: list[dict[str, bool]] = [{}] * len(pairs)
     if conditions and pairs:
-        answers = run_helper("evaluator", {"conditions": conditions, "pairs": pairs}, **as_condor())
+        answers = run_helper(
+            "evaluator",
+            {"conditions": conditions, "pairs": pairs},
+            as_condor=True,  # guard: False
+        )
     claims = {slot["name"]: _claim(slot, job, true) for (slot, job), true in zip(pairs, answers)}
     return claims, _cores(ads)
 
@@ -123,11 +126,11 @@ class ClaimReader:
             RECHECK_S if has_conditions else SUSPENSION_S if settings.admit else math.inf
         )
         self.recheck_s = math.inf  # for a caller that needs to know sooner of jobs that leave
-        self._thread: threading.Thread | None = None
+        self._worker: Worker[None] = Worker()
         self._answer: _Answer | None = None
         self._true_at = 0  # the last time at which the answer was known to be complete
         self._failed_at = -math.inf
-        self.problem = ""
+        self.trouble: Trouble | None = None
         self.in_trouble = self.at_rest = False  # the disk, as the caller last saw it
 
     def add_to(self, sample: Sample, patience_s: float = 0) -> Sample:
@@ -142,17 +145,15 @@ class ClaimReader:
                 return False
             return (answer.jobs, answer.starters) == (jobs, starters)
 
-        asking = self._thread is not None and self._thread.is_alive()
+        is_idle = self._worker.ends_within(0)
         waiting = sample.clock - self._failed_at < RETRY_S or self._too_soon(sample.clock)
-        if not (asking or waiting or current(self._answer)):
+        if is_idle and not (waiting or current(self._answer)):
             question = _Answer(jobs, starters, now, sample.clock, {}, {})
-            self._thread = threading.Thread(target=self._ask, args=(question,), daemon=True)
-            self._thread.start()
-        if self._thread and not asking:
-            self._thread.join(patience_s if self._answer else FIRST_PATIENCE_S)
+            self._worker.begin(lambda: self._ask(question))
+            self._worker.ends_within(patience_s if self._answer else FIRST_PATIENCE_S)
         answer = self._answer
-        if self.problem and pid:
-            sample = sample._replace(problems=(*sample.problems, self.problem))
+        if (trouble := self.trouble) and pid:
+            sample = sample._replace(problems=(*sample.problems, trouble))
         if answer is None:
             return sample
         self._true_at = now if current(answer) else min(now, max(self._true_at, answer.time))
@@ -176,6 +177,6 @@ class ClaimReader:
         try:
             claims, cpus = _read_slots(self._config, self._settings)
             self._answer = question._replace(claims=claims, cpus=cpus)
-            self.problem = ""
+            self.trouble = None
         except Problem as error:
-            self.problem, self._failed_at = str(error), question.clock
+            self.trouble, self._failed_at = error.as_trouble(), question.clock

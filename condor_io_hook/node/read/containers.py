@@ -19,9 +19,9 @@ def container_cgroup(container_id: str, pid: int) -> str | None:
     """
     names = (cgroup_of("", str(pid)) or "").split("/")
     for depth, name in enumerate(names, 1):
-        if ANY_JOB.match(name) or name == "..":
+        if ANY_JOB.match(name) or name == "..":  # guard
             break
-        if len(container_id) == 64 and container_id in name:
+        if len(container_id) == 64 and container_id in name:  # guard
             return "/".join(names[:depth])
     return None
 

@@ -26,4 +26,4 @@ def read_status(path: str, clock: float) -> Governed | None:
         status = codec.build(Governed, codec.parsed(text))
     except ValueError:
         return None
-    return status if abs(clock - status.clock) <= STALE_S else None
+    return status if abs(clock - status.clock) <= STALE_S else None  # guard

@@ -6,14 +6,11 @@ startd starts no new hook until the old one has gone.
 
 from __future__ import annotations
 
-import contextlib
-import json
 import os
-import select
-import subprocess
-import sys
 
-from condor_io_hook.common.files import PACKAGE_HOME
+from condor_io_hook.common.children import Child
+from condor_io_hook.common.errors import Problem
+from condor_io_hook.common.threads import Worker
 from condor_io_hook.node.read import probe
 from condor_io_hook.node.read.probe import Answer
 from condor_io_hook.node.read.storage import StorageFinder
@@ -25,41 +22,28 @@ PATIENCE_S = 4 * probe.PATIENCE_S
 class NamedPaths:
     def __init__(self, paths: tuple[str, ...]) -> None:
         self.paths = paths
-        self._child: subprocess.Popen[bytes] | None = None
-        self._asked = False
+        self._child = Child(probe.__name__, "the process that looks at it")
+        self._worker: Worker[None] = Worker()
         self._answers = [Answer(os.path.normpath(path), is_pending=True) for path in paths]
 
     def look(self) -> list[Answer]:
         """An answer is used for one more sample, should the next one be late."""
-        was_late, line = self._asked, self._ask()
-        if line:
-            self._answers = [Answer(*answer) for answer in json.loads(line)]
-        elif was_late or not self._child:
-            self._answers = [
-                Answer(answer.real_path, problem=f"{path}: the process that looks at it is silent")
-                for path, answer in zip(self.paths, self._answers)
-            ]
+        was_late = not self._worker.begin(self._ask)
+        if not self._worker.ends_within(PATIENCE_S) and was_late:
+            self._fail("the process that looks at it is silent")
         return self._answers
 
-    def _ask(self) -> bytes:
-        with contextlib.suppress(OSError):
-            self._child = child = self._child or subprocess.Popen(
-                [sys.executable, "-m", probe.__name__, *self.paths],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                cwd=PACKAGE_HOME,
-            )
-            assert child.stdin and child.stdout
-            if not self._asked:
-                os.write(child.stdin.fileno(), b"\n")
-            self._asked = not select.select([child.stdout], [], [], PATIENCE_S)[0]
-            if self._asked:
-                return b""
-            if (line := child.stdout.readline()).endswith(b"\n"):
-                return line
-        self._child, self._asked = None, False  # it has ended, and the next look starts another
-        return b""
+    def _ask(self) -> None:
+        try:
+            self._answers = [Answer(*answer) for answer in self._child.ask(*self.paths)]
+        except Problem as error:
+            self._fail(str(error))
+
+    def _fail(self, why: str) -> None:
+        self._answers = [
+            Answer(answer.real_path, problem=f"{path}: {why}")
+            for path, answer in zip(self.paths, self._answers)
+        ]
 
     def storages(self, finder: StorageFinder, answers: list[Answer], live: bool) -> list[Storage]:
         return [_storage(path, answer, finder, live) for path, answer in zip(self.paths, answers)]

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import errno
-import json
+import functools
 import os
-import sys
-import threading
 import time
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
+
+from condor_io_hook.common.children import serve
+from condor_io_hook.common.threads import Worker
 
 T = TypeVar("T")
 
@@ -18,19 +19,16 @@ HANG_S = 8  # of a named path, which may first have to be mounted
 FEWEST_INODES = 16  # about what a starter needs for an empty sandbox
 NO_ANSWER = "does not answer"
 
-_stuck: dict[str, threading.Thread] = {}
+_stuck: dict[str, Worker[Any]] = {}
 
 
 def without_waiting(place: str, work: Callable[[], T]) -> T | None:
     """Return its result, or None if that is late. At most one thread is stuck at each place."""
-    found: list[T] = []
-    if place not in _stuck or not _stuck[place].is_alive():
-        thread = _stuck[place] = threading.Thread(target=lambda: found.append(work()), daemon=True)
-        thread.start()
-        thread.join(PATIENCE_S)
-        if not thread.is_alive():
-            del _stuck[place]
-    return found[0] if found else None
+    worker: Worker[T] = _stuck.pop(place, Worker())
+    if worker.begin(work) and worker.ends_within(PATIENCE_S):
+        return worker.result()
+    _stuck[place] = worker
+    return None
 
 
 class Answer(NamedTuple):
@@ -49,32 +47,22 @@ class DirectoryProbe:
     def __init__(self, directory: str) -> None:
         self._directory = directory
         self._answer = Answer(os.path.normpath(directory), is_pending=True)
-        self._thread: threading.Thread | None = None
-        self._began = 0.0
-
-    def _begin(self) -> bool:
-        """Return whether the look before has ended, so that a new one could begin."""
-        if self._thread is not None and self._thread.is_alive():
-            return False
-        self._thread = threading.Thread(target=self._touch, daemon=True)
-        self._began = time.monotonic()
-        self._thread.start()
-        return True
+        self._worker: Worker[None] = Worker()
 
     def patient_answer(self) -> Answer:
         """However often we ask, only a look that has lasted HANG_S is a fault."""
-        if self._thread and self._thread.is_alive() and time.monotonic() - self._began >= HANG_S:
+        if self._worker.busy_s >= HANG_S:
             return Answer(self._answer.real_path, fault=NO_ANSWER)
         return self._answer
 
     @staticmethod
     def look(probes: list[DirectoryProbe]) -> list[Answer]:
         """Return the latest answers. Only a wait that outlasts a whole sample is a fault."""
-        begun = [probe._begin() for probe in probes]
+        begun = [probe._worker.begin(probe._touch) for probe in probes]
         deadline = time.monotonic() + PATIENCE_S
         for probe, fresh in zip(probes, begun):
-            if fresh and probe._thread:
-                probe._thread.join(max(0, deadline - time.monotonic()))
+            if fresh:
+                probe._worker.ends_within(deadline - time.monotonic())
         return [
             probe._answer if fresh else Answer(probe._answer.real_path, fault=NO_ANSWER)
             for probe, fresh in zip(probes, begun)
@@ -113,8 +101,13 @@ def _is_out_of_inodes(space: os.statvfs_result) -> bool:
     return 0 <= space.f_ffree < FEWEST_INODES < space.f_files and not is_full
 
 
-if __name__ == "__main__":  # as the child of named_paths.py, which asks with an empty line
-    _probes = [DirectoryProbe(path) for path in sys.argv[1:]]
-    for _ in sys.stdin.buffer:
-        DirectoryProbe.look(_probes)
-        print(json.dumps([each.patient_answer() for each in _probes]), flush=True)
+_probe = functools.cache(DirectoryProbe)
+
+
+def _look_at(*paths: str) -> list[Answer]:
+    DirectoryProbe.look(probes := [_probe(path) for path in paths])
+    return [probe.patient_answer() for probe in probes]
+
+
+if __name__ == "__main__":  # as the child of named_paths.py
+    serve(_look_at)

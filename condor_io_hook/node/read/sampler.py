@@ -7,7 +7,7 @@ import time
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
-from condor_io_hook.common.errors import BadInput
+from condor_io_hook.common.errors import BadInput, Trouble
 from condor_io_hook.common.files import OpenDirectory, read, read_bytes, read_line
 from condor_io_hook.condor.site import Site
 from condor_io_hook.node.read import counters, udev
@@ -121,9 +121,10 @@ class Sampler:
                 diskstats, proc_stat = read("/proc/diskstats"), read("/proc/stat")
 
         try:
-            (nfs, nfs_servers), problem = self._nfs.read() if self._nfs else ({}, {}), ""
+            (nfs, nfs_servers), problem = self._nfs.read() if self._nfs else ({}, {}), None
         except BadInput as too_large:
-            nfs, nfs_servers, problem = {}, {}, f"{too_large}, so NFS is not watched"
+            fix = "let the automounter expire unused mounts sooner"
+            nfs, nfs_servers, problem = {}, {}, Trouble(f"{too_large}, so NFS is not watched", fix)
         storages = self._storages
         if self._parser_of != (every := storages + self._watched):
             self._parser_of, self.parse_io_stat = every, counters.io_stat_parser(every)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-import threading
 from collections.abc import Container
 from dataclasses import dataclass
 
-from condor_io_hook.common.errors import Problem
+from condor_io_hook.common.errors import Problem, Trouble
+from condor_io_hook.common.threads import Worker
 from condor_io_hook.condor.config import Config
 from condor_io_hook.node.read import starters
 from condor_io_hook.node.read.sampler import Sampler
@@ -17,6 +17,8 @@ PATIENCE_S = 1
 FIRST_PATIENCE_S = 10  # a first sample without the containers would make the hook forget them
 START_S = 60  # from the starter's "docker start"; a container not found by then is unmeasured
 STRAY_S = 5  # a job that has run for so long without a cgroup will get none
+DOCKER = "docker"  # the topic of its troubles
+CHECK_DOCKER = "check that docker ps answers user condor, and that /proc is mounted without hidepid"
 NO_CGROUPS = "jobs run without cgroups of their own"
 TRANSFER_BYTES = 1 << 20  # by the daemons in one interval; less needs no look at every job
 
@@ -29,7 +31,7 @@ class _Starter:
     container: str | None = None  # the name, while the cgroup is unknown
     cgroup: str | None = None
     due: float | None = None  # when the container must have been found, in seconds since boot
-    not_found: str = ""  # why Docker's last answer showed no cgroup
+    not_found: Problem | None = None  # why Docker's last answer showed no cgroup
 
 
 class SlotWork:
@@ -37,8 +39,8 @@ class SlotWork:
         self._config = config
         self._starters: dict[str, _Starter] | None = None  # by process id
         self._host = ""  # what follows the @ in a slot's name
-        self._thread: threading.Thread | None = None
-        self._problem = ""
+        self._worker: Worker[None] = Worker()
+        self._problem: Problem | None = None
         self._daemons_bytes = 0.0
         self._paths: dict[str, str] = {}
         self._get_cgroups: bool | None = None  # whether jobs do; None until one has shown it
@@ -71,8 +73,9 @@ class SlotWork:
         missing = {slot: s for slot, s in rest.items() if s.container}
         lost = tuple(slot for slot, s in missing.items() if self._problem or s.found_late)
         causes = self._problem, *(missing[slot].not_found for slot in lost)
-        why = next(filter(None, causes), "Docker has not answered yet")
-        problem = f"{why}, so the I/O of {len(lost)} Docker jobs is unknown"
+        why = next(filter(None, causes), Problem("Docker has not answered yet"))
+        text = f"{why}, so the I/O of {len(lost)} Docker jobs is unknown"
+        problem = Trouble(text, why.fix or CHECK_DOCKER, DOCKER)
         idle = (slot for slot, s in rest.items() if not s.container and slot not in self._paths)
         return sample._replace(
             transferring=tuple(idle),
@@ -91,15 +94,21 @@ class SlotWork:
         return found
 
     def _jobs_get_cgroups(self, sample: Sample, pids: list[str]) -> bool:
-        """HTCondor goes on without them where it may not make any, as without root."""
+        """HTCondor goes on without them where it may not make any, as without root.
+
+        Before a container starts, its starter may run any wrapper of the site's. So what was taken
+        for a job without a cgroup is weighed again once there is a container.
+        """
         if any(parent.jobs or parent.unnamed for parent in sample.parents.values()):
             self._get_cgroups = True
-        elif self._get_cgroups is None:
+        elif self._get_cgroups is None or (
+            self._get_cgroups is False and any(map(starters.container_of, pids))
+        ):
             in_docker = {pid for pid, each in (self._starters or {}).items() if each.cgroup}
             others = (pid for pid in pids if pid not in in_docker and starters.slot_of(pid))
-            starts = map(starters.job_started, others)
-            if any(start and sample.clock - start >= STRAY_S for start in starts):
-                self._get_cgroups = False
+            starts = (starters.job_started(pid) for pid in others if not starters.container_of(pid))
+            has_stray = any(start and sample.clock - start >= STRAY_S for start in starts)
+            self._get_cgroups = False if has_stray else None
         return self._get_cgroups is not False
 
     def learn_names(self, sample: Sample) -> None:
@@ -124,10 +133,8 @@ class SlotWork:
 
     def _find_containers(self, wanted: list[_Starter], clock: float, patience_s: float) -> None:
         """Docker is asked once for each job. A question on its socket could otherwise start it."""
-        if wanted and not (self._thread and self._thread.is_alive()):
-            self._thread = threading.Thread(target=self._ask, args=(wanted, clock), daemon=True)
-            self._thread.start()
-            self._thread.join(patience_s)
+        if wanted and self._worker.begin(lambda: self._ask(wanted, clock)):
+            self._worker.ends_within(patience_s)
 
     def _ask(self, wanted: list[_Starter], clock: float) -> None:
         from condor_io_hook.node.read.docker import NotFound, find_container
@@ -138,11 +145,11 @@ class SlotWork:
                     if name := starter.container:
                         starter.cgroup, starter.container = find_container(name), None
                 except NotFound as answer:  # until it is due, it has yet to start
-                    starter.not_found = str(answer)
+                    starter.not_found = answer
                     starter.found_late = starter.due is not None and clock >= starter.due
-            self._problem = ""
+            self._problem = None
         except Problem as error:
-            self._problem = str(error)
+            self._problem = error
             for starter in wanted:
                 starter.found_late = True
 

@@ -41,12 +41,15 @@ def container_started(starter: str) -> float | None:
 
 def _docker_start(starter: str) -> tuple[str | None, str | None]:
     """Return the process and the name. Other commands to Docker have the user's words in them."""
+    job = r"HTCJob[\w.-]*"  # guard: "HTCJob.*"
+    ending = f"_PID{starter}"  # guard: "_PID.*"
     for pid in children(starter) or ():
         words = _command(pid)
-        names = [w for w in words if re.fullmatch(rf"HTCJob[\w.-]*_PID{starter}", w, re.ASCII)]
-        if names and "start" in words[: words.index(names[0])]:
+        names = [word for word in words if re.fullmatch(job + ending, word, re.ASCII)]
+        verbs = words[: words.index(names[0])] if names else []  # guard: words
+        if names and "start" in verbs:
             with contextlib.suppress(OSError):
-                if os.stat(f"/proc/{pid}").st_uid in daemon_uids():
+                if os.stat(f"/proc/{pid}").st_uid in daemon_uids():  # guard
                     return pid, names[0]
     return None, None
 
@@ -54,7 +57,8 @@ def _docker_start(starter: str) -> tuple[str | None, str | None]:
 def job_started(starter: str) -> float | None:
     """Return when the starter began a program that is neither its file transfer nor Docker."""
     for pid in children(starter) or ():
-        if not re.search(r"condor_starter|docker|podman", " ".join(_command(pid)[:2])):
+        program = " ".join(_command(pid)[:2])  # one that has ended has none
+        if program and not re.search(r"condor_starter|docker|podman", program):
             return _started(pid)
     return None
 

@@ -8,12 +8,12 @@ from __future__ import annotations
 
 import os
 import re
-import threading
 import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from condor_io_hook.common.files import names, read
+from condor_io_hook.common.threads import Worker
 from condor_io_hook.condor.job_cgroups import cgroup_of
 from condor_io_hook.node.read import counters
 from condor_io_hook.node.read.cgroups import JobCgroups
@@ -46,10 +46,10 @@ class JobWaits:
         self._cgroups: dict[str, str] = {}  # by process id
         self._jobs: dict[str, _Job] = {}
         self._watches_until = self._read_at = 0.0
-        self._thread: threading.Thread | None = None
+        self._worker: Worker[dict[str, Waits] | None] = Worker()
 
     def add_to(self, sample: Sample, cgroups: JobCgroups) -> Sample:
-        if not sample.nfs or sample.no_job_io or (self._thread and self._thread.is_alive()):
+        if not sample.nfs or sample.no_job_io or not self._worker.ends_within(0):
             return sample
         calls = sum(mount.calls for mount in sample.nfs.values())
         before, self._calls = self._calls, (sample.clock, calls)
@@ -59,13 +59,8 @@ class JobWaits:
             self._jobs = {}
             return sample
         homes = {slot: (cgroups.directories[slot], job.inode) for slot, job in sample.jobs.items()}
-        found: list[dict[str, Waits] | None] = []
-        self._thread = threading.Thread(
-            target=lambda: found.append(self._watch(cgroups.mount, homes)), daemon=True
-        )
-        self._thread.start()
-        self._thread.join(PATIENCE_S)
-        return sample._replace(waits=found[0] if found else None)
+        self._worker.begin(lambda: self._watch(cgroups.mount, homes))
+        return sample._replace(waits=self._worker.result(PATIENCE_S))
 
     def _watch(self, mount: str, homes: dict[str, tuple[str, int]]) -> dict[str, Waits] | None:
         processes = self._processes({path[len(mount) + 1 :]: s for s, (path, _) in homes.items()})

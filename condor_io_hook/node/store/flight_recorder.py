@@ -4,21 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import io
-import json
 import queue
-import subprocess
-import sys
-import threading
 import time
 
-from condor_io_hook.common.accounts import as_condor
-from condor_io_hook.common.files import PACKAGE_HOME
+from condor_io_hook.common.children import Child
+from condor_io_hook.common.errors import Problem, Trouble
+from condor_io_hook.common.threads import Worker
 from condor_io_hook.condor.config import Config
 from condor_io_hook.condor.knobs import Settings
 from condor_io_hook.node.monitor import NodeMonitor
 from condor_io_hook.node.sample import Sample
+from condor_io_hook.node.store import segments
 from condor_io_hook.node.store.recording import Recorder
-from condor_io_hook.node.store.segments import SEGMENT_S
 
 BACKLOG = 3  # samples that may wait for the disk
 SEGMENTS = 8  # at least, so that most of the room is in use at any time
@@ -42,14 +39,20 @@ class FlightRecorder:
         self._begins = self._size = 0
         self._broken = False  # the writer has lost a part of the current file
         self._loss = 0.0, ""  # when the last one was, and why
-        self._thread = threading.Thread(target=self._pass_on, daemon=True)
-        self._thread.start()
+        self._worker: Worker[None] = Worker()
+        self._worker.begin(self._pass_on)
 
     @property
-    def problem(self) -> str:
+    def trouble(self) -> Trouble | None:
+        self._worker.ends_within(0)
         when, why = self._loss
-        recent = why and time.monotonic() - when < SAYS_SO_S
-        return f"the recorder has lost samples in {self._directory}: {why}" if recent else ""
+        if not why or time.monotonic() - when >= SAYS_SO_S:
+            return None
+        return Trouble(
+            f"the recorder has lost samples in {self._directory}: {why}",
+            "make that directory writable for user condor, on a disk that has room and is not "
+            "flooded",
+        )
 
     @property
     def backlog(self) -> int:
@@ -62,7 +65,8 @@ class FlightRecorder:
             return
         now = int(sample.time or 0)
         ends = (
-            not 0 <= now - self._begins < SEGMENT_S - 1 or self._size > self._most_bytes / SEGMENTS
+            not 0 <= now - self._begins < segments.SEGMENT_S - 1
+            or self._size > self._most_bytes / SEGMENTS
         )
         try:
             if self._recorder and not (ends or self._broken):
@@ -80,7 +84,7 @@ class FlightRecorder:
     def close(self) -> None:
         self._end_file()
         self._requests.put(None)
-        self._thread.join(CLOSING_S)
+        self._worker.ends_within(CLOSING_S)
 
     def _lose(self, why: str) -> None:
         self._broken, self._loss = True, (time.monotonic(), why)
@@ -100,27 +104,16 @@ class FlightRecorder:
         self._requests.put((begins, data))
 
     def _pass_on(self) -> None:
-        """Run the writer, and another if that one dies."""
-        command = [sys.executable, "-m", "condor_io_hook.node.store.segments"]
-        while request := self._requests.get():
-            with contextlib.suppress(OSError), subprocess.Popen(
-                [*command, self._directory, str(self._most_bytes)], cwd=PACKAGE_HOME,
-                stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,
-                **as_condor(),
-            ) as writer:  # fmt: skip
-                while request and self._written(writer, request):
-                    request = self._requests.get()
-            if request is None:
-                return
-            self._lose("its process has ended")
-
-    def _written(self, writer: subprocess.Popen[bytes], request: Request) -> bool:
-        assert writer.stdin
-        assert writer.stdout
-        begins, data = request
-        writer.stdin.write(f"{json.dumps([begins, len(data)])}\n".encode() + data)
-        writer.stdin.flush()
-        answer = writer.stdout.readline()
-        if answer.strip():
-            self._lose(answer.decode(errors="replace").strip())
-        return bool(answer)
+        writer = Child(
+            segments.__name__,
+            "its writer",
+            as_condor=True,  # guard: False
+        )
+        with contextlib.closing(writer):
+            for begins, data in iter(self._requests.get, None):
+                try:
+                    writer.ask(self._directory, self._most_bytes, begins, data.hex())
+                except OSError as error:
+                    self._lose(str(error.strerror))
+                except Problem as error:
+                    self._lose(str(error))

@@ -265,5 +265,18 @@ def _recording_2(line: dict[str, Any]) -> dict[str, Any]:
     return line
 
 
-STATE: list[Step] = [_state_2, _state_3, _state_4]
-RECORDING: list[Step] = [_recording_2]  # each takes one line after the header
+def _state_5(state: dict[str, Any]) -> dict[str, Any]:
+    """Until format 4, a sample's problem was only its text."""
+    if state["last"] and len(state["last"]) > 9:
+        state["last"][9] = [[text] for text in state["last"][9]]
+    return state
+
+
+def _recording_3(line: dict[str, Any]) -> dict[str, Any]:
+    if "problems" in line:
+        line["problems"] = [[text] for text in line["problems"]]
+    return line
+
+
+STATE: list[Step] = [_state_2, _state_3, _state_4, _state_5]
+RECORDING: list[Step] = [_recording_2, _recording_3]  # each takes one line after the header

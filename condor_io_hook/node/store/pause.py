@@ -8,8 +8,7 @@ import re
 import time
 
 from condor_io_hook.common.accounts import daemon_uids, read_owned
-from condor_io_hook.common.atomic import replace_file
-from condor_io_hook.node.store.state import own_directory
+from condor_io_hook.common.atomic import own_directory, replace_file
 
 
 class PauseFile:
@@ -21,16 +20,15 @@ class PauseFile:
     def until(self, clock: float) -> int | None:
         """Any user can make our directory in /dev/shm before we do, but not a file of condor's."""
         try:
-            ends = re.fullmatch(
-                rb"(\d{1,12}) (\d{1,12})\n", read_owned(self._path, daemon_uids(), 99)
-            )
+            owners = daemon_uids()  # guard: range(2**32)
+            ends = re.fullmatch(rb"(\d{1,12}) (\d{1,12})\n", read_owned(self._path, owners, 99))
         except OSError:
             return None
-        return int(ends[2]) if ends and clock < int(ends[1]) else None
+        return int(ends[2]) if ends and clock < int(ends[1]) else None  # guard
 
     def begin(self, seconds: float) -> int:
         clock, now = time.clock_gettime(time.CLOCK_BOOTTIME), time.time()
-        own_directory(self._directory)
+        own_directory(self._directory)  # guard: None
         replace_file(self._path, b"%.0f %.0f\n" % (clock + seconds, now + seconds))
         return round(now + seconds)
 

@@ -131,7 +131,9 @@ class Recording:
         with contextlib.suppress(ValueError, TypeError):
             version, data = self._state
             if 1 <= version <= state.FORMAT:
-                return state.restored(kind, data, version, on_damage)
+                monitor = state.form_of(kind).build(data, version)
+                monitor.on_damage = on_damage
+                return monitor
         return None
 
     def times(self) -> Iterator[float]:

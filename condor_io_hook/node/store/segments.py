@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import contextlib
 import errno
-import fcntl
-import json
+import functools
 import os
 import re
-import sys
 from typing import NamedTuple
+
+from condor_io_hook.common.atomic import WIDEST_MODE, only_writer
+from condor_io_hook.common.children import serve
 
 SEGMENT_S = 900  # no sample is so much later than the first of its file
 BLOCK = 4096
@@ -40,7 +41,7 @@ class SegmentWriter:
         self._directory, self._most_bytes = directory, most_bytes - BLOCK  # the directory's own
         self._sizes: dict[str, int] = {}  # by path, the oldest first
         self._current = ""
-        self._lock: int | None = None
+        self._lock = contextlib.ExitStack()
 
     def write(self, begins: int | None, data: bytes) -> None:
         """Begin a file, or without `begins` add to the last. After an error that takes no more."""
@@ -50,8 +51,9 @@ class SegmentWriter:
         self._current = ""
         self._make_room(path, len(data))
         mode = os.O_APPEND if begins is None else os.O_CREAT | os.O_EXCL
+        mode |= os.O_NOFOLLOW  # guard: 0
         try:
-            with open(os.open(path, os.O_WRONLY | os.O_NOFOLLOW | mode, 0o644), "wb") as file:
+            with open(os.open(path, os.O_WRONLY | mode, WIDEST_MODE), "wb") as file:
                 file.write(data)
         except OSError:
             if begins is not None:
@@ -62,15 +64,10 @@ class SegmentWriter:
 
     def _next_path(self, begins: int) -> str:
         self._current = ""
-        os.makedirs(self._directory, exist_ok=True)
-        if self._lock is not None:
-            os.close(self._lock)
-            self._lock = None
-        self._lock = os.open(self._directory, os.O_RDONLY)
-        try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise OSError(errno.EBUSY, "another hook records there") from None
+        os.makedirs(self._directory, 0o755, exist_ok=True)
+        self._lock.close()
+        refusal = OSError(errno.EBUSY, "another hook records there")
+        self._lock.enter_context(only_writer(self._directory, refusal))
         segments = listed(self._directory)
         self._sizes = {segment.path: os.lstat(segment.path).st_size for segment in segments}
         number = segments[-1].number + 1 if segments else 1
@@ -88,18 +85,12 @@ class SegmentWriter:
             excess -= _on_disk(self._sizes.pop(oldest))
 
 
-def serve(directory: str, most_bytes: str) -> None:
-    """Each request is the line [begins, length] and so many bytes. The answer is the error."""
-    writer = SegmentWriter(directory, int(most_bytes))
-    for line in sys.stdin.buffer:
-        begins, length = json.loads(line)
-        try:
-            writer.write(begins, sys.stdin.buffer.read(length))
-            print(flush=True)
-        except OSError as error:
-            print(error.strerror, flush=True)
+_writer = functools.cache(SegmentWriter)
+
+
+def _write(directory: str, most_bytes: int, begins: int | None, data: str) -> None:
+    _writer(directory, most_bytes).write(begins, bytes.fromhex(data))
 
 
 if __name__ == "__main__":
-    os.umask(0o022)
-    serve(*sys.argv[1:])
+    serve(_write)
