@@ -1,7 +1,8 @@
 """Stock HTCondor against admission on one test node: python -m benchmarks.flood [25|23.9] [PART...]
 
 40 long heavy jobs wait for 16 empty cores, and another user's 8 light jobs arrive a minute
-later. The parts are tagged, untagged and fill; the last is 16 light jobs alone.
+later. The parts are tagged, untagged and fill; the last is 16 light jobs alone. The part story
+prints the table and the sample ad of docs/example.rst.
 """
 
 import sys
@@ -11,6 +12,12 @@ from benchmarks.common import conclude
 from tests.node.node import SLOW_DISK, Node
 
 TAG = "+UsingLotsOfDiskIOPS = true"
+SHOWN = (
+    "ExecuteIOPS1", "ExecuteDeviceLatency1", "ExecuteIOState", "ExecuteIOHeavyJobs",
+    "ExecuteIOJobCeiling", "ExecuteIOSlowdown1", "ExecuteIORoom", "ExecuteIOHeavyUsers",
+    "ExecuteIOLightUsers",
+)  # fmt: skip
+AD = "condor_status -long slot1_1@localhost | grep -E '^(Execute[A-Z]|JobIO|Job[A-Za-z]+Pressure)'"
 
 
 def flood(node, name, extra="", settle_s=80):
@@ -38,12 +45,31 @@ def seconds_to_fill(node):
     return seconds
 
 
+def story(node):
+    node.install("IO_HOOK_ADMIT = true")
+    events = {
+        0: lambda: node.submit("read 9000", 40),
+        4: lambda: node.submit("read 9000 1", 8, user="bob"),
+        8: lambda: print(node.run(f"{AD}; condor-io-hook top --once; condor_rm alice")),
+    }
+    started = time.monotonic()
+    for half_minutes in range(13):
+        time.sleep(max(0, started + 30 * half_minutes - time.monotonic()))
+        (slot,) = node.slots(*SHOWN, constraint="PartitionableSlot")
+        running = [node.running(f'Owner == "{user}"') for user in ("alice", "bob")]
+        print(f"{half_minutes / 2:.1f} min", running, *slot.values())
+        events.get(half_minutes, lambda: None)()
+
+
 def main(version, parts):
     node, results = Node(version), []
     try:
         startd = node.startd_pid()
         node.unpack()
         node.set_disk_speed(SLOW_DISK)
+        if "story" in parts:
+            story(node)
+            return []
         node.start_probe()
         stock_fill_s = seconds_to_fill(node) if "fill" in parts else None
         stock, _, _ = flood(node, "stock", TAG, settle_s=0)

@@ -8,7 +8,6 @@ default UPDATE_INTERVAL. It needs root.
 import argparse
 import contextlib
 import time
-from pathlib import Path
 
 from benchmarks.common import conclude
 from tests.node.node import RELEASE_1_3_0, QuickNode
@@ -18,18 +17,23 @@ CONFIG = f"""
 NUM_CPUS = {SLOTS}
 MEMORY = {SLOTS * 1000}
 UPDATE_INTERVAL = 300
-STARTER.BASE_CGROUP =
-ENABLE_URL_TRANSFERS = false
+NEGOTIATOR_INTERVAL = 10
+SCHEDD_INTERVAL = 10
+IO_HOOK_INTERVAL =
+"""
+# The jobs of the first eight slots are heavy, and a tenth of the others do a little I/O.
+JOB = """#!/bin/sh
+case $_CONDOR_SLOT in slot1_[1-8]) reads=137 ;; *0) reads=0.5 ;; esac
+[ -z "$reads" ] || echo $reads > /run/made-up/readers/$$
+exec sleep $(($1 - $(date +%s)))
 """
 
 
 def fill(node):
-    script = (Path(__file__).parent / "made_up_cgroups.py").read_text()
-    node.write("/tmp/cgroups.py", script)
-    node.run("setsid -f python3 /tmp/cgroups.py </dev/null >/tmp/cgroups.log 2>&1")
+    node.set_disk_speed(100)
     # Each job ends at a second of its own, whenever it started.
     first_end = node.now() + FILLING_S
-    node.write("/usr/local/bin/until", "#!/bin/sh\nexec sleep $(($1 - $(date +%s)))\n", "755")
+    node.write("/usr/local/bin/until", JOB, "755")
     extra = f"executable = /usr/local/bin/until\nends = {first_end} + $(ProcId)"
     node.submit("$INT(ends)", SLOTS + MEASURING_S + 60, extra=extra)
     return first_end

@@ -1,6 +1,37 @@
-"""What the verdict must do in each phase of a run, on a live node and in its recording."""
+"""Recordings of real runs, and what the verdict must do in each of their phases."""
+
+import json
 
 from condor_io_hook.node.health.states import STATES
+from tests import DATA
+from tests.trees import cli
+
+
+def replayed(name, *flags):
+    """Return the ads of a recording that tests/node/recordings.py has made."""
+    status, out, errors = cli("replay", "--json", *flags, DATA / f"{name}.rec")
+    assert (status, errors) == (0, "")
+    return [json.loads(line) for line in out.splitlines()]
+
+
+def facts_of(name):
+    return json.loads((DATA / f"{name}.json").read_text())
+
+
+def by_phase(ads, phases):
+    """Return the ads of each kind of phase."""
+    return {
+        kind: [ad for ad in ads if start < ad["ExecuteIOUpdateTime"] <= end]
+        for (start, kind), (end, _) in zip(phases, phases[1:])
+    }
+
+
+def changes_of(ads):
+    return [
+        (ad["ExecuteIOUpdateTime"], ad["ExecuteIOState"])
+        for before, ad in zip([{}, *ads], ads)
+        if ad["ExecuteIOState"] != before.get("ExecuteIOState")
+    ]
 
 
 def check_phases(phases, changes):
@@ -35,13 +66,10 @@ def check_phases(phases, changes):
 def check_steps(steps, changes):
     """`steps` are (start, queue depth, fio's latency) of a rising load.
 
-    Returns the depth at which it read Overloaded, and that at which fio's latency had tripled.
+    It must read Overloaded in the very step in which fio's latency has first tripled.
     """
     assert [state for _, state in changes] == ["Healthy", "Busy", "Overloaded"], changes
     overloaded = max(depth for start, depth, _ in steps if start <= changes[-1][0] - 10)
     sweep = [(depth, ms) for _, depth, ms in steps if depth]
-    limit_ms = 3 * min(ms for _, ms in sweep)
-    (low, low_ms), (high, high_ms) = next(p for p in zip(sweep, sweep[1:]) if p[1][1] >= limit_ms)
-    tripled = low + (high - low) * (limit_ms - low_ms) / (high_ms - low_ms)
-    assert tripled / 2 <= overloaded <= 2 * tripled, (overloaded, tripled)
-    return overloaded, round(tripled, 1)
+    best_ms = min(ms for _, ms in sweep)
+    assert overloaded == min(depth for depth, ms in sweep if ms >= 3 * best_ms)

@@ -1,39 +1,28 @@
-import contextlib
-
 import pytest
 
-from tests.node.node import Node, QuickNode
+FAILED = pytest.StashKey[bool]()
 
 
 def pytest_addoption(parser):
     parser.addoption("--htcondor", choices=("25", "23.9"), default="25", help="which node to boot")
 
 
-@pytest.fixture
-def boot(request):
-    """Start fresh nodes, and stop them after the test."""
-    nodes = []
+def pytest_collection_modifyitems(items):
+    """The longest come first, so that all workers end at about the same time."""
 
-    def start(kernel_args="", disk=None):
-        nodes.append(Node(request.config.getoption("--htcondor"), kernel_args, disk))
-        return nodes[-1]
+    def minutes(item):
+        mark = item.get_closest_marker("takes")
+        return mark.args[0] if mark else 0
 
-    yield start
-    for node in nodes:
-        print((node.work / "console.log").read_text(errors="replace")[-4000:])
-        with contextlib.suppress(Exception):  # a test may leave its node unable to answer
-            print(*(f"{when % 3600:.0f} {line}" for when, line in node.syslog()[-60:]), sep="\n")
-        node.stop()
+    items.sort(key=minutes, reverse=True)
 
 
-@pytest.fixture
-def node(boot):
-    return boot()
-
-
-@pytest.fixture
-def quick_node(request):
-    """Real daemons at native speed, without job cgroups."""
-    node = QuickNode(request.config.getoption("--htcondor"), "BASE_CGROUP =")
-    yield node
-    node.stop()
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    report = (yield).get_result()
+    if report.failed and (node := getattr(item, "funcargs", {}).get("node")):
+        item.stash[FAILED] = True
+        try:
+            report.sections.append(("the node", node.last_words()))
+        except Exception as error:  # a test may leave its node unable to answer
+            report.sections.append(("the node", repr(error)))

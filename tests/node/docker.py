@@ -4,11 +4,12 @@ from tests.node.vm import wait_for
 
 # The node reaches no registry.
 WRAPPER = '#!/bin/sh\n[ "$1" = pull ] || exec /usr/bin/docker "$@"\n'
-MOUNTS = "-v /usr:/usr:ro -v /scratch/data:/scratch/data:ro"
+MOUNTS = "-v /usr:/usr:ro -v /scratch/data:/scratch/data:ro -v /run:/run"
 START = """
-usermod -aG docker condor; mkdir -p /tmp/image/usr; systemctl start docker
-cd /tmp/image; ln -s usr/bin bin; ln -s usr/lib lib; ln -s usr/lib64 lib64
-tar -c . | docker import - borrowed
+systemctl restart docker; chgrp condor /run/docker.sock
+if mkdir /tmp/image; then
+    cd /tmp/image; mkdir usr; ln -s usr/bin usr/lib usr/lib64 .; tar -c . | docker import - borrowed
+fi
 """
 CONFIG = """
 DOCKER = /usr/local/bin/docker-offline
@@ -28,5 +29,5 @@ def start_docker(node, driver="systemd", arguments=""):
     node.write("/usr/local/bin/docker-offline", WRAPPER, "755")
     node.run(START)
     config = CONFIG.format(arguments=f"{MOUNTS} {arguments}")
-    node.configure(config, "30-docker.conf", restart=True, hook=False)
+    node.configure(config, "30-docker.conf", hook=False)
     wait_for(lambda: node.value("HasDocker"), 120, "HasDocker", 3)

@@ -1,7 +1,8 @@
 #!/usr/bin/python3 -IS
 """The jobs and the probe of the test node: load STEP [ARGUMENT...] [then STEP ...]
 
-Reads are direct, 4 KiB, at random and one at a time.
+Reads are direct, 4 KiB, at random and one at a time. On a quick node, "read" only tells
+made_up_kernel.py of them.
 """
 
 import mmap
@@ -11,6 +12,7 @@ import time
 
 BLOCK = 4096
 BLOCKS = 16384  # in /scratch/data
+MADE_UP = "/run/made-up/readers"
 buffer = mmap.mmap(-1, BLOCK)
 
 
@@ -37,6 +39,12 @@ def _reads(seconds, per_second, path="/scratch/data"):
 
 
 def read(seconds, per_second=0):
+    if os.path.isdir(MADE_UP):
+        with open(f"{MADE_UP}/{os.getpid()}", "w") as file:
+            print(per_second, file=file, flush=True)
+            time.sleep(seconds)
+            os.unlink(file.name)
+        return
     for _ in _reads(seconds, per_second):
         pass
 
@@ -127,6 +135,7 @@ def count(writes, reads):
         os.pwritev(file, [buffer], block * BLOCK)
     for _, offset in zip(range(int(reads)), _offsets(int(writes))):
         os.preadv(file, [buffer], offset)
+    os.close(file)
 
 
 def scatter(seconds):
@@ -168,9 +177,20 @@ def churn(seconds, megabytes):
             memory[offset] = 1
 
 
-def await_file():
-    while not os.path.exists("/run/go"):
-        time.sleep(2)
+def await_file(path="/run/go"):
+    while not os.path.exists(path):
+        time.sleep(0.5)
+
+
+def mark(path):
+    open(path, "w").close()
+
+
+def obey(path):
+    """Do the steps of each line that comes through a pipe."""
+    while True:
+        with open(path) as pipe:
+            do(pipe.read())
 
 
 def spin(seconds):
@@ -187,9 +207,13 @@ def cgroups(number):
         os.makedirs(f'{own}/_scratch_execute_slot1_{index}@x"\\ = 1; -/inner')
 
 
+def do(steps):
+    for step in steps.split(" then "):
+        name, *words = step.split()
+        globals()[name](*(word if word.startswith("/") else float(word) for word in words))
+
+
 sleep, cd = time.sleep, os.chdir
 
 if __name__ == "__main__":
-    for step in " ".join(sys.argv[1:]).split(" then "):
-        name, *words = step.split()
-        globals()[name](*(word if word.startswith("/") else float(word) for word in words))
+    do(" ".join(sys.argv[1:]))

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tests.node.chroot import Chroot
-from tests.node.vm import VM, wait_for
+from tests.node.vm import POOL, VM, wait_for
 
 PROJECT = Path(__file__).parents[2]
 RELEASE_1_3_0 = "aa42574"
@@ -33,13 +33,28 @@ DC_DAEMON_LIST = + SPARE
 ASK_THE_STARTD = 'condor_status -direct "$(head -1 /var/log/condor/.startd_address)"'
 SLOW_DISK = 1 / 3  # 100 IOPS, which a few jobs fill even on a host with a slow CPU
 RUNTIME_CONFIG = "ENABLE_RUNTIME_CONFIG = true\nSETTABLE_ATTRS_ADMINISTRATOR = IO_HOOK_*\n"
-# The node's own are short, to save time. That hides every fault in how we update the collector.
 DEFAULT_INTERVALS = """
 UPDATE_INTERVAL = 300
 NEGOTIATOR_INTERVAL = 60
 NEGOTIATOR_CYCLE_DELAY = 20
 SCHEDD_INTERVAL = 300
+SCHEDD_MIN_INTERVAL = 5
+STARTD_CRON_IOHOOK_PERIOD = 5s
+IO_HOOK_INTERVAL =
 """
+HURRIED_HOOK = "STARTD_CRON_IOHOOK_PERIOD = 1\nIO_HOOK_INTERVAL = 3\n"
+QUICK = """
+RUN = /run/condor
+ENABLE_KERNEL_TUNING = false
+STARTER.BASE_CGROUP =
+DOCKER =
+SINGULARITY =
+UPDATE_INTERVAL = 3
+NEGOTIATOR_INTERVAL = 3
+NEGOTIATOR_CYCLE_DELAY = 1
+SCHEDD_INTERVAL = 3
+"""
+HOOK = "pgrep -o -u condor -f 'io.hook run'"
 
 
 def copy_project(target):
@@ -58,18 +73,29 @@ def export_project(commit, target):
 
 @functools.cache
 def wheel(commit=None):
-    """Return the name and the bytes of the wheel of this checkout, or of an earlier commit."""
+    """Return the bytes of the wheel of this checkout, or of an earlier commit."""
     with tempfile.TemporaryDirectory() as work:
         source = Path(work) / "source"
         source = export_project(commit, source) if commit else copy_project(source)
         pip = [sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "--no-build-isolation"]
         subprocess.run([*pip, "-w", work, source], check=True, capture_output=True)
-        path = next(Path(work).glob("*.whl"))
-        return path.name, path.read_bytes()
+        return next(Path(work).glob("*.whl")).read_bytes()
+
+
+@functools.cache
+def compiled(root, commit):
+    """Return the wheel's files as a tar. An image's Python compiles them, at native speed."""
+    script = """
+        mount -t tmpfs none $1/mnt; cat > $1/mnt/wheel
+        chroot $1 sh -c 'cd /mnt; python3 -m zipfile -e wheel files; python3 -m compileall -q files'
+        tar -c -C $1/mnt/files .
+    """
+    command = ["unshare", "-m", "sh", "-ec", script, "compile", root]
+    return subprocess.check_output(command, input=wheel(commit) if commit else wheel())
 
 
 def as_user(user, command):
-    return f"cd ~{user} && setpriv --reuid={user} --regid={user} --init-groups {command}"
+    return f"cd ~{user} && exec setpriv --reuid={user} --regid={user} --init-groups {command}"
 
 
 class Measured(NamedTuple):
@@ -83,6 +109,7 @@ class Pool:
     """A one-machine pool, on whatever machine runs its scripts."""
 
     short_intervals = True
+    status = "condor_status"  # whom `slots` and `value` ask
     commit = None  # to install an earlier release
 
     def write(self, path, text, mode="644"):
@@ -91,19 +118,20 @@ class Pool:
 
     def add_load(self):
         self.write("/usr/local/bin/load", (Path(__file__).parent / "load.py").read_text(), "755")
+        self.run("install -d -m 777 /run/marks")
 
     def unpack(self):
-        """Lay the wheel out as pip would; pip itself takes a minute under emulation."""
-        self.write("/tmp/hook.whl", (wheel(self.commit) if self.commit else wheel())[1])
+        """Lay the wheel out as pip would; pip itself takes minutes under emulation."""
         self.add_load()
-        self.run(f"""
-            mkdir -p {VENV}/bin && ln -sf /usr/bin/python3 {VENV}/bin/python
-            printf 'home = /usr/bin\\ninclude-system-site-packages = true\\n' > {VENV}/pyvenv.cfg
+        script = f"""
             site={VENV}/lib/$(basename $(readlink -f /usr/bin/python3))/site-packages
-            python3 -m zipfile -e /tmp/hook.whl $site && python3 -m compileall -q -j2 $site
+            mkdir -p {VENV}/bin $site && tar -x -C $site
+            ln -sf /usr/bin/python3 {VENV}/bin/python
+            printf 'home = /usr/bin\\ninclude-system-site-packages = true\\n' > {VENV}/pyvenv.cfg
             printf '#!/bin/sh\\nexec {VENV}/bin/python -I -m condor_io_hook "$@"\\n' \\
                 > /usr/local/bin/condor-io-hook && chmod 755 /usr/local/bin/condor-io-hook
-        """)
+        """
+        self.run(script, compiled(self.home / "root", self.commit))
 
     def install(self, config="", restart=False):
         """Install the hook, and wait for its first ad. `restart` is for the site's own knobs."""
@@ -113,23 +141,32 @@ class Pool:
 
     def configure(self, config, name="50-site.conf", restart=False, hook=True):
         self.write(f"/etc/condor/config.d/{name}", config + "\n")
-        self.run(self.RESTART if restart else "condor_reconfig")
+        command = self.RESTART if restart else "condor_reconfig"
         if hook:
-            self.await_ad()
-        elif restart:
-            wait_for(self.slots, 150, "the startd", 3)
+            self.renew_hook(command)
+        else:
+            self.run(command)
+        if restart:
+            wait_for(lambda: self.slots() and not self.call("condor_q").returncode, 150, "the pool")
 
     def rset(self, setting):
-        self.run(f"condor_config_val -startd -rset {shlex.quote(setting)}; condor_reconfig")
+        self.renew_hook(f"condor_config_val -startd -rset {shlex.quote(setting)}; condor_reconfig")
+
+    def renew_hook(self, command):
+        """Run what ends the hook, and wait for the next one's ad."""
+        if old := self.hook_pid():
+            self.await_ad()  # before its first, the startd passes no reconfig on to it
+        self.run(command)
+        wait_for(lambda: self.hook_pid() not in (None, old), 150, "a new hook")
         self.await_ad()
 
     def now(self):
         return int(self.run("date +%s"))
 
     def slots(self, *attributes, constraint="true"):
-        """Return slot ads from the collector, with the attributes evaluated."""
+        """Return slot ads, with the attributes evaluated."""
         attributes = ("Name", *attributes)
-        query = f"condor_status -constraint {shlex.quote(constraint)}"
+        query = f"{self.status} -constraint {shlex.quote(constraint)}"
         return self._table(query, attributes)
 
     def queue(self, *attributes, constraint="true", tool="condor_q -allusers"):
@@ -141,8 +178,8 @@ class Pool:
         return slots[0][attribute] if slots else None
 
     def use_default_intervals(self):
-        self.configure(DEFAULT_INTERVALS, "12-default-intervals.conf", restart=True, hook=False)
         self.short_intervals = False
+        self.configure(DEFAULT_INTERVALS, "12-default-intervals.conf", restart=True, hook=False)
 
     def _table(self, query, attributes):
         words = " ".join(map(shlex.quote, attributes))
@@ -156,7 +193,7 @@ class Pool:
         slots = self.slots(attribute, constraint="DynamicSlot =!= true")
         return slots[0][attribute] if slots else None
 
-    def submit(self, arguments, count=1, user="alice", extra=""):
+    def submit(self, arguments, count=1, user="alice", extra="", flags=""):
         """Queue jobs that run `load ARGUMENTS`; return the cluster's number."""
         description = f"""
             executable = /usr/local/bin/load
@@ -169,30 +206,41 @@ class Pool:
             {extra}
             queue {count}
         """
-        output = self.run(as_user(user, "condor_submit -terse -"), description.encode())
+        output = self.run(as_user(user, f"condor_submit {flags} -terse -"), description.encode())
         return int(output.split(".")[0])
 
     def running(self, constraint="true"):
         return len(self.queue("ClusterId", constraint=f"JobStatus == 2 && ({constraint})"))
 
     def await_running(self, count, constraint="true", seconds=180):
-        wait_for(lambda: self.running(constraint) >= count, seconds, f"{count} running jobs", 3)
+        wait_for(lambda: self.running(constraint) >= count, seconds, f"{count} running jobs", 2)
 
-    def await_processes(self, count=1, seconds=180, every=3):
-        """Wait for alice's loads. The schedd calls a job running before its process has started."""
+    def await_processes(self, count=1, seconds=180, every=2, user="alice"):
+        """Wait for a user's loads. The schedd calls a job running before its process is there."""
 
         def started():
-            return len(self.call("pgrep -u alice -x load").stdout.split()) >= count
+            return len(self.call(f"pgrep -u {user} -x load").stdout.split()) >= count
 
         wait_for(started, seconds, f"{count} processes of jobs", every)
 
     def await_empty_queue(self, seconds=180):
-        wait_for(lambda: not self.queue("ClusterId"), seconds, "an empty queue", 3)
+        wait_for(lambda: not self.queue("ClusterId"), seconds, "an empty queue", 2)
 
-    def background(self, name, command):
-        """Start a service outside HTCondor whose output goes to /run/NAME.out."""
-        output = f"StandardOutput=truncate:/run/{name}.out"
-        self.run(f"systemd-run -q --collect -u {name} -p {output} {command}")
+    def await_cycles(self, count=2):
+        """Give the negotiator its chances to start what must not start."""
+        finished = "grep -c 'Finished Negotiation Cycle' /var/log/condor/NegotiatorLog || true"
+        enough = int(self.run(finished)) + count + 1  # one may have begun already
+        wait_for(lambda: int(self.run(finished)) >= enough, 90 * (count + 1), "negotiations")
+
+    def await_sampling(self, seconds):
+        """Give the hook so long to do what it must not do."""
+        until = self.now() + seconds
+        sampled = functools.partial(self.direct, "ExecuteIOUpdateTime")
+        wait_for(lambda: (sampled() or 0) >= until, seconds + 120, f"{seconds} s of samples", 2)
+
+    def await_value(self, expression, seconds=120):
+        """Wait until it is true of the first slot, and return its value."""
+        return wait_for(lambda: self.value(expression), seconds, expression, 2)
 
     def start_session(self, arguments):
         """Start an idle job of alice's, and run `load ARGUMENTS` in it by condor_ssh_to_job."""
@@ -219,7 +267,7 @@ class Pool:
         return [(when, match[1]) for when, match in found if match]
 
     def await_state(self, state, seconds):
-        wait_for(lambda: self.states()[-1][1] == state, seconds, state, 5)
+        wait_for(lambda: [found for _, found in self.states()[-1:]] == [state], seconds, state, 2)
 
     def doctor(self):
         """Return doctor's exit status and its findings that are not "ok", each as one line."""
@@ -269,36 +317,50 @@ class Pool:
         )
 
     def limits(self):
-        """Return every line of every io.max on the node."""
-        return (
-            self.call("find /sys/fs/cgroup -name io.max | xargs cat").stdout.decode().splitlines()
-        )
+        """Return every line of every io.max on the node that has a limit."""
+        limits = self.call("grep -rhs --include=io.max '=[0-9]' /sys/fs/cgroup")
+        return limits.stdout.decode().splitlines()
 
     def clear(self):
         """Remove every job, and wait for their slots to go."""
         done = self.call("condor_rm -all")  # which fails if there is none
         what = f"no jobs, after condor_rm said {done.stdout + done.stderr}"
-        wait_for(lambda: not self.slots(constraint="JobStart > 0 || DynamicSlot"), 120, what, 3)
+        wait_for(lambda: not self.slots(constraint="JobStart > 0 || DynamicSlot"), 120, what, 2)
 
     def forget(self):
         """Make the hook start afresh, as on a new node."""
-        self.run(f"kill -9 {self.hook_pid()}; rm /run/condor/io-hook/state-*; rm -rf {LEARNED}")
-        self.await_ad()
+        self.renew_hook(f"kill -9 $({HOOK}); rm -rf /run/condor/io-hook/state-* {LEARNED}")
 
     def await_ad(self):
-        since, value = self.now(), self.value if self.short_intervals else self.direct
-        wait_for(lambda: (value("ExecuteIOUpdateTime") or 0) > since + 5, 150, "an ad", 3)
+        """Wait for one of the hook that runs now."""
+        value = self.value if self.short_intervals else self.direct
+
+        def is_there():
+            began = self.call(f"echo $(($(date +%s) - $(ps -o etimes= -p $({HOOK}))))").stdout
+            return began and (value("ExecuteIOUpdateTime") or 0) > int(began)
+
+        wait_for(is_there, 150, "an ad")
 
     def hook_pid(self):
-        found = self.call("pgrep -u condor -f 'io.hook run'").stdout.split()
-        return int(found[0]) if found else None
+        return int(self.call(HOOK).stdout or 0) or None
 
     def startd_pid(self):
-        return int(self.run("pgrep -x condor_startd"))
+        return int(self.run("pgrep -ox condor_startd"))
+
+    def last_words(self):
+        """Return what may explain a failure."""
+        return self.call(
+            "journalctl -n 40 -o short-precise; condor_q -allusers -nobatch; "
+            "cd /var/log; tail -n 15 condor/{Start,Sched}Log made-up.log /run/*.out | cut -c-300",
+            timeout=30,
+        ).stdout.decode(errors="replace")
 
 
 class Node(Pool, VM):
     RESTART = "systemctl restart condor"
+
+    def start_governor(self):
+        self.run("systemctl start condor-io-governor")
 
 
 class QuickNode(Pool, Chroot):
@@ -308,12 +370,16 @@ class QuickNode(Pool, Chroot):
         """`config` is the site's own, with which the daemons start."""
         super().__init__(htcondor)
         try:
-            self.write("/etc/condor/config.d/20-quick.conf", f"RUN = /run/condor\n{config}\n")
+            self.write("/etc/condor/config.d/10-pool.conf", POOL + QUICK + HURRIED_HOOK)
+            self.write("/etc/condor/config.d/20-quick.conf", f"{config}\n")
             self.run("condor_master")
             wait_for(lambda: self.call("condor_status -any -af Name").stdout, 120, "the pool")
         except BaseException:
             self.stop()
             raise
+
+    def start_governor(self):
+        self.background("governor", "condor-io-hook govern")
 
 
 def _value(text):

@@ -1,16 +1,14 @@
 """A node with every defence on and one steady job, and a watch on all that its startd publishes."""
 
 import contextlib
-import json
 import math
 import re
-import time
 from typing import NamedTuple, Optional
 
 import pytest
 
 from condor_io_hook import Monitor
-from condor_io_hook.node.store.state import restored
+from condor_io_hook.node.store.state import form_of
 from tests.node.vm import wait_for
 
 CONFIG = """
@@ -19,12 +17,11 @@ IO_HOOK_THROTTLE = true
 IO_HOOK_EVICT = true
 IO_HOOK_EVICT_AFTER = 10
 IO_HOOK_DRAIN = true
-IO_HOOK_INTERVAL = 3
 """
 
 # One line every two seconds: the clocks, the startd's own ad, and the kernel's own count.
 WATCH = """#!/bin/bash
-jobs=/sys/fs/cgroup/system.slice/condor.service/htcondor
+jobs=$(find /sys/fs/cgroup -maxdepth 3 -name htcondor)
 read -r address < /var/log/condor/.startd_address
 while sleep 2; do
     ad=$(condor_status -direct "$address" -constraint PartitionableSlot -af ExecuteIOUpdateTime \\
@@ -49,29 +46,29 @@ class Patient:
     def __init__(self, node, config=""):
         self.node = node
         node.install(CONFIG + config)
-        node.run("systemctl start condor-io-governor")
+        node.start_governor()
         node.submit("await_file then read 9000 20", extra="job_lease_duration = 86400")
         # The queue calls a job running some seconds before its process is there.
         node.await_processes(every=2)
         node.run("touch /run/go")
-        time.sleep(8)
+        node.await_value("ExecuteIOPS1 > 1")
         self.processes = self._processes()
-        self._volume = node.run("cat /sys/block/dm-0/dev").strip()
+        self._volume = node.run("stat -c %Hd:%Ld /scratch").strip()
         node.write("/usr/local/bin/watch", WATCH, "755")
         node.background("watch", "/usr/local/bin/watch")
         wait_for(self.looks, 60, "the watch", 1)
         self._beginnings = []
         self.forget()
+        node.await_sampling(10)  # the watch is too coarse for an average over a few seconds
 
     def forget(self):
         """Both averages must begin at one moment. The hook's state tells its first sample's."""
         killed = self._uptime()
         self.node.forget()
-        # After a step back of the clock, an old ad in the collector can pass for the new hook's.
+        # After a step back of the clock, an old ad can pass for the new hook's.
         read = "cat /run/condor/io-hook/state-*"
         state = wait_for(lambda: self.node.call(read).stdout, 60, "the new hook's state")
-        header, _, body = state.decode().partition("\n")
-        monitor = restored(Monitor, json.loads(body), int(header.split()[2]), pytest.fail)
+        monitor = form_of(Monitor).decode(state)
         (directory,) = monitor.directories.values()
         _, (*_, weight) = directory.load.averages.series["iops"]
         self._beginnings.append(monitor.last.clock + 900 * math.log1p(-weight))
@@ -114,7 +111,7 @@ class Patient:
             look = self.looks()[-1]
             return look.iops and 0 <= look.age_s < look.uptime - since
 
-        wait_for(fresh, 90, "fresh values", 3)
+        wait_for(fresh, 90, "fresh values", 2)
 
     @contextlib.contextmanager
     def fault(self, name, states=("Healthy", "Unknown"), may_refuse=False):
@@ -125,16 +122,16 @@ class Patient:
         looks = self.looks()
         during = [look for look in looks[skip:] if look.state]
         # The age of an ad from before a step of the clock does not tell when it was made.
-        pairs = [
-            (value, true_average(looks, self._beginnings, look.uptime - look.age_s, window))
+        found = [
+            (value, *true_range(looks, self._beginnings, look.uptime - look.age_s, window))
             for look in during
             for window, value in look.iops.items()
             if abs(look.age_s) < 1800
         ]
-        worst = max(pairs, key=lambda pair: abs(pair[0] - pair[1]))
-        print(f"{name}: {len(pairs)} values; the worst is {worst[0]} for {worst[1]:.3f}")
-        wrong = [pair for pair in pairs if pair[0] != pytest.approx(pair[1], rel=0.1, abs=1.5)]
-        assert not wrong, wrong
+        print(f"{name}: {len(found)} values")
+        assert found
+        for value, least, most in found:
+            assert value == pytest.approx(min(max(value, least), most), rel=0.1, abs=1.5), name
         assert {look.state for look in during} <= set(states)
         assert not any(look.acts or (look.refuses and not may_refuse) for look in during)
         self.is_unhurt()
@@ -145,15 +142,23 @@ class Patient:
         assert self.node.limits() == []
 
     def starts_a_job(self):
-        """A storm of reconfigs leaves the emulated CPU little time: a job can take two minutes."""
         done = f"ClusterId == {self.node.submit('sleep 1', user='bob')} && ExitCode == 0"
         history = "condor_history"
-        wait_for(lambda: self.node.queue("ProcId", constraint=done, tool=history), 300, "a job", 3)
+        wait_for(lambda: self.node.queue("ProcId", constraint=done, tool=history), 300, "a job", 2)
 
 
-def true_average(looks, beginnings, until, window):
+def true_range(looks, beginnings, sampled, window):
+    """The watch cannot tell whether a burst between two looks came before the sample or after."""
+    before = max(look.uptime for look in looks if look.uptime <= sampled - 1)
+    after = min((look.uptime for look in looks if look.uptime >= sampled + 1), default=sampled)
+    since = max(beginning for beginning in beginnings if beginning < sampled)
+    ends = [end for end in (before, sampled, after) if end > since]
+    averages = [true_average(looks, since, end, window) for end in ends]
+    return min(averages), max(averages)
+
+
+def true_average(looks, since, until, window):
     """The definition in the reference, applied to the kernel's count."""
-    since = max(beginning for beginning in beginnings if beginning < until)
     total = weight = 0.0
     for before, after in zip(looks, looks[1:]):
         rate = (after.operations - before.operations) / (after.uptime - before.uptime)

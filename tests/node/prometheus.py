@@ -7,13 +7,17 @@ import shutil
 import socket
 import subprocess
 import threading
-import time
 import urllib.parse
 import urllib.request
 
 import pytest
 
 from condor_io_hook.admin.install.config_files import SHARE
+from condor_io_hook.admin.metrics.families import format_metrics
+from condor_io_hook.condor.knobs import Settings
+from condor_io_hook.hook import Monitor
+from condor_io_hook.node.store.recording import Recording
+from tests import DATA
 
 CONFIG = """
 global: {{scrape_interval: 5s, evaluation_interval: 5s}}
@@ -34,12 +38,13 @@ def _address():
         return f"127.0.0.1:{free.getsockname()[1]}"
 
 
-def _later(metrics, seconds):
-    """Move the figures' time to our clock, by which the dashboard and the alerts judge its age."""
-    return re.sub(
-        r"(?m)^(condor_io_update_time_timestamp_seconds\S*) (\S+)$",
-        lambda found: f"{found[1]} {float(found[2]) + seconds}",
-        metrics,
+def _recorded():
+    """A quick node has no NFS, and no cgroup of its daemons. A recording has their figures."""
+    monitor, samples = Monitor(), Recording(str(DATA / "nfs-slowed-3.rec")).samples()
+    *_, report = (monitor.step(sample, Settings()) for sample in samples)
+    lines = format_metrics(report, True).decode().splitlines(keepends=True)
+    return "".join(
+        line for line in lines if re.search("condor_io_(shared|watched|server|daemon)", line)
     )
 
 
@@ -59,14 +64,14 @@ class Prometheus(contextlib.ExitStack):
             f"--config.file={home}/config.yml", f"--storage.tsdb.path={home}/data",
         )  # fmt: skip
 
-        behind_s = time.time() - node.now()  # a node resumes with the clock of its saved state
+        others = PEERS + _recorded()
 
         def renew():
             while not stop.is_set():
                 text = node.call("condor-io-hook metrics").stdout.decode()
-                (home / "draft").write_text(_later(text, behind_s) + PEERS)
+                (home / "draft").write_text(text + others)
                 (home / "draft").rename(home / "io.prom")
-                stop.wait(45)
+                stop.wait(10)
 
         (thread := threading.Thread(target=renew)).start()
         self.callback(thread.join)

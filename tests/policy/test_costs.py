@@ -3,11 +3,11 @@
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks.costs import comparisons
 from condor_io_hook.admin.metrics.families import format_metrics
 from condor_io_hook.condor.knobs import Settings
 from condor_io_hook.defences.costs import Cost
 from tests.loads import Machine, readers
+from tests.policy.audit import comparisons
 from tests.policy_node import Startd
 
 

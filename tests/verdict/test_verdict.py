@@ -1,13 +1,8 @@
-"""The verdict, from a spinning disk to NVMe, and in recordings of real runs."""
-
-import json
+"""The verdict, from a spinning disk to NVMe."""
 
 import pytest
 
-from tests import DATA
 from tests.loads import STORAGE, Machine, readers
-from tests.phases import check_phases, check_steps
-from tests.trees import cli
 
 # IOPS of one reader alone; readers and IOPS while it keeps up; the same in a flood.
 DISKS = {
@@ -108,28 +103,3 @@ def test_a_mirrors_second_copy_is_not_outside_load():
         "jobs cause 100% of the load, most of all slot1_1 (job 2.0 of alice@"
         in values["ExecuteIOReason"]
     )
-
-
-def replayed(name):
-    """Return a recording's facts, and each change of its state."""
-    status, out, _ = cli("replay", "--json", DATA / f"{name}.rec")
-    assert status == 0
-    ads = [json.loads(line) for line in out.splitlines()]
-    changes = [
-        (ad["ExecuteIOUpdateTime"], ad["ExecuteIOState"])
-        for before, ad in zip([{}, *ads], ads)
-        if ad["ExecuteIOState"] != before.get("ExecuteIOState")
-    ]
-    return json.loads((DATA / f"{name}.json").read_text()), changes
-
-
-@pytest.mark.parametrize("speed", [1, 0.1, 3])
-def test_recorded_runs(speed):
-    """Made by tests/node/test_verdict.py, on the test node at three disk speeds."""
-    assert check_phases(*replayed(f"speed-{speed}"))
-
-
-@pytest.mark.parametrize("disk", ["hdd", "array", "fast"])
-def test_recorded_loads_that_rise_in_steps(disk):
-    """Made by tests/node/test_any_disk.py."""
-    assert check_steps(*replayed(f"steps-{disk}"))

@@ -1,14 +1,10 @@
 """Which jobs are named for the load on a server."""
 
-import json
-
 import pytest
 
 from condor_io_hook.node.health.suspects import Load, suspects
 from condor_io_hook.node.sample import Waits
-from tests import DATA
 from tests.servers import Server
-from tests.trees import cli
 
 CALLER = Waits(blocked=0.8, sleeps=500)
 BYSTANDERS = {
@@ -66,13 +62,6 @@ def test_the_reason_says_how_sure_it_is_and_the_ad_has_the_user():
     server.waits = None  # the reader is stuck
     server.run(140, 1, 1)
     assert server.ad["Servers"][0]["Jobs"] == []
-
-
-def test_two_buffered_writers_are_named_although_their_pages_come_in_bursts():
-    """This was recorded on the test node as user condor. Bob's five jobs are bystanders."""
-    ads = list(map(json.loads, cli("replay", "--json", DATA / "nfs-writers.rec")[1].splitlines()))
-    named = [sorted(job["User"] for job in ad["Servers"][0]["Jobs"]) for ad in ads[1:]]
-    assert named == [["alice@localhost"] * 2] * 14
 
 
 def test_a_writer_stays_named_while_the_kernel_gathers_its_next_burst():

@@ -1,0 +1,123 @@
+"""The README and the manual, typed into a real node exactly as they are written."""
+
+import io
+import subprocess
+import sys
+import tarfile
+
+import docutils.core
+import docutils.nodes
+import pytest
+
+from tests.node.node import PROJECT, copy_project
+from tests.node.vm import wait_for
+
+# In an order in which each page finds what it needs.
+PAGES = [PROJECT / "README.rst"] + [
+    PROJECT / f"docs/{name}.rst"
+    for name in (
+        "using", "example", "glossary", "users", "rollout", "reference", "measuring",
+        "diagnosing", "policy", "learning", "shared",
+        "governor", "monitoring", "figures", "python", "development", "disks", "install",
+        "changelog",
+    )
+]  # fmt: skip
+FOR_DEVELOPERS = ("tests/", "packaging/")  # .ci/run has these
+RESTART_SCHEDD = "condor_restart -fast -schedd"
+INLINE = ("condor-io-hook ", "journalctl ", "condor_reconfig", RESTART_SCHEDD)
+LIBRARIES = (
+    "setuptools wheel htcondor psutil python-dateutil pyudev rich matplotlib prometheus_client"
+)
+
+
+def examples(page):
+    """Yield ("shell", a command) and ("ini", a piece of configuration), in the page's order."""
+    tree = docutils.core.publish_doctree(
+        page.read_text(), settings_overrides={"syntax_highlight": "none"}
+    )
+    for element in tree.findall(docutils.nodes.TextElement):
+        text = element.astext()
+        if isinstance(element, docutils.nodes.literal):
+            if (command := " ".join(text.split())).startswith(INLINE):
+                yield "shell", command
+        elif isinstance(element, docutils.nodes.literal_block):
+            if "ini" in element["classes"]:
+                yield "ini", text
+            elif not {"text", "python"} & set(element["classes"]):
+                yield from (("shell", line) for line in text.splitlines())
+
+
+def give_a_clone_and_wheels(node, work):
+    """The node reaches no index, so pip finds the libraries in a directory."""
+    python = node.run("python3 -V").split()[1]
+    platforms = [f"--platform=manylinux_2_{n}_x86_64" for n in range(17, 37)]
+    download = [sys.executable, "-m", "pip", "download", "-q", "--only-binary=:all:", *platforms]
+    download += ["--python-version", python, "-d", work / "wheels", *LIBRARIES.split()]
+    subprocess.run(download, check=True)
+    copy_project(work / "clone")
+    with tarfile.open(fileobj=(archive := io.BytesIO()), mode="w") as tar:
+        tar.add(work, ".")
+    node.run("mkdir /root/work; tar -x --no-same-owner -C /root/work", archive.getvalue(), 600)
+    node.write(
+        "/etc/pip.conf", "[global]\nno-index = yes\nfind-links = /root/work/wheels\ncompile = no\n"
+    )
+
+
+@pytest.mark.takes(8)
+def test_every_command_and_setting(node, tmp_path):
+    assert set(PAGES[1:]) == set(PROJECT.glob("docs/*.rst"))
+    give_a_clone_and_wheels(node, tmp_path)
+    node.run("mkdir -p /var/lib/prometheus/node-exporter")  # as node_exporter's package does
+    node.add_load()
+    node.submit("read 9000 30", extra="+UsingLotsOfDiskIOPS = True\n+MaxOwnJobsPerMachine = 3")
+    node.await_running(1)
+    processes = "pgrep -x condor_startd; pgrep -o -u alice -x load"
+    wait_for(lambda: node.call(processes).returncode == 0, 60, "the job's process")
+    startd_and_job, printed, complaints = node.run(processes), {}, []
+
+    steps = [example for page in PAGES for example in examples(page)]
+    steps.sort(key=lambda example: "uninstall" in example[1])
+    for number, (kind, text) in enumerate(steps):
+        if text.startswith(FOR_DEVELOPERS):
+            continue
+        if kind == "ini":
+            node.configure(text, f"70-example-{number}.conf")
+            if "IO_HOOK_LEARN" in text:
+                wait_for(lambda: "made no pass" not in str(node.doctor()), 120, "the learner", 5)
+            found = [n for n in node.doctor()[1] if not n.startswith(("governor", "disk:"))]
+            complaints += [
+                (text, each) for each in (node.value("ExecuteIOProblem"), *found) if each
+            ]
+        elif text == RESTART_SCHEDD:
+            node.run(text)
+            restarted = "grep -c 'STARTING UP' /var/log/condor/SchedLog"
+            wait_for(lambda c=restarted: int(node.run(c)) > 1 and node.running(), 120, text, 3)
+        elif text == "condor-io-hook measure":  # a virtual machine has a disk for it
+            assert node.call(text).stdout.startswith(b"vdb was not measured: it cannot be read")
+        elif text.startswith("systemctl"):  # and a systemd
+            node.run(text.replace(" --now", ""))
+        else:
+            hook = node.hook_pid()
+            printed[text] = node.run(f"cd /root/work/clone; {text}", timeout=900)
+            if "condor_reconfig" in text and "05-io-hook" in node.run("ls /etc/condor/config.d"):
+                wait_for(lambda old=hook: node.hook_pid() != old, 60, "the hook's end")
+                node.await_ad()
+        print(f"$ {text}\n{printed.get(text, '')[:1500]}")
+
+    def output(start):
+        return next(text for command, text in printed.items() if command.startswith(start))
+
+    assert complaints == []
+    assert " vdb" in output("condor_status -af Name ExecuteIOPS1")
+    assert "alice@" in output("condor_status -constraint 'JobIOPS1")
+    assert output("condor-io-hook replay").count("ExecuteIOPS1 = ") == 5
+    assert "alice@" in node.run("cat /root/work/clone/node.html")
+    metrics = node.run("cat /var/lib/prometheus/node-exporter/condor-io.prom")
+    assert "condor_io_hook_up 1" in metrics
+    assert 'condor_io_device_latency_seconds{directory="/scratch/execute",window="1m"}' in metrics
+
+    # The examples are still in the configuration, and must do no harm without us.
+    wait_for(lambda: not node.hook_pid(), 60, "removal")
+    node.submit("sleep 9000", user="bob", extra="rank = -(ExecuteIOLoad5 ?: 1)")
+    node.await_running(2)
+    assert (node.run(processes), node.limits()) == (startd_and_job, [])

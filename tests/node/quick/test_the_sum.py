@@ -1,0 +1,59 @@
+"""Admission's sum on real daemons: within one cycle, and on reused claims."""
+
+import pytest
+
+from tests.node.node import SLOW_DISK
+from tests.node.vm import wait_for
+
+HEAVY = "+ExpectedIOPS = 5000"
+
+
+@pytest.mark.takes(2)
+def test_with_stated_loads_a_users_light_jobs_pass_the_heavy_ones_in_the_first_cycle(node):
+    node.set_disk_speed(SLOW_DISK)
+    node.install("IO_HOOK_ADMIT = true\nNEGOTIATOR_INTERVAL = 60\nNEGOTIATOR_CYCLE_DELAY = 60")
+    node.run("condor_off -fast -negotiator")
+    # The schedd waits only 1 s for the rest of a reply, and other tests take the CPU.
+    node.run(f"python3 -c 'import os; os.setpriority(0, {node.startd_pid()}, -10)'")
+    node.run("load read 25")  # the node has seen its disk at work before
+    node.submit("read 9000", 8, extra=HEAVY)
+    node.submit("read 9000 1", 8, extra="+ExpectedIOPS = 1")
+    wait_for(lambda: (node.value("ExecuteIORoom") or 0) > 90, 90, "an idle disk", 3)
+    node.run("condor_on -negotiator")
+    node.await_running(1)
+    node.run("condor_off -fast -negotiator")  # so that there is no second cycle
+    node.await_running(8, "ExpectedIOPS == 1", 90)
+    node.await_sampling(40)
+    assert node.running("ExpectedIOPS == 5000") == 3
+    # The light jobs count for more than they do until they are measured.
+    assert node.direct("ExecuteIORoom") >= -100 / 2.7
+
+
+def test_a_claim_takes_a_job_like_its_last_and_no_heavier_one(node):
+    node.install("IO_HOOK_ADMIT = true\nIO_HOOK_MIN_HEAVY_JOBS = 2\nIO_HOOK_MAX_HEAVY_JOBS = 2")
+    node.submit("sleep 4", 32, extra="+ExpectedIOPS = 0")
+    for nonsense in '"many"', "-5", "true":
+        node.submit("read 9000", extra=f"+ExpectedIOPS = {nonsense}\n+UsingLotsOfDiskIOPS = true")
+    node.submit("read 9000", 12, extra="+ExpectedIOPS = 1e6")
+    light = "ExpectedIOPS =?= 0"
+    wait_for(lambda: not node.queue("ProcId", constraint=light), 90, "the light jobs' end", 1)
+    node.await_cycles(4)
+    assert node.running() == 2
+    claims = int(node.run("grep -c 'Request accepted' /var/log/condor/StartLog"))
+    assert claims < 32
+    said = node.run("condor-io-hook job 5.11")
+    assert "as the job states" in " ".join(said.split())
+
+
+def test_only_different_statements_make_more_autoclusters(node):
+    node.install("IO_HOOK_ADMIT = true\nSTART = TARGET.Wanted =?= true")
+    node.submit("sleep 1", 5000)
+    node.submit("sleep 1", 5000, extra="step = $(Process) % 4\n+ExpectedIOPS = $INT(step)")
+    node.run("condor_reschedule")
+
+    def autoclusters():
+        return len(node.run("condor_q -autocluster -af AutoClusterId").split())
+
+    wait_for(lambda: autoclusters() > 1, 60, "the negotiator's word on what matters", 2)
+    node.await_cycles()
+    assert autoclusters() == 1 + 4

@@ -1,0 +1,34 @@
+"""The tests of one module share one machine. After a failure, the rest get a new one."""
+
+import pytest
+
+from tests.node.conftest import FAILED
+from tests.node.node import ASK_THE_STARTD, HURRIED_HOOK, Node
+
+
+@pytest.fixture(scope="module")
+def machines():
+    running = []
+    yield running
+    for node in running:
+        node.stop()
+
+
+@pytest.fixture
+def node(request, machines):
+    """A module may name its HTCONDOR, and have a function that prepares its machine."""
+    if not machines:
+        version = getattr(request.module, "HTCONDOR", request.config.getoption("--htcondor"))
+        machines.append(node := Node(version, cpus=1))
+        node.status = ASK_THE_STARTD  # what the collector hears is for the quick node
+        node.write("/etc/condor/config.d/11-hurried.conf", HURRIED_HOOK)
+        getattr(request.module, "prepare", Node.unpack)(node)
+    yield (node := machines[0])
+    if request.node.stash.get(FAILED, False):
+        machines.pop().stop()
+        return
+    node.set_disk_speed(1)
+    node.call(f"rm -f /run/go*; systemctl stop {' '.join(node.started)}")
+    node.started.clear()
+    if not getattr(node, "keeps_jobs", False) and node.queue("ProcId"):
+        node.clear()
