@@ -131,7 +131,8 @@ class Patient:
         print(f"{name}: {len(found)} values")
         assert found
         for value, least, most in found:
-            assert value == pytest.approx(min(max(value, least), most), rel=0.1, abs=1.5), name
+            nearest = pytest.approx(min(max(value, least), most), rel=0.1, abs=1.5)
+            assert value == nearest, f"{name}: {value} is not {least:.1f} to {most:.1f}: {during}"
         assert {look.state for look in during} <= set(states)
         assert not any(look.acts or (look.refuses and not may_refuse) for look in during)
         self.is_unhurt()

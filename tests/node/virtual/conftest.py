@@ -28,7 +28,8 @@ def node(request, machines):
         machines.pop().stop()
         return
     node.set_disk_speed(1)
-    node.call(f"rm -f /run/go*; systemctl stop {' '.join(node.started)}")
-    node.started.clear()
+    node.run("rm -f /run/go*")
+    while node.started:
+        node.call(f"systemctl stop {node.started.pop()}")  # which fails if it has ended by itself
     if not getattr(node, "keeps_jobs", False) and node.queue("ProcId"):
         node.clear()

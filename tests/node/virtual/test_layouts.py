@@ -47,7 +47,7 @@ def test_every_attribute_of_the_default_ad_under_one_reader(node):
         "ExecuteIODevices": "vdb",
         "ExecuteDeviceModel": None,  # virtio has none
         "ExecuteDeviceBestLatency": pytest.approx(latency, rel=0.5),
-        "ExecuteDeviceStack": "1 disk",
+        "ExecuteDeviceStack": "dm on 1 disk",
         "ExecuteDeviceIOPS1": pytest.approx(iops, rel=0.05),
         "ExecuteDeviceBandwidth1": pytest.approx(4096 * iops, rel=0.05),
         "ExecuteDeviceLatency1": pytest.approx(1000 * queue / iops, rel=0.1),
