@@ -10,6 +10,7 @@ import errno
 import itertools
 import os
 import re
+import stat
 import time
 import zlib
 from collections.abc import Callable, Iterable
@@ -173,7 +174,8 @@ class StoredFile(Generic[T]):
 def _read(path: str, owners: list[int]) -> str | None:
     """The first write makes the file's directory, but none above that."""
     try:
-        if os.lstat(os.path.dirname(path)).st_uid not in owners:  # guard
+        directory = os.lstat(os.path.dirname(path))
+        if stat.S_ISLNK(directory.st_mode) or directory.st_uid not in owners:  # guard
             raise OSError(errno.EPERM, "its directory belongs to someone else")
         return read_owned(path, owners, MAX_BYTES).decode("latin-1")
     except FileNotFoundError:

@@ -19,14 +19,14 @@ from condor_io_hook.node.read.sampler import Sampler
 from condor_io_hook.node.sample import Claim
 from tests.trees import EXECUTE, PARENT, io_line, job_name
 
+pytestmark = pytest.mark.guard
+
 
 def test_a_child_can_be_stopped():
     script = """
 import signal, subprocess
 signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
 from condor_io_hook.common.beats import hold_stop_signals
-
-pytestmark = pytest.mark.guard
 hold_stop_signals()
 subprocess.run(["grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"])
 """

@@ -93,7 +93,7 @@ def test_it_goes_on_with_the_last_knobs_says_so_and_tries_again(
 @pytest.mark.parametrize(
     ("site", "more", "arguments", "reason"),
     [
-        ("no setting", "hook_config.ask_knobs = lambda *_: (_ for _ in ()).throw(main.Problem())",
+        ("no setting", "hook_config.ask_knobs = lambda *_: (_ for _ in ()).throw(main.Problem(''))",
          RUN, "cannot read HTCondor's configuration"),
         ("", "", ["run", "--frob"], "STARTD_CRON_IOHOOK_ARGS"),
         ("", "sys.modules['condor_io_hook.hook'] = None", RUN, "ModuleNotFoundError"),

@@ -87,6 +87,7 @@ class TestState:
         values = self.restarted(state, samples, add_keys)[-1]
         assert values["ExecuteIOPS15"] == tree.ads()[-1]["ExecuteIOPS15"]
 
+    @pytest.mark.guard
     def test_a_link_in_place_of_the_directory_is_not_followed(self, state, samples, tmp_path):
         (tmp_path / "state").symlink_to(tmp_path)
         assert (

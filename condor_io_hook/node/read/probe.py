@@ -51,7 +51,7 @@ class DirectoryProbe:
 
     def patient_answer(self) -> Answer:
         """However often we ask, only a look that has lasted HANG_S is a fault."""
-        if self._worker.busy_s >= HANG_S:
+        if self._worker.busy_s > HANG_S:
             return Answer(self._answer.real_path, fault=NO_ANSWER)
         return self._answer
 

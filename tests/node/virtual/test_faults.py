@@ -29,7 +29,8 @@ def test_a_job_with_5000_cgroups(node):
         count = "find /sys/fs/cgroup/system.slice/condor.service -type d | wc -l"
         wait_for(lambda: int(node.run(count)) > 5000, 180, "the cgroups", 5)
         node.await_value("ExecuteIOSum.ubob_localhost < 0.15")  # its trial is over
-    assert (node.value("ExecuteIOProblem"), node.value("IOHookRefuses")) == ("", False)
+    # A startd that was too busy to answer the governor is asked again within two minutes.
+    node.await_value('ExecuteIOProblem == "" && !IOHookRefuses', 180)
     node.run("condor_rm bob")
 
 

@@ -140,8 +140,9 @@ def test_a_slot_sees_its_own_directory(node):
     node.submit("", extra=f"{in_slot_2}\nexecutable = /bin/sleep\narguments = 9000")
     count_a_job(node, in_slot_2, lambda ad: ad["OtherDirectories"][0])
     wait_for(lambda: len(node.slots(constraint="ExecuteIOPS15 > 5")) >= 2, 90, "slot 2's figures")
-    for slot in node.slots("SlotID", "ExecuteIODevices"):
-        assert slot["ExecuteIODevices"] == (node.second_disk if slot["SlotID"] == 2 else "vdb")
+    slots = node.slots("SlotID", "ExecuteIODevices", "ExecuteIOProblem")
+    seen = {(slot["SlotID"], slot["ExecuteIODevices"]) for slot in slots}
+    assert seen == {(1, "vdb"), (2, node.second_disk)}, slots
 
 
 @pytest.mark.usefixtures("many_slots")
