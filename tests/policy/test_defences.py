@@ -11,7 +11,7 @@ from condor_io_hook.condor.bindings import classad
 from condor_io_hook.condor.config import read_config, run_helper
 from condor_io_hook.condor.knobs import Settings, parse_settings
 from tests.loads import Machine, readers, slot
-from tests.node.test_recipes import BY_IOPS, BY_LOAD, EVICTING, RANK
+from tests.node.quick.test_recipes import BY_IOPS, BY_LOAD, EVICTING, RANK
 from tests.policy_node import Startd, effective, job
 from tests.startd import evaluate, untagged_ads
 

@@ -121,7 +121,7 @@ HEADER = b'{"kind":"condor-io-hook recording","format":%d,"knobs":{}}\n'
         (b"", "not a recording"),
         (b"Name = 1\n", "not a recording"),
         (gzip.compress(b"[1, 2]\n"), "not a recording"),
-        (gzip.compress(HEADER % 3), "format 3"),
+        (gzip.compress(HEADER % 99), "format 99"),
         (gzip.compress(HEADER % 1), "not one whole sample"),
         (gzip.compress(HEADER % 1 + b'{"clock":NaN}\n'), "damaged after 0"),
         (gzip.compress(HEADER % 1 + b"[" * 10**5 + b"\n"), "damaged after 0"),
