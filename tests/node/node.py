@@ -308,7 +308,7 @@ class Pool:
 
     def evicted(self):
         """Return the jobs in the queue that have lost a slot."""
-        lost = "NumShadowStarts > 1 || (NumShadowStarts > 0 && JobStatus != 2) || JobStatus == 5"
+        lost = "NumShadowStarts > 1 || (NumShadowStarts > 0 && JobStatus == 1) || JobStatus == 5"
         return self.queue(
             "Owner",
             "ClusterId",

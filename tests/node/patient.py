@@ -57,7 +57,7 @@ class Patient:
         node.write("/usr/local/bin/watch", WATCH, "755")
         node.background("watch", "/usr/local/bin/watch")
         wait_for(self.looks, 60, "the watch", 1)
-        self._beginnings = []
+        self._beginnings, self._trials = [], []
         self.forget()
         node.await_sampling(10)  # the watch is too coarse for an average over a few seconds
 
@@ -134,7 +134,9 @@ class Patient:
             nearest = pytest.approx(min(max(value, least), most), rel=0.1, abs=1.5)
             assert value == nearest, f"{name}: {value} is not {least:.1f} to {most:.1f}: {during}"
         assert {look.state for look in during} <= set(states)
-        assert not any(look.acts or (look.refuses and not may_refuse) for look in during)
+        assert not any(look.acts for look in during)
+        refusals = [look.uptime for look in during if look.refuses and not may_refuse]
+        assert [at for at in refusals if not any(a <= at <= b for a, b in self._trials)] == []
         self.is_unhurt()
 
     def is_unhurt(self):
@@ -143,9 +145,18 @@ class Patient:
         assert self.node.limits() == []
 
     def starts_a_job(self):
+        """While it is on trial, the next newcomer rightly has to wait."""
+        began = self._uptime()
         done = f"ClusterId == {self.node.submit('sleep 1', user='bob')} && ExitCode == 0"
         history = "condor_history"
         wait_for(lambda: self.node.queue("ProcId", constraint=done, tool=history), 300, "a job", 2)
+        ended = self._uptime()
+
+        def room():
+            look = self.looks()[-1]
+            return look.uptime > ended and look.state and not look.refuses and look.uptime
+
+        self._trials.append((began, wait_for(room, 120, "room for the next job", 2)))
 
 
 def true_range(looks, beginnings, sampled, window):

@@ -32,6 +32,7 @@ def test_a_job_with_5000_cgroups(node):
     # A startd that was too busy to answer the governor is asked again within two minutes.
     node.await_value('ExecuteIOProblem == "" && !IOHookRefuses', 180)
     node.run("condor_rm bob")
+    wait_for(lambda: len(node.queue("ProcId")) == 1, 120, "its end", 2)
 
 
 def test_a_full_an_unmounted_and_a_hung_disk(node):
@@ -86,8 +87,7 @@ def test_another_disk_under_execute(node):
     node.run("mount --bind /mnt /scratch")
     node.await_value(f'ExecuteIODevices == "{disk}"')
     skip = len(patient.looks()) + 1
-    patient.starts_a_job()  # which runs alone, since this disk is not yet known
-    wait_for(lambda: not patient.looks()[-1].refuses, 60, "room for the next job", 2)
+    patient.starts_a_job()
     looks = patient.looks()[skip:]
     assert max(value for look in looks for value in look.iops.values()) < 1
     assert not any(look.acts for look in looks)
