@@ -1,12 +1,13 @@
 """From the published averages back to the counts that went into them."""
 
+import itertools
 import math
 
 
 def amount(ads, series):
     """Return how much a series of 15 minutes saw in all. The ads are all since its beginning."""
     total = weight = weighted = 0.0
-    for ad in ads:
+    for ad in itertools.dropwhile(lambda ad: ad[series] is None, ads):
         elapsed = ad["IntervalSeconds"]
         keep = math.exp(-elapsed / 900)
         weight = weight * keep + 1 - keep

@@ -46,6 +46,8 @@ def count_a_job(node, extra="", directory=lambda ad: ad, problem=""):
     node.submit(steps, extra=extra)
     node.await_file("/run/marks/began")
     next_ads(node)
+    # An empty volume group has no figures, so they begin only now.
+    await_ad(node, lambda ad: directory(ad)["ExecuteIOPS15"] is not None, "a first figure")
     node.run("touch /run/go")
     node.await_file("/run/marks/ended")
     return check_counts([{**ad, **directory(ad)} for ad in next_ads(node, 2)], problem)

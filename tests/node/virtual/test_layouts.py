@@ -136,6 +136,9 @@ def many_slots(node):
 
 @pytest.mark.usefixtures("many_slots")
 def test_a_slot_sees_its_own_directory(node):
+    # A hook that is slow to read the new knobs begins with the old ones.
+    knows_it = f'ExecuteIODevices == "{node.second_disk}" && ExecuteIOPS1 >= 0'
+    wait_for(lambda: node.slots(constraint=knows_it), 180, "the startd's hook", 2)
     in_slot_2 = "requirements = SlotID == 2"
     node.submit("", extra=f"{in_slot_2}\nexecutable = /bin/sleep\narguments = 9000")
     count_a_job(node, in_slot_2, lambda ad: ad["OtherDirectories"][0])
