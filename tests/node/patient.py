@@ -32,6 +32,9 @@ done
 """
 
 
+COARSE_S = 10  # the watch cannot give the average over less
+
+
 class Look(NamedTuple):
     uptime: float
     operations: int  # of all jobs on the scratch volume, by the kernel
@@ -59,20 +62,28 @@ class Patient:
         wait_for(self.looks, 60, "the watch", 1)
         self._beginnings, self._trials = [], []
         self.forget()
-        node.await_sampling(10)  # the watch is too coarse for an average over a few seconds
 
     def forget(self):
+        with self.beginning_afresh():
+            self.node.forget()
+
+    @contextlib.contextmanager
+    def beginning_afresh(self):
         """Both averages must begin at one moment. The hook's state tells its first sample's."""
-        killed = self._uptime()
-        self.node.forget()
-        # After a step back of the clock, an old ad can pass for the new hook's.
-        read = "cat /run/condor/io-hook/state-*"
-        state = wait_for(lambda: self.node.call(read).stdout, 60, "the new hook's state")
-        monitor = form_of(Monitor).decode(state)
-        (directory,) = monitor.directories.values()
-        _, (*_, weight) = directory.load.averages.series["iops"]
-        self._beginnings.append(monitor.last.clock + 900 * math.log1p(-weight))
-        assert self._beginnings[-1] > killed
+
+        def beginning():
+            if not (state := self.node.call("cat /run/condor/io-hook/state-*").stdout):
+                return None
+            monitor = form_of(Monitor).decode(state)
+            (directory,) = monitor.directories.values()
+            _, (*_, weight) = directory.load.averages.series.get("iops", ((), (0,)))
+            found = monitor.last.clock + 900 * math.log1p(-weight)
+            return weight > 0 and found > earliest and found
+
+        earliest = self._uptime()
+        yield
+        self._beginnings.append(wait_for(beginning, 90, "averages that have begun afresh"))
+        wait_for(lambda: self._uptime() > self._beginnings[-1] + COARSE_S, 60, "its first seconds")
 
     def kill_without_state(self):
         """The next hook rightly begins its averages afresh, and so must we."""
@@ -127,6 +138,7 @@ class Patient:
             for look in during
             for window, value in look.iops.items()
             if abs(look.age_s) < 1800
+            and not any(-1 <= look.uptime - look.age_s - at < COARSE_S for at in self._beginnings)
         ]
         print(f"{name}: {len(found)} values")
         assert found

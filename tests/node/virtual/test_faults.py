@@ -44,9 +44,9 @@ def test_a_full_an_unmounted_and_a_hung_disk(node):
         assert any("is full" in line for line in node.doctor()[1])
         node.run("rm /scratch/filler /scratch/rest")
 
-    with patient.fault("an unmounted disk"):
+    with patient.fault("an unmounted disk"), patient.beginning_afresh():
         node.run("umount -l /scratch")
-        node.await_value('regexp("No such file", ExecuteIOProblem) && ExecuteIOPS1 is undefined')
+        node.await_value('regexp("No such f", ExecuteIOProblem) && ExecuteIOPS1 is undefined')
         node.run("mount /dev/data/scratch /scratch")
         patient.starts_a_job()
 

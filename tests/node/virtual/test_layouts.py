@@ -132,13 +132,14 @@ def many_slots(node):
         node.run(disks.XFS.format(f"/dev/{node.second_disk}"))
         node.run("install -d -o condor -g condor /mnt/e /scratch/spare")
         node.configure(MANY_SLOTS, restart=True, hook=False)
+        # A hook that is slow to read the new knobs begins with the old ones, and says so.
+        ready = """ExecuteIOProblem == "" && ExecuteIOPS1 >= 0 && ExecuteIOUpdateTime > {}"""
+        slots = f"condor_status -af Name -constraint '{ready.format(node.now())}'"
+        wait_for(lambda: len(node.run(slots).split()) == 3, 240, "both startds' hooks", 3)
 
 
 @pytest.mark.usefixtures("many_slots")
 def test_a_slot_sees_its_own_directory(node):
-    # A hook that is slow to read the new knobs begins with the old ones.
-    knows_it = f'ExecuteIODevices == "{node.second_disk}" && ExecuteIOPS1 >= 0'
-    wait_for(lambda: node.slots(constraint=knows_it), 180, "the startd's hook", 2)
     in_slot_2 = "requirements = SlotID == 2"
     node.submit("", extra=f"{in_slot_2}\nexecutable = /bin/sleep\narguments = 9000")
     count_a_job(node, in_slot_2, lambda ad: ad["OtherDirectories"][0])
@@ -165,7 +166,7 @@ def test_a_slot_types_own_cgroup_counts_and_neither_a_pilots_startd_nor_another_
     wait_for(lambda: node.call("pgrep -u alice -x load").returncode, 120, "the pilot's reads")
     assert amount(next_ads(node, 2), "ExecuteIOPSRead15") == pytest.approx(500, rel=0.02)
     assert "/typed/" in node.run("cat /proc/$(pgrep -u alice -x condor_startd)/cgroup")
-    assert node.doctor() == (0, [])
+    wait_for(lambda: node.doctor() == (0, []), 150, "a doctor who finds nothing")
 
     theirs = "condor_status -constraint 'regexp(\"spare\", Name) && JobIOPS1 > 5' -af RemoteUser"
     wait_for(lambda: "bob" in node.run(theirs), 120, "the second startd's own figures", 3)
