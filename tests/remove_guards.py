@@ -80,7 +80,7 @@ def removals(file, source):
 
 
 def _copy(directory):
-    for name in "condor_io_hook", "tests", "benchmarks", "tools":
+    for name in "condor_io_hook", "tests", "benchmarks", "tools", "docs":
         shutil.copytree(PROJECT / name, directory / name)
     shutil.copy(PROJECT / "setup.cfg", directory)
     return directory

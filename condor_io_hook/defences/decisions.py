@@ -147,7 +147,9 @@ class Defences:
     ) -> None:
         heavy = {s: claims[s] for s in self.running.heavy_slots(sample.clock) if s in claims}
         overload = self._overload(sample, evidence, settings)
-        tries = sum(self.running.jobs[slot].is_a_try for slot in heavy)
+        jobs = (self.running.jobs[slot] for slot in heavy)
+        trial_s = settings.trial + evidence.interval.elapsed_s  # a later onset was not tried for
+        tries = sum(job.is_a_try and job.onset_s <= trial_s for job in jobs)
         if tries and len(heavy) - tries <= max(math.ceil(TARGET_SLOWDOWN), quota.limit or 0):
             overload = None  # admission has chosen it, and it ends with these jobs
         self.eviction.review(

@@ -211,6 +211,16 @@ def test_the_tries_of_new_users_are_not_evicted():
     assert (pool.node.readers, victims) == (5, {None})
 
 
+def test_a_try_that_has_proved_light_and_turns_heavy_later_is_evicted_like_any_job():
+    pool = admitting(DISKS["one head"], 16, evict=True)
+    pool.submit("alice", [HEAVY] * 3)
+    pool.run(300)
+    for number in range(4):
+        pool.submit(f"user{number}", [HEAVY._replace(setup_s=600)])
+    assert pool.run(590).node.hook.values["ExecuteIOVictim"] is None
+    assert pool.run(400).node.hook.values["ExecuteIOVictim"].startswith("slot1_")
+
+
 def test_no_heavy_user_is_taken_for_new_twice():
     pool = admitting(DISKS["one head"], 16)
     users = [f"{'a.long.name.' * 3}{number}" for number in range(30)]

@@ -65,9 +65,8 @@ def measure(
             orders[name] = Order(name, blocks.number(name), list(storage.disks), False, False)
     for name, result in _at_once(orders, deadline).items():
         quickest_ms = min(results[disk].figures["read_ms"] for disk in orders[name].disks)
-        if (
-            result.figures.get("read_ms", quickest_ms) < QUICKER_THAN_ITS_DISKS * quickest_ms
-        ):  # guard
+        read_ms = result.figures.get("read_ms", quickest_ms)
+        if read_ms < QUICKER_THAN_ITS_DISKS * quickest_ms:  # guard
             result = Result.nothing("a cache answers: it is quicker than its disks")
         results[name] = result
     return results

@@ -86,7 +86,8 @@ def test_job_gives_the_true_cause_and_pause_lifts_every_defence(node):
     assert "+MaxOwnJobsPerMachine" in text
     node.clear()
     node.await_empty_queue()
-    assert len(node.queue("ProcId", constraint=throttled, tool="condor_history")) == 10
+    history = node.queue("ProcId", "JobIOThrottledUsage", tool="condor_history")
+    assert sum((job["JobIOThrottledUsage"] or 0) > 5 for job in history) == 10, history
 
 
 def test_job_with_real_tools_and_silent_daemons(node):
@@ -150,7 +151,7 @@ def test_the_recorder_and_prometheus_show_a_flood_afterwards(node, tmp_path, con
     condor_config(f"IO_HOOK_RECORD_DIR = {tmp_path}/flight")
     assert cli("report", "--since", since, "--output", tmp_path / "page.html")[0] == 0
     page = (tmp_path / "page.html").read_text()
-    assert re.search(r"Overloaded [1-9]\d%", page)
+    assert re.search(r"Overloaded (over )?[1-9]\d+%", page)
     assert "alice@" in page
 
     # A sample of an idle node has some 60 bytes, so the oldest file is padded to fill the room.

@@ -73,6 +73,7 @@ def test_jobs_that_turn_heavy_are_evicted_until_the_overload_ends(node):
     culprits = node.submit("await_file then read 9000", 5)
     node.submit("read 9000 1", 2, user="bob")
     node.await_running(8, seconds=300)
+    node.await_sampling(25)  # all have passed their trial
     node.run("touch /run/go")
     node.await_state("Overloaded", 90)
     node.await_state("Busy", 400)
