@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -8,6 +9,7 @@ from tests.trees import Tree
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+gc.set_threshold(100_000)  # the models make millions of tuples, and no cycles
 
 
 @pytest.fixture

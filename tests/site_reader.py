@@ -1,14 +1,14 @@
 """Loading a site's files with HTCondor's own reader, on every version of the bindings."""
 
-import json
 import os
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 from condor_io_hook.admin.install.config_files import ROLES, SHIPPED
+from condor_io_hook.common.children import Child, serve
 from condor_io_hook.condor.bindings import classad, htcondor
+
+_reader = Child(__name__, "the reader of configurations")
 
 
 def load(sites, names):
@@ -17,15 +17,7 @@ def load(sites, names):
     Return for each the knobs as a startd expands them, and those that doctor would warn of.
     A child does it, as the reader ends the process on an error.
     """
-    question = json.dumps([sites, names])
-    done = subprocess.run(
-        [sys.executable, "-m", __name__],
-        input=question.encode(),
-        capture_output=True,
-        cwd=Path(__file__).parent.parent,
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return json.loads(done.stdout)
+    return [_reader.ask(*site, names) for site in sites]
 
 
 def slot_ad(knobs, attributes, job):
@@ -54,5 +46,4 @@ def _answer(before, after, ours, names):
 
 
 if __name__ == "__main__":
-    sites, names = json.load(sys.stdin)
-    json.dump([_answer(*site, names) for site in sites], sys.stdout)
+    serve(_answer)

@@ -54,8 +54,8 @@ class Process:
         self._name = name or os.path.basename(command[0])
         self._errors = b""
         options: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        if as_condor:  # guard
-            options.update(accounts.as_condor())
+        if as_condor:
+            options.update(accounts.as_condor())  # guard: None
         try:
             process = subprocess.Popen(
                 command, bufsize=0, cwd=directory, env=environment, **options

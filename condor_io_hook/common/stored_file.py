@@ -144,7 +144,8 @@ class StoredFile(Generic[T]):
     def write(self, value: T) -> bool:
         text, unusable = self._form.encode(value).decode("latin-1"), self._unusable
         try:
-            if unusable and (new_name := self._call(_move_away, unusable.ending)):  # guard
+            new_name = unusable and self._call(_move_away, unusable.ending)  # guard: None
+            if new_name:
                 said = f"{self.path} was set aside as {new_name}: {unusable}"
                 fix = f"delete {new_name} if you do not need it"
                 self._set_aside = time.monotonic(), Trouble(said, fix)

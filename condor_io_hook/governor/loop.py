@@ -52,7 +52,8 @@ def _load(arguments: argparse.Namespace) -> LiveNode:
         trusts_condor=False,  # guard: True
     )
     found = complaints(node.knobs, node.config.unparsable)
-    if bad := [c.text for c in found if c.unusable and c.knob in OWN_KNOBS]:  # guard
+    bad = [c.text for c in found if c.unusable and c.knob in OWN_KNOBS]  # guard: []
+    if bad:
         raise BadInput("; ".join(bad), "correct that knob, and run condor_reconfig")
     return node
 

@@ -103,7 +103,8 @@ def test_nothing_is_touched_in_a_directory_that_is_not_ours(
     else:
         give_away(tmp_path / "ours")
     assert (file.write([2]), "someone else" in said(file)) == (False, True)
-    assert [path.read_bytes() for path in (tmp_path / "ours").iterdir()] == [NUMBERS.encode([1])]
+    files = {path.name: path.read_bytes() for path in (tmp_path / "ours").iterdir()}
+    assert files == {"numbers": NUMBERS.encode([1])}
 
 
 def test_one_that_outlasts_a_boot_is_synced_before_and_after_it_gets_its_name(

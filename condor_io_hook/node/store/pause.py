@@ -24,7 +24,9 @@ class PauseFile:
             ends = re.fullmatch(rb"(\d{1,12}) (\d{1,12})\n", read_owned(self._path, owners, 99))
         except OSError:
             return None
-        return int(ends[2]) if ends and clock < int(ends[1]) else None  # guard
+        if not ends:
+            return None
+        return int(ends[2]) if clock < int(ends[1]) else None  # guard
 
     def begin(self, seconds: float) -> int:
         clock, now = time.clock_gettime(time.CLOCK_BOOTTIME), time.time()

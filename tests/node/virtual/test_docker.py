@@ -9,7 +9,7 @@ from tests.node.counting import count_a_job, next_ads, watch
 from tests.node.docker import CONTAINER_UNIVERSE, DOCKER_UNIVERSE, MOUNTS, start_docker
 from tests.node.vm import wait_for
 
-pytestmark = pytest.mark.takes(11)
+pytestmark = pytest.mark.takes(6)
 
 SETUPS = {
     "cgroupfs-parent": ("cgroupfs", "--cgroup-parent=/jobs/docker", CONTAINER_UNIVERSE),
@@ -98,6 +98,7 @@ def test_a_jobs_peak_and_totals_outlast_a_sample_without_its_container(node, job
     assert all(after[name] >= before[name] for name in names)
 
 
+@pytest.mark.not_in_ci("tests/condor/test_slot_work.py has these faults of a made-up daemon")
 def test_a_container_that_docker_does_not_tell_of_is_unmeasured(node, job):
     """A new hook has to ask Docker again."""
     name = node.run("docker ps --format '{{.Names}}'").strip()

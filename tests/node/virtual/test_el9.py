@@ -12,7 +12,7 @@ from tests.node import disks, nfs
 from tests.node.counting import count_a_job, is_within, next_ads, watch
 from tests.node.vm import wait_for
 
-pytestmark = pytest.mark.takes(8)
+pytestmark = pytest.mark.takes(5)
 
 HTCONDOR = "23.9"
 PARENT = "/sys/fs/cgroup/system.slice/htcondor"

@@ -5,7 +5,7 @@ import pytest
 from tests.node.patient import Patient
 from tests.node.vm import wait_for
 
-pytestmark = pytest.mark.takes(8)
+pytestmark = pytest.mark.takes(6)
 
 # Without these, HTCondor itself answers a step of an hour by restarting, or by ending claims.
 BEARS_A_STEP = """
@@ -23,6 +23,7 @@ def prepare(node):
     node.keeps_jobs = True
 
 
+@pytest.mark.not_in_ci("tests/cli/test_limits.py has too many cgroups in a made-up tree")
 def test_a_job_with_5000_cgroups(node):
     with node.patient.fault("5,000 cgroups", may_refuse=True):
         node.submit("cgroups 5000 then read 9000 5", user="bob")

@@ -10,7 +10,7 @@ from tests.node.counting import is_within
 from tests.node.packages import LEFT, build_deb
 from tests.node.vm import wait_for
 
-pytestmark = pytest.mark.takes(6)
+pytestmark = pytest.mark.takes(4)
 
 PARENT = "/sys/fs/cgroup/system.slice/condor.service/htcondor"
 MAIN = "$(systemctl show -P MainPID condor-io-governor)"

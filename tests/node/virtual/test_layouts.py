@@ -10,7 +10,7 @@ from tests.node.counting import await_ad, count_a_job, next_ads, watch
 from tests.node.node import SECOND_STARTD
 from tests.node.vm import wait_for
 
-pytestmark = pytest.mark.takes(7)
+pytestmark = pytest.mark.takes(6)
 
 
 def prepare(node):

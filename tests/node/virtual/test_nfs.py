@@ -10,7 +10,7 @@ from tests.node import nfs
 from tests.node.counting import COUNT, READS, WRITES, await_ad, next_ads, watch
 from tests.node.vm import wait_for
 
-pytestmark = pytest.mark.takes(7)
+pytestmark = pytest.mark.takes(5)
 
 SPAN_S = 2
 
@@ -92,6 +92,7 @@ def shared_names(node):
     return re.findall(r"^SharedIO.*", node.run(f"{node.status} -long"), re.M)
 
 
+@pytest.mark.not_in_ci("the last test here also stops the server")
 def test_a_stopped_server_is_stalled_and_stops_no_job_while_nobody_has_named_it(node):
     wait_for(lambda: not shared_names(node), 60, "an ad without them", 2)
     for version in "3", "4.2":

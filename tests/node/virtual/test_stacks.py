@@ -15,7 +15,7 @@ from tests.node.counting import (
 )
 from tests.node.vm import wait_for
 
-pytestmark = pytest.mark.takes(9)
+pytestmark = pytest.mark.takes(5)
 
 PARENT = "/sys/fs/cgroup/system.slice/condor.service/htcondor"
 WITH_A_LIMIT = "partition", "crypt-on-lvm", "raid5", "btrfs-mirror"
@@ -182,6 +182,7 @@ def test_each_job_on_its_own_volume(node, kind):
     assert next_ads(node)[-1]["ExecuteIODevices"] == disk
 
 
+@pytest.mark.not_in_ci("tests/kernel/test_faults.py has the counters of such a pool")
 def test_a_full_thin_pool(node):
     if node.call("lvs thin/pool").returncode:
         use_volumes(node, "thin")
