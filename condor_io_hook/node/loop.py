@@ -73,7 +73,9 @@ class Hook:
         report = self._monitor.step(sample, self._settings)
         victims = [d.decided.victim for d in report.directories if d.decided]
         due = sample.clock - self._saved_at >= SAVE_EVERY_S
-        if report.has_rates and (due or victims != self._victims):  # the hourly limit must hold
+        # No counter of the kernel's would give these back: the hour's victims, and throttled time.
+        has_news = victims != self._victims or bool(sample.governed and sample.governed.throttled)
+        if report.has_rates and (due or has_news):
             self._saved_at, self._victims = sample.clock, victims
             self.save()
         return report

@@ -26,6 +26,7 @@ from condor_io_hook.node.shared import SharedStorage
 from condor_io_hook.node.store.recording import Recording
 from condor_io_hook.node.store.state import FORMAT
 from tests import DATA
+from tests.governed_node import GovernedNode, greedy
 from tests.loads import WATCHING
 from tests.stored import said
 from tests.trees import EXECUTE, io_line
@@ -55,6 +56,17 @@ class TestState:
     def test_averages_outlive_a_restart(self, state, samples, tree):
         values = self.restarted(state, samples)[-1]
         assert values["ExecuteIOPS15"] == tree.ads()[-1]["ExecuteIOPS15"] > 200
+
+    def test_so_does_the_time_for_which_a_job_was_throttled(self, state):
+        node, hook = GovernedNode(throttle=True), Hook(Settings(throttle=True), state)
+        for _ in range(14):
+            node.play(4, greedy(8))
+            before = {job.load.throttled_s for job in hook.step(node.sample()).jobs}
+        node.extra = {}
+        node.advance(4, {}, 0)
+        report = Hook(Settings(throttle=True), state).step(node.sample())
+        assert {job.load.throttled_s for job in report.jobs} == before
+        assert min(before) > 0
 
     def test_but_not_a_reboot(self, state, samples):
         samples[2:] = [sample._replace(boot="second") for sample in samples[2:]]
