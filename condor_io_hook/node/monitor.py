@@ -258,7 +258,7 @@ class NodeMonitor:
             for slot, job in directory.jobs.by_slot.items()
             if job.throttled_s and (started := directory.jobs.claim(slot, sample.claims).started)
         }
-        return tuple(sorted(job for slot, job in found.items() if slot not in self.top_jobs.slots))
+        return tuple(sorted(found.values()))
 
     def _usage(self) -> dict[str, Job]:
         """Return each job's record of the storage that it uses most."""

@@ -216,6 +216,6 @@ class Report(NamedTuple):
     directories: list[DirectoryReport]  # the default EXECUTE comes first
     jobs: list[JobReport]  # those that stand out or were read in detail, heaviest first
     has_rates: bool  # a first sample is only a baseline
-    throttled_jobs: tuple[ThrottledJob, ...] = ()  # that were held back, and do not stand out
+    throttled_jobs: tuple[ThrottledJob, ...] = ()  # that were ever held back
     usage: dict[str, Job] = {}  # by slot; the next step changes these records  # noqa: RUF012
     shared: SharedReport | None = None  # None on a node without such storage

@@ -132,6 +132,23 @@ def test_every_throttled_job_gets_its_time_and_the_slots_next_job_does_not():
         assert (own["JobIOThrottledUsage"] > 60, "JobIOThrottledUsage" in later) == (True, False)
 
 
+def test_a_throttled_job_keeps_its_time_while_it_takes_an_ended_jobs_tag():
+    """If it ended just then, its history would have none."""
+    node, startd = GovernedNode(throttle=True), CronAds()
+    writer, jobs = AdWriter(node.settings), greedy(12)
+    node.play(120, jobs)
+    startd.take(writer.format(node.report))
+    ended = next(number for number in jobs if slot(number) in node.monitor.top_jobs.slots)
+    node.end(ended)
+    del jobs[ended]
+    for _ in range(3):
+        node.play(4, jobs)
+        startd.take(writer.format(node.report))
+        for name, claim in node.claims.items():
+            ad = startd.merge_into(classad.ClassAd({"Name": name, "JobStart": claim.started}))
+            assert ad["JobIOThrottledUsage"] > 60
+
+
 def test_a_large_node_at_rest_prints_one_ad_a_sample_and_all_again_under_load():
     node, printed = Node(), []
     node.writer = AdWriter(node.settings, under_startd=True)

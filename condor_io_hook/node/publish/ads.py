@@ -192,7 +192,8 @@ class AdWriter:
 
     def _throttled_jobs(self, report: Report, for_history: set[str]) -> list[str]:
         """Jobs with about the same time share an ad, which gives them the least of their times."""
-        lines, groups = [], _alike(report.throttled_jobs)
+        without_tags = tuple(job for job in report.throttled_jobs if job.slot not in self._slots)
+        lines, groups = [], _alike(without_tags)
         for tag, group in enumerate(groups + [()] * (THROTTLED_TAGS - len(groups))):
             jobs = literal(tuple(f"{job.slot} {job.started}" for job in group[:SLOTS_PER_TAG]))
             ad = [_RETIRE]
