@@ -155,7 +155,8 @@ def test_the_recorder_and_prometheus_show_a_flood_afterwards(node, tmp_path, con
     assert "alice@" in page
 
     # A sample of an idle node has some 60 bytes, so the oldest file is padded to fill the room.
-    node.run("truncate -s 52k /mnt/flight/0000000001-*")
+    others = int(node.run("du -sk --exclude '0000000001-*' /mnt/flight").split()[0])
+    node.run(f"fallocate -l {88 - others}k /mnt/flight/0000000001-*")
     node.configure(
         "IO_HOOK_RECORD = 100kB\nIO_HOOK_RECORD_DIR = /mnt/flight\nIO_HOOK_INTERVAL = 0.5"
     )
