@@ -102,9 +102,8 @@ def test_it_never_has_more_than_its_size_and_deletes_only_its_own(flight):
 
 def writer():
     def found():
-        return [
-            child for child in psutil.Process().children() if "segments" in str(child.cmdline())
-        ]
+        children = psutil.Process().children()  # with as_dict, an ended one has no command line
+        return [child for child in children if "segments" in str(child.as_dict(["cmdline"]))]
 
     return wait_for(found, 30, "the writer", 0.01)[-1]
 
