@@ -34,11 +34,14 @@ def read_knobs(local_name: str) -> dict[str, str]:
     if local_name and not value_of(f"{local_name}.STARTD_ADDRESS_FILE"):  # it writes no other
         param["STARTD_ADDRESS_FILE"] = param["STARTD.STARTD_ADDRESS_FILE"] = ""
     names = sorted(name.upper() for name in param)
-    return {
-        name: expand(f"$({name})") if re.match(OUR_PREFIX, name) else value_of(name)
-        for name in names
-        if re.fullmatch(WANTED, name)
-    }
+    return {name: _text_of(name) for name in names if re.fullmatch(WANTED, name)}
+
+
+def _text_of(name: str) -> str:
+    """Ours stay unevaluated. The 23.0 bindings do not expand a macro whose value is not UTF-8."""
+    macro = f"$({name})"
+    text = expand(macro) if re.match(OUR_PREFIX, name) else macro
+    return value_of(name) if text == macro else text
 
 
 def in_force(config: Config) -> Config:

@@ -98,8 +98,11 @@ def test_measure_refuses_an_empty_a_busy_and_a_hung_disk(node):
     node.background("reader", "load read 9000")
     wait_for(lambda: refuses("busy"), 90, "the refusal of a busy disk")
     node.stop_background("reader")
+    node.run("fsfreeze -f /scratch")  # with a write of the journal stuck in it, it would be busy
     node.set_disk_speed(0)
-    wait_for(lambda: refuses("it does not answer"), 90, "the refusal of a hung disk")
+    assert refuses("it does not answer")
+    node.set_disk_speed(1)
+    node.run("fsfreeze -u /scratch")
 
 
 def test_what_is_measured_is_taken_up_and_outlasts_a_reboot(node):
