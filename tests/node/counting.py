@@ -46,7 +46,7 @@ def count_a_job(node, extra="", directory=lambda ad: ad, problem=""):
     node.submit(steps, extra=extra)
     node.await_file("/run/marks/began")
     next_ads(node)
-    # An empty volume group has no figures, so they begin only now.
+    # The disks of an empty volume group show only now, and their first reading gives no figure.
     await_ad(node, lambda ad: directory(ad)["ExecuteIOPS15"] is not None, "a first figure")
     node.run("touch /run/go")
     node.await_file("/run/marks/ended")
