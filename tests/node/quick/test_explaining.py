@@ -122,6 +122,9 @@ def test_the_recorder_and_prometheus_show_a_flood_afterwards(node, tmp_path, con
     node.install(
         "IO_HOOK_PROTECT = watch\nIO_HOOK_RECORD = 100kB\nIO_HOOK_RECORD_DIR = /mnt/flight"
     )
+    node.background("light", "load read 9000 100")  # two panels need a disk that is known
+    node.await_value("ExecuteDeviceBestLatency > 0 && ExecuteIOSlowdown1 > 0")
+    node.stop_background("light")
     with Prometheus(node, tmp_path) as prometheus:
         node.submit("read 9000", 8)
         node.await_state("Overloaded", 180)
