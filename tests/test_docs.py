@@ -6,6 +6,7 @@ import docutils.core
 import docutils.nodes
 import pytest
 
+from condor_io_hook import Monitor, StateFile
 from tests import PROJECT
 
 
@@ -21,6 +22,14 @@ def test_the_python_example_runs(capsys):
     exec(next(tree.findall(docutils.nodes.literal_block)).astext())
     state, _, ad = capsys.readouterr().out.partition("\n")
     assert f'ExecuteIOState = "{state}"' in ad
+
+
+def test_a_state_file_has_what_the_python_page_shows(tmp_path):
+    state, nowhere = StateFile(str(tmp_path), "a"), StateFile("/proc/nowhere", "a")
+    for file in state, nowhere:
+        file.save(Monitor(pace_s=7))
+    assert (state.problem, state.load().pace_s) == ("", 7)
+    assert ("cannot write" in nowhere.problem, nowhere.load()) == (True, Monitor())
 
 
 def test_every_file_that_the_development_page_names_exists():

@@ -81,7 +81,7 @@ class Hook:
         return report
 
     def save(self) -> None:
-        self._state.write(self._monitor)
+        self._state.save(self._monitor)
 
 
 def _flight_recorder(node: LiveNode) -> FlightRecorder | None:

@@ -51,3 +51,10 @@ class NodeStateFile(StoredFile[M], Generic[M]):
             return self.kind()
         monitor.on_damage = lambda: self.distrust(Damaged())
         return monitor
+
+    def save(self, monitor: M) -> None:
+        self.write(monitor)
+
+    @property
+    def problem(self) -> str:
+        return self.trouble.text if self.trouble else ""

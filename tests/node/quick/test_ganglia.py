@@ -57,6 +57,9 @@ def pool(request):
         wait_for(lambda: node.slots(constraint="DynamicSlot"), 120, "a dynamic slot")
         wait_for(lambda: not node.slots(constraint="ExecuteIOState is undefined"), 120, "the ads")
         yield node
+    except AssertionError:
+        print(node.last_words())
+        raise
     finally:
         node.stop()
 
