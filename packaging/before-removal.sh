@@ -1,7 +1,7 @@
 if [ -d /run/systemd/system ]; then
     systemctl stop condor-io-governor.service 'condor-io-governor@*.service' || :
     systemctl --quiet disable condor-io-governor.service condor-io-governor@.service || :
-    systemctl --quiet disable --now condor-io-measure.service || :
+    systemctl --quiet disable --now condor-io-measure.timer condor-io-measure.service || :
 fi
 /usr/bin/condor-io-hook govern --release || :
 # The files of "install --role" are not the package's, and would stay in force without it.

@@ -24,7 +24,7 @@ Suggests:       python3-prometheus_client
 %description
 Publishes what jobs do to the disk of an execution point in its machine ad.
 Policy that holds back, slows or evicts jobs is there for the administrator
-to switch on. Installing only publishes.
+to switch on. Installing only measures and publishes.
 
 %prep
 %setup -q
@@ -59,7 +59,9 @@ fi
 /usr/bin/condor-io-hook
 %{sitelib}/condor_io_hook
 /usr/lib/systemd/system/condor-io-governor*.service
-/usr/lib/systemd/system/condor-io-measure.service
+/usr/lib/systemd/system/condor-io-measure.*
+/usr/lib/systemd/system/condor.service.wants
+/usr/lib/systemd/system/timers.target.wants/condor-io-measure.timer
 /usr/share/bash-completion/completions/condor-io-hook
 /usr/share/condor/config.d/05-io-hook.conf
 /usr/share/condor-io-hook

@@ -51,7 +51,10 @@ def stage(root: Path, python_directory: str) -> None:
         (root / link).symlink_to(os.path.relpath(f"{package}/{target}", f"/{Path(link).parent}"))
     for name, text in units.texts("/usr/bin/condor-io-hook").items():
         put(f"usr/lib/systemd/system/{name}", text)
-    for name in units.GOVERNOR, units.MEASURE:
+    for wanter, name in ("condor.service", units.MEASURE), ("timers.target", units.TIMER):
+        (wants := root / f"usr/lib/systemd/system/{wanter}.wants").mkdir()
+        (wants / name).symlink_to(f"../{name}")
+    for name in units.GOVERNOR, units.MEASURE, units.TIMER:
         twin = root / package.lstrip("/") / "share" / name
         twin.unlink()
         twin.symlink_to(os.path.relpath(root / "usr/lib/systemd/system" / name, twin.parent))

@@ -1,13 +1,23 @@
 """Made-up NFS servers: as the text of mountstats in a tree, and as a model that gives samples."""
 
+import itertools
+
 from condor_io_hook import Monitor, Sample, parse_settings
 from condor_io_hook.node.publish.json_lines import as_document
-from condor_io_hook.node.sample import Cgroup, Claim, NfsMount, NfsServer, Parent, Storage
+from condor_io_hook.node.sample import (
+    Cgroup,
+    Claim,
+    NfsConnection,
+    NfsCount,
+    NfsMount,
+    Parent,
+    Storage,
+)
 
 OPERATIONS = "NULL", "GETATTR", "LOOKUP", "READ", "WRITE", "CREATE", "COMMIT", "SEQUENCE"
 CONNECTIONS = {
-    "tcp": "tcp 832 1 1 0 11 {sent} {answered} 0 900 0 16 5 {pending}",
-    "udp": "udp 832 1 {sent} {answered} 0 900 0 16 5 {pending}",
+    "tcp": "tcp {port} 1 1 0 11 {sent} {answered} 0 900 0 16 5 {pending}",
+    "udp": "udp {port} 1 {sent} {answered} 0 900 0 16 5 {pending}",
     "rdma": "rdma 0 0 1 0 11 {sent} {answered} 0 900 0" + " 3" * 17,
 }
 
@@ -15,16 +25,20 @@ CONNECTIONS = {
 class Export:
     """One filesystem of a tree. `tree.snap` does not know it: call `write_mountstats` before."""
 
-    def __init__(self, tree, *points, source="fs1:/data", number="0:51", proto="tcp", columns=9):
+    def __init__(
+        self, tree, *points, source="fs1:/data", number="0:51", proto="tcp", columns=9,
+        options="vers=4.2,addr=10.0.0.1",
+    ):  # fmt: skip
+        self.port, self.pnfs = 832, "not configured"
         self.source, self.points, self.proto, self.columns = source, points, proto, columns
         self.counts = {name: [0] * 9 for name in OPERATIONS}
         self.mounted_at, self.unanswered, self.connections, self.pending = 0.0, 0, 1, 7
         for point in points:
-            tree.mount(point, number, "nfs4", source, f"rw,vers=4.2,proto={proto},addr=10.0.0.1")
+            tree.mount(point, number, "nfs4", source, f"rw,proto={proto},{options}")
 
-    def call(self, name, count, size=0, ms=1.0, queued_ms=0.0):
+    def call(self, name, count, size=0, ms=1.0, queued_ms=0.0, errors=0):
         times = [round(count * each) for each in (queued_ms, ms, ms + queued_ms)]
-        more = [count, count, 0, count * size // 2, count * size // 2 or count, *times, 0]
+        more = [count, count, 0, count * size // 2, count * size // 2 or count, *times, errors]
         self.counts[name] = [a + b for a, b in zip(self.counts[name], more)]
 
     def text(self, clock):
@@ -33,9 +47,11 @@ class Export:
         lines = [
             "\topts:\trw,vers=4.2",
             f"\tage:\t{clock - self.mounted_at:.0f}",
+            f"\tnfsv4:\tbm0=0xfdffbfff,acl=0x3,sessions,pnfs={self.pnfs}",
             "\tevents:\t" + "1 " * 27,
             "\tRPC iostats version: 1.1  p/v: 100003/4 (nfs)",
-            *["\txprt:\t" + CONNECTIONS[self.proto].format(**counts)] * self.connections,
+            *["\txprt:\t" + CONNECTIONS[self.proto].format(port=self.port, **counts)]
+            * self.connections,
             "\tper-op statistics",
             *(
                 f"\t{n:>12}: {' '.join(map(str, c[: self.columns]))}"
@@ -91,7 +107,9 @@ class Server:
 
     def _step(self):
         self.clock += 10
-        mount = NfsMount("fs1:/data", ("/data",), int(self.clock), self.distance_ms, **self.counts)
+        counts = *itertools.chain(*self.counts.values()), 0, 0
+        mount = NfsMount("fs1:/data", ("/data",), "link", int(self.clock), self.distance_ms, counts)
+        calls = NfsCount.calls(counts)
         slots = [f"slot1_{n}@node" for n in range(1, 17)]
         jobs = {slot: Cgroup(n, {}) for n, slot in enumerate(slots, 1)}
         time = 1_700_000_000 + self.clock
@@ -100,7 +118,7 @@ class Server:
             "", 0, {}, claims_until=int(time), watched=self.watched, waits=self.waits,
             claims={s: Claim(f"user{n}@x", f"{n}.0", 1) for n, s in enumerate(slots, 1)},
             nfs={"0:51": mount},
-            nfs_servers={"fs1": NfsServer(mount.calls, mount.calls, self.in_flight, self.met)},
+            connections={"link": NfsConnection(calls, calls, self.in_flight, self.met)},
         )  # fmt: skip
         self.samples.append(sample)
         self.reports.append(self.monitor.step(sample, self.settings))

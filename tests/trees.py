@@ -69,7 +69,7 @@ class Tree:
     def write(self, path, text):
         file = self.root / path
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(text if isinstance(text, bytes) else text.encode())
+        file.write_bytes(text if isinstance(text, bytes) else os.fsencode(text))
 
     def remove(self, path):
         target = self.root / path

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import time
 
 from condor_io_hook.cli.commands import Commands, checked, directory
 from condor_io_hook.common import moments, parsers
@@ -80,10 +79,11 @@ def add_others(commands: Commands) -> None:
     measure = command(
         "measure", "as root, find how fast the disks are, by reading only", "execute", "startd"
     )
-    measure.set_defaults(began=time.monotonic())  # its time limit includes its imports
     either = measure.add_mutually_exclusive_group()
     either.add_argument(
-        "--if-unknown", action="store_true", help="only the disks that are not yet known"
+        "--if-unknown",
+        action="store_true",
+        help="only the disks that were never measured, and none if IO_HOOK_MEASURE is false",
     )
     either.add_argument(
         "--accept", action="store_true", help="read nothing: take their present speed as normal"

@@ -43,6 +43,7 @@ class Settings(NamedTuple):
     watch: tuple[str, ...] = ()
     protect: str = "false"
     update_gap: float | None = 60.0
+    measure: bool = True
 
     def only_watching(self) -> Settings:
         """Return them as they are during a pause."""
@@ -102,6 +103,7 @@ KNOBS = (
         "The least seconds between the updates of the collector that the hook asks for, or never. "
         "A defence that is on asks within 15 s, whatever this says.",
     ),
+    Knob("measure", boolean, "Measure a disk that was never measured, when it is idle."),
     Knob(
         "protect",
         parsers.switch,

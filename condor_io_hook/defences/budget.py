@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from condor_io_hook.node.counts import weighted_iops
 from condor_io_hook.node.health.disk import OVERLOAD_BUSY, DiskLoad, Recent
-from condor_io_hook.node.health.guess import ONE_SSD_MS
 from condor_io_hook.node.health.knowledge import LARGE, SMALL, key_of, scaled
 from condor_io_hook.node.health.learning import CHANGE, FULL_SLOWDOWN
 from condor_io_hook.node.rates.disks import LARGE_REQUEST_BYTES, READS
@@ -88,9 +87,7 @@ class Capacity:
     def _at_once(self, disk: DiskLoad) -> float:
         recent, most = disk.recent, disk.learner.known.proven_at_once
         if recent.slowdown is None or not disk.knows_these_requests:
-            # Flash can be trusted with a step more, which then shows what it can do.
-            is_flash = recent.wait_ms < ONE_SSD_MS * recent.weighted_iops
-            return max(most, is_flash * recent.queue / max(FULL_SLOWDOWN, recent.likely_slowdown))
+            return most
         if recent.slowdown >= FULL_SLOWDOWN and recent.busy >= OVERLOAD_BUSY:
             # Streams can get less together than one alone, as they make the disk seek.
             served = recent.queue / (recent.busy / 100) / recent.slowdown

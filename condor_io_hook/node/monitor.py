@@ -1,5 +1,6 @@
 """One step through the node's stages: a Sample goes in, and a Report comes out."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Optional, TypeVar
@@ -29,7 +30,6 @@ from condor_io_hook.node.sample import Known, Sample, Storage
 from condor_io_hook.node.watched import Watched
 
 if TYPE_CHECKING:
-    from condor_io_hook.node.rates.nfs import NfsRates
     from condor_io_hook.node.shared import SharedStorage
 
 M = TypeVar("M", bound="NodeMonitor")
@@ -109,16 +109,17 @@ class NodeMonitor:
     def _step(self, sample: Sample, settings: Settings) -> Report:
         settings = settings.only_watching() if sample.paused_until else settings
         self._note_the_gap(sample, settings)
-        nfs = None
+        shared = None
         if sample.nfs or sample.watched:
-            sample, nfs = self._shared().begin(self.last, sample)
+            from condor_io_hook.node.shared import with_known_faults
+
+            sample = with_known_faults(sample, self.last)
+            shared = self._shared().step(self.last, sample, self.known)
         else:
             self.shared = None
         host = measure_host(self.averages, self.last, sample)
-        self.directories = {s.directory: self._directory(s, sample) for s in sample.storages}
-        reports = [self._report_on(s, sample, nfs, host, settings) for s in sample.storages]
-        shared = self._shared().step(self.last, nfs, self.known) if nfs else None
-        reports = [_beside(shared, report) for report in reports] if shared else reports
+        self.directories = {s.directory: self._directory(s) for s in sample.storages}
+        reports = [self._report_on(s, sample, shared, host, settings) for s in sample.storages]
         reports = [self._decide(sample, report) for report in reports]
         now_known = self.known_devices()
         others = [item for item in self.known.items() if item[0] not in now_known]
@@ -156,9 +157,8 @@ class NodeMonitor:
         if is_close:
             return
         for storage in sample.storages:
-            if (known := self.directories.get(storage.directory)) and not storage.nfs:
-                interval = known.load.measure(storage, self.last, sample)
-                known.assess(storage, interval, sample, sample.claims_on(storage), self.known)
+            if known := self.directories.get(storage.directory):
+                known.assess(storage, self.last, sample, sample.claims_on(storage), self.known)
         for directory in self.directories.values():
             directory.begin_afresh()
         self.last, self.averages, self.details, self.shared = None, Averages(), {}, None
@@ -169,30 +169,30 @@ class NodeMonitor:
         shared = self.shared = codec.revived(SharedStorage, self.shared)
         return shared
 
-    def _directory(self, storage: Storage, sample: Sample) -> Directory:
+    def _directory(self, storage: Storage) -> Directory:
         known = self.directories.get(storage.directory) or Directory()
-        return known if known.goes_on_with(storage, sample) else Directory(known.disks)
+        return known if known.goes_on_with(storage) else Directory(known.disks)
 
     def _report_on(
         self,
         storage: Storage,
         sample: Sample,
-        nfs: Optional["NfsRates"],
+        shared: Optional[SharedReport],
         host: HostFigures,
         settings: Settings,
     ) -> DirectoryReport:
         known = self.directories[storage.directory]
-        if nfs and storage.nfs in sample.nfs:
-            interval = self._shared().measure(known, storage, nfs)
-        else:
-            interval = known.load.measure(storage, self.last, sample)
-        held = _held_slots(sample, interval)
-        found = known.assess(storage, interval, sample, sample.claims_on(storage), self.known, held)
+        held = functools.partial(_held_slots, sample)
+        found = known.assess(
+            storage, self.last, sample, sample.claims_on(storage), self.known, held
+        )
+        if shared and (path := shared.executes.get(storage.directory)):
+            found = self._shared().nfs.as_directory(path, found, known.load)
         found = found._replace(
             transferring=sample.slots_on(storage, sample.transferring or ()),
             unmeasured=sample.slots_on(storage, found.unmeasured),
         )
-        watched_s = min(interval.elapsed_s, 2 * settings.stale_after_s)
+        watched_s = min(found.interval.elapsed_s, 2 * settings.stale_after_s)
         overloaded_s = watched_s if found.state == OVERLOADED else 0.0
         known.overloaded_s += overloaded_s
         return DirectoryReport(
@@ -202,11 +202,12 @@ class NodeMonitor:
             history=known.load.history,
             host=host,
             throttled=bool(sample.governed and storage.directory in sample.governed.throttled),
-            held=held,
+            held=held(found.interval),
             overloaded_s=overloaded_s,
             problems=problems_of(sample, found, settings),
             paused_until=sample.paused_until,
             rows=NODE,
+            stalled_path=shared.stalled_path if shared else None,
         )
 
     def _jobs(self, sample: Sample, directories: list[DirectoryReport]) -> list[JobReport]:
@@ -280,9 +281,3 @@ def _held_slots(sample: Sample, interval: Interval) -> set[str]:
     if interval.storage.directory in sample.governed.throttled and not automatic:
         held |= {s for s in interval.jobs if interval.rate_of(s).weighted >= LEAST_HELD_IOPS}
     return held
-
-
-def _beside(shared: SharedReport, report: DirectoryReport) -> DirectoryReport:
-    on_nfs = report.interval.storage.disks if report.storage.nfs else ()
-    likely = next((server.jobs for server in shared.servers if server.name in on_nfs), ())
-    return report._replace(stalled_path=shared.stalled_path, likely=likely)

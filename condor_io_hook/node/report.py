@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import enum
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from condor_io_hook.condor.knobs import Settings
 from condor_io_hook.node.attribute import Attribute, Values, values_of
 from condor_io_hook.node.counts import weighted_iops
 from condor_io_hook.node.health.device import Device
-from condor_io_hook.node.health.states import STALLED, STATES
+from condor_io_hook.node.health.states import OVERLOADED, STALLED, STATES
 from condor_io_hook.node.health.verdict import Cause
 from condor_io_hook.node.rates.averages import Means
 from condor_io_hook.node.rates.details import DetailFigures
@@ -18,6 +18,10 @@ from condor_io_hook.node.rates.interval import Interval
 from condor_io_hook.node.rates.job import Job, JobFigures
 from condor_io_hook.node.rates.storage import Point, StorageFigures
 from condor_io_hook.node.sample import Claim, Detail, NfsMount, Sample, Storage
+
+if TYPE_CHECKING:
+    from condor_io_hook.node.health.server import Pace
+    from condor_io_hook.node.rates.nfs import Traffic
 
 
 class Lack(enum.Enum):
@@ -62,6 +66,7 @@ class Assessment(NamedTuple):
     device: Device
     transferring: list[str]  # slots
     unmeasured: list[str]
+    server: ServerReport | None = None  # of a directory on NFS, which has no disks
 
 
 class Decided(NamedTuple):
@@ -103,7 +108,7 @@ class DirectoryReport(NamedTuple):
     decided: Decided | None = None  # while no defence is on, and none watches
     short_of_memory: tuple[JobReport, ...] = ()
     stalled_path: str | None = None  # of IO_HOOK_WATCH, which stops jobs like a stall of its own
-    likely: tuple[JobOnStorage, ...] = ()  # on NFS: the jobs that load its server
+    server: ServerReport | None = None
 
     @property
     def values(self) -> Values:
@@ -162,31 +167,72 @@ class JobOnStorage(NamedTuple):
 
 
 class ServerReport(NamedTuple):
+    """One connection to an NFS server."""
+
     name: str
-    assessment: Assessment
-    jobs: tuple[JobOnStorage, ...]
+    state: str
+    load: StorageFigures
+    slowdown: Means
+    latest: Traffic | None
+    recent: Pace
+    hung_s: float
+    waits_for_data: bool  # what hangs is a data server of pNFS
+    overloaded_percent: float | None
+    jobs: tuple[JobOnStorage, ...] = ()
+
+    @property
+    def queues_in_this_node(self) -> bool:
+        return self.state == OVERLOADED and self.recent.fills_the_link
 
 
 class PathReport(NamedTuple):
-    """A named path or an NFS mount. On NFS, its verdict and its jobs are those of its server."""
+    """A named path or an NFS mount. On NFS, its state and its jobs are those of its connection."""
 
-    assessment: Assessment
-    is_named: bool
+    storage: Storage
+    state: str
+    load: StorageFigures
+    slowdown: Means
+    elapsed_s: float
     jobs: tuple[JobOnStorage, ...]
+    is_named: bool = False
+    disk: Assessment | None = None
     mount: NfsMount | None = None
-
-    @property
-    def storage(self) -> Storage:
-        return self.assessment.storage
+    connection: ServerReport | None = None
 
     @property
     def server(self) -> str:
         return self.mount.server if self.mount else ""
 
+    @property
+    def cause(self) -> str:
+        """Paths with the same cause have one reason, and the busiest of them speaks for all."""
+        if self.mount and not self.storage.fault:
+            return self.mount.connection
+        return self.storage.directory
+
     def rank(self) -> tuple[int, bool, float]:
-        state, load = self.assessment.state, self.assessment.load
-        weighted = weighted_iops(load.iops[0] or 0.0, load.bandwidth[0] or 0.0)
-        return STATES.index(state), self.is_named and state == STALLED, weighted
+        weighted = weighted_iops(self.load.iops[0] or 0.0, self.load.bandwidth[0] or 0.0)
+        return STATES.index(self.state), self.is_named and self.state == STALLED, weighted
+
+
+class Sums(NamedTuple):
+    """Of one interval, per second."""
+
+    iops: float = 0.0
+    bandwidth: float = 0.0
+    requests: float = 0.0  # those whose time the next one is
+    wait_ms: float = 0.0
+    metadata: float = 0.0
+
+
+class Findings(NamedTuple):
+    """What one source makes of two samples."""
+
+    paths: list[PathReport]
+    sums: list[Sums]  # which also cover what is not listed
+    servers: list[ServerReport] = []  # noqa: RUF012
+    executes: dict[str, PathReport] = {}  # the execute directories on it  # noqa: RUF012
+    unlisted: int = 0
 
 
 class SharedReport(NamedTuple):
@@ -194,6 +240,7 @@ class SharedReport(NamedTuple):
 
     paths: list[PathReport]  # the worst first
     servers: list[ServerReport]
+    executes: dict[str, PathReport]
     unlisted_mounts: int  # the least used ones of very many; the totals below cover them
     iops: Means
     metadata_iops: Means
@@ -203,7 +250,7 @@ class SharedReport(NamedTuple):
 
     @property
     def state(self) -> str:
-        return self.paths[0].assessment.state
+        return self.paths[0].state
 
     @property
     def stalled_path(self) -> str | None:

@@ -11,8 +11,6 @@ MAX_JOBS = 20_000
 MAX_DIRECTORIES = 32  # on different filesystems; each but the first takes a tagged ad
 
 IOStat = dict[str, Counts]  # by device number, such as "253:0"
-# Finished NFS calls, their bytes, and their ms in this node's queue, on the round trip, and in all.
-Calls = tuple[int, int, int, int, int]
 
 
 class Disk(NamedTuple):
@@ -35,43 +33,54 @@ class Disk(NamedTuple):
     suspended: bool = False  # device-mapper then holds requests without counting them
 
 
-def server_of(export: str) -> str:
-    return export.partition(":/")[0]
+class NfsCount:
+    """The places in a mount's counts. They are one flat tuple, as a node can have thousands.
+
+    Each kind has its calls, their bytes, and their ms in this node, on the round trip, and in all.
+    """
+
+    READS, WRITES = 0, 5
+    LOOKUPS = 10  # which a server mostly answers from its memory
+    CHANGES = 15  # the other metadata calls
+    SLOW = 20  # such as COMMIT, whose time depends on an amount that we cannot see
+    ERRORS = 25  # of any call
+    REFUSALS = 26  # the errors of calls that work on any sound mount
+    ALL = 27
+    KINDS = READS, WRITES, LOOKUPS, CHANGES, SLOW
+
+    @staticmethod
+    def calls(counts: tuple[int, ...]) -> int:
+        return sum(counts[: NfsCount.ERRORS : 5])
+
+    @staticmethod
+    def wait_ms(counts: tuple[int, ...]) -> int:
+        return sum(counts[4 : NfsCount.ERRORS : 5])
 
 
 class NfsMount(NamedTuple):
-    """One filesystem in mountstats, which can be mounted in several places."""
+    """One superblock in mountstats, which can be mounted in several places."""
 
     export: str  # "server:/path"
     points: tuple[str, ...]
-    age_s: Optional[int]  # when its counters last changed
-    quickest_ms: float  # the mean round trip of its quickest operation; 0 before any
-    reads: Calls
-    writes: Calls
-    lookups: Calls  # which a server mostly answers from its memory
-    changes: Calls  # the other metadata calls
-    slow_calls: Calls  # such as COMMIT, whose time depends on an amount that we cannot see
+    connection: str
+    age_s: Optional[int] = None  # when its counters last changed
+    quickest_ms: float = 0.0  # the mean round trip of its quickest operation; 0 before any
+    counts: tuple[int, ...] = (0,) * NfsCount.ALL
 
     @property
     def server(self) -> str:
-        return server_of(self.export)
-
-    @property
-    def kinds(self) -> tuple[Calls, ...]:
-        return self[4:9]
-
-    @property
-    def calls(self) -> int:
-        return self[4][0] + self[5][0] + self[6][0] + self[7][0] + self[8][0]
+        """An IPv6 address has its brackets."""
+        return re.sub(r"(?s)(\[.*?]|[^:]*).*", r"\1", self.export, count=1)
 
 
-class NfsServer(NamedTuple):
-    """This node's connections to it."""
+class NfsConnection(NamedTuple):
+    """All mounts with the same address, port, version and protocol share one."""
 
     sent: int
     answered: int
-    in_flight: Optional[int]  # also the calls that wait for a connection; None before Linux 5.14
+    in_flight: Optional[int]  # also the calls that are not sent yet; None before Linux 5.14
     met: int = 0  # for each call that was sent, how many others then awaited their answers
+    for_data: int = 0  # calls in flight to what may be its pNFS data servers
 
 
 class Waits(NamedTuple):
@@ -108,6 +117,11 @@ class Best(NamedTuple):
     record_ms: float = 0.0  # the least without waiting that it ever had; 0 until one was seen
     measured: bool = False  # the record is that of the command measure
 
+    @property
+    def decline(self) -> float:
+        """Only a measurement can show one. A learned record may be a cache's, or a burst's."""
+        return max(1.0, self.ms / self.record_ms) if self.measured else 1.0
+
 
 class Known(NamedTuple):
     """What was learned of one device. It outlasts a reboot."""
@@ -117,6 +131,10 @@ class Known(NamedTuple):
     was_full: bool = False  # whether that is also the most that it can
     measured_at: int = 0  # the time of the last Measured that has gone into it
     proven_at_once: float = 1.0  # as at_once, but only from bests that are sure
+
+    @property
+    def is_measured(self) -> bool:
+        return any(best.measured for best in self.bests.values())
 
     @property
     def small_read(self) -> Optional[Best]:
@@ -160,6 +178,7 @@ class Storage(NamedTuple):
     beneath_copies: int = 1  # how often `beneath` shows one write
     nfs: str = ""  # the device number of its NFS mount
     is_pending: bool = False  # a named path that this process has only begun to look at
+    point: str = ""  # of a named path's filesystem
 
     @property
     def known_layers(self) -> tuple[Layer, ...]:
@@ -285,7 +304,7 @@ class Sample(NamedTuple):
     measured: dict[str, Measured] = {}  # by identity  # noqa: RUF012
     watched: tuple[Storage, ...] = ()  # the paths of IO_HOOK_WATCH
     nfs: dict[str, NfsMount] = {}  # by device number  # noqa: RUF012
-    nfs_servers: dict[str, NfsServer] = {}  # by name  # noqa: RUF012
+    connections: dict[str, NfsConnection] = {}  # of those mounts  # noqa: RUF012
     waits: Optional[dict[str, Waits]] = None  # by slot name; only while NFS is loaded
 
     @property

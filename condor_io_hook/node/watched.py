@@ -1,7 +1,8 @@
-"""One storage that we watch: an execute directory's, a named path's, or an NFS server."""
+"""One storage that we watch: the disks of an execute directory or of a named path."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from typing import Optional
 
 from condor_io_hook.node.health.verdict import Verdict
 from condor_io_hook.node.rates.averages import Averages
@@ -21,10 +22,9 @@ class Watched:
     jobs: JobLoads = field(default_factory=JobLoads, compare=False)
     verdict: Verdict = field(default_factory=Verdict)
 
-    def goes_on_with(self, storage: Storage, sample: Sample) -> bool:
-        """The past of one disk says nothing of the disk or the server that has replaced it."""
-        mount = sample.nfs.get(storage.nfs)
-        earlier, now = self.disks, (mount.server,) if mount else storage.disks
+    def goes_on_with(self, storage: Storage) -> bool:
+        """The past of one disk says nothing of the disk that has replaced it."""
+        earlier, now = self.disks, storage.disks
         self.disks = now or earlier
         return not (now and earlier) or bool({*now} & {*earlier})
 
@@ -35,13 +35,14 @@ class Watched:
     def assess(
         self,
         storage: Storage,
-        interval: Interval,
+        before: Optional[Sample],
         sample: Sample,
         claims: dict[str, Claim],
         known: dict[str, Known],
-        throttled: Collection[str] = (),
+        held: Callable[[Interval], Collection[str]] = lambda _: (),
     ) -> Assessment:
-        """`claims` are of the jobs that may use it. `known` are the devices, by identity."""
+        """`claims` are of the jobs that may use it, and `held` gives those that are throttled."""
+        interval = self.load.measure(storage, before, sample)
         if interval.replaced and {*interval.storage.disks} <= {*interval.replaced}:
             self.verdict = Verdict()
         jobs, verdict = self.jobs, self.verdict
@@ -49,7 +50,7 @@ class Watched:
         verdict.recognise(interval, sample, known)
         verdict.observe(interval)
         jobs.by_slot = self.load.jobs
-        jobs.add(interval, time, claims, verdict.waiting(interval, throttled))
+        jobs.add(interval, time, claims, verdict.waiting(interval, held(interval)))
         if time:
             jobs.allow_for_clock(claims, time)
         jobs.compare_with(load)

@@ -15,10 +15,10 @@ UNIT = "system.slice/condor.service"
 class DockerMachine(Machine):
     """Its jobs are in system.slice, beside a service that does all outside load."""
 
-    late, lost = (), False
+    late, lost, transferring = (), False, ()
 
     def sample(self):
-        sample = super().sample()._replace(transferring=())
+        sample = super().sample()._replace(transferring=self.transferring)
         nothing = {"htcondor": Parent(0, {}, 0, {}, {}, {}, exists=False)}
         if self.lost or not (self.jobs or any(self.whole)):
             return sample._replace(parents=nothing, lost_containers=tuple(self.jobs))
@@ -39,6 +39,34 @@ class TestDocker:
         assert (values["ExecuteJobCpus1"], values["ExecuteIOPressure1"]) == approx((12, 50))
         assert "most of all slot1_1 (job 2.0 of alice@node)" in values["ExecuteIOReason"]
         assert (values["ExecuteIOHeavyUsers"], values["ExecuteIOProblem"]) == (("alice@node",), "")
+
+    def test_a_jobs_peak_and_totals_outlast_samples_without_its_container(self):
+        def history():
+            (job,) = machine.report.jobs
+            return job.values["JobIOPS1"], job.values["JobIOPSUsage"]
+
+        machine = DockerMachine()
+        machine.run(60, {1: 100}, 2)
+        _, peak = history()
+        machine.lost = True
+        assert machine.run(30, {1: 15}, 2)["ExecuteIOPS1"] is None
+        assert history() == (None, peak)
+        machine.lost, machine.late = False, tuple(machine.jobs)
+        assert machine.run(10, {1: 15}, 2)["ExecuteIOPS1"] < 100
+        (record,) = machine.report.usage.values()
+        assert (history()[1], record.all_requests) == (peak, approx(6000 + 150))
+
+    def test_its_figures_stay_for_the_history_until_its_starter_has_gone(self):
+        machine = DockerMachine()
+        machine.run(60, {1: 100}, 2)
+        machine.transferring = tuple(machine.jobs)
+        machine.end(1)
+        machine.run(30, {}, 0)
+        (job,) = machine.report.jobs
+        assert (job.values["JobIOPS1"], job.values["JobIOPSUsage"]) == (None, approx(100))
+        machine.transferring = ()
+        machine.run(10, {}, 0)
+        assert machine.report.jobs == []
 
     def test_the_last_seconds_of_a_container_count(self):
         machine = DockerMachine()

@@ -199,6 +199,14 @@ def spin(seconds):
         pass
 
 
+def threads(number):
+    """Start so many that only sleep."""
+    import _thread
+
+    for _ in range(int(number)):
+        _thread.start_new_thread(time.sleep, (10**6,))
+
+
 def cgroups(number):
     """Fill the job's own cgroup with nested cgroups of awkward names."""
     with open("/proc/self/cgroup") as file:

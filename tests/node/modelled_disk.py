@@ -1,6 +1,6 @@
 """A spinning disk or an array behind the test node's vdb, served to QEMU over NBD.
 
-python -m tests.node.modelled_disk hdd|array|small-array IMAGE SOCKET
+python -m tests.node.modelled_disk hdd|array IMAGE SOCKET
 
 The image is only read. What the guest writes is kept in a file that goes with this process.
 """
@@ -59,16 +59,6 @@ class Array:
         return 0.008 + request.length / 15e6
 
 
-class SmallArray(Array):
-    """Four disks, which 16 requests in flight always keep busy.
-
-    At times QEMU sends its 16 requests together, and no more until all are answered. Two of six
-    disks would then be idle in every third round.
-    """
-
-    servers = 4
-
-
 class Data:
     def __init__(self, path):
         self.size = os.path.getsize(path)
@@ -112,7 +102,7 @@ async def negotiate(reader, writer, size):
 
 async def serve(name, image, path):
     data, waiting, arrivals = Data(image), [], asyncio.Semaphore(0)
-    model = {"hdd": Spinning, "array": Array, "small-array": SmallArray}[name](data.size)
+    model = {"hdd": Spinning, "array": Array}[name](data.size)
 
     async def client(reader, writer):
         await negotiate(reader, writer, data.size)

@@ -138,6 +138,23 @@ def test_the_hook_learns_of_the_disk_and_of_the_job(known):
     assert bool(hook.report.sample.measured) == known
 
 
+@pytest.mark.parametrize("known", [False, True])
+def test_a_new_node_that_goes_straight_into_a_flood_of_streams_holds_it_back(known):
+    pool = Pool([Hardware(DISKS["sata-ssd"], 96, known)], Settings(admit=True))
+    pool.submit("alice", [Work(cpu_s=1, spread_bytes=10**6 * LARGE, request_size=LARGE)] * 200)
+    most = max(len(pool.run(60).running) for _ in range(15))
+    assert (
+        1 <= most <= (2.7 * 11.25 if known else 16)
+    )  # the budget of a disk that serves 11 at once
+
+
+@pytest.mark.parametrize("known", [False, True])
+def test_without_admission_that_flood_is_an_overload(known):
+    pool = Pool([Hardware(DISKS["sata-ssd"], 96, known)], Settings())
+    pool.submit("alice", [Work(cpu_s=1, spread_bytes=10**6 * LARGE, request_size=LARGE)] * 200)
+    assert pool.run(120).node.hook.values["ExecuteIOState"] == "Overloaded"
+
+
 def test_a_task_computes_for_its_recorded_time_less_its_reading():
     tasks = read_tasks(DIAMOND)
     assert [task.work.cpu_s for task in tasks.values()] == pytest.approx([30, 100, 50, 0.2])

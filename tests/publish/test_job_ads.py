@@ -161,7 +161,10 @@ def test_a_large_node_at_rest_prints_one_ad_a_sample_and_all_again_under_load():
     but_totals = ([tag for tag in tags if tag != "totals"] for tags in printed)
     assert sorted(but_totals) == [[""]] * 8 + [[f"job{tag}"] for tag in range(8)]
     node.run(100, load, 20)
-    assert [len(set(tags) - {"totals"}) for tags in printed[-2:]] == [3, 3]
+    (culprit,) = (at for at, job in enumerate(node.report.jobs) if job.culprit_s)
+    others = [set(tags) - {"totals", "", f"job{culprit}"} for tags in printed[-2:]]
+    assert all({"", f"job{culprit}"} <= set(tags) for tags in printed[-2:])  # its time is news
+    assert (max(map(len, others)), others[0] & others[1]) == (2, set())
 
 
 def resting_node():

@@ -19,7 +19,7 @@ from condor_io_hook.defences.costs import Cost
 from condor_io_hook.hook import Monitor, StateFile
 from condor_io_hook.node.live import LiveNode
 from condor_io_hook.node.report import Lack, Shortcoming
-from condor_io_hook.node.sample import Layer
+from condor_io_hook.node.sample import Layer, Measured
 from tests import PROJECT
 from tests.loads import Machine, readers
 from tests.stack_node import IO, StackNode
@@ -63,9 +63,10 @@ def test_a_named_startd_adds_its_label_to_every_series_and_changes_nothing_else(
 
 
 def test_the_slowest_disk_has_the_series_that_the_rules_for_peers_read():
-    disks = Layer("sda", model="Quick"), Layer("sdb", model='Slow "8TB"')
+    disks = Layer("sda", model="Quick"), Layer("sdb", identity="b", model='Slow "8TB"')
     node = StackNode(Layer("md0", ("sda", "sdb")), *disks)
     assert "condor_io_device_best_latency_seconds" not in str(series(node.report, True))
+    node.extra["measured"] = {"b": Measured(1, 5.0)}
     node.run(100, sda=[IO(50, 4)], sdb=[IO(50, 5)])
     node.run(1800, sda=[IO(50, 4)], sdb=[IO(50, 10)])
     node.run(1800, sda=[IO(50, 4)], sdb=[IO(100, 200)], md0=[IO(150, 135)])

@@ -1,5 +1,6 @@
 """The hook's memory between restarts."""
 
+import copy
 import dataclasses
 import json
 import os
@@ -129,8 +130,8 @@ def test_state_of_each_format_opens_whole(tmp_path, version):
         expected = steady.step(sample, WATCHING)
         if abs(sample.clock - restarted.last.clock) < 0.01:
             lend_newer_series(steady, restarted)
-            if version == 2:
-                take_stored_width(steady, restarted)
+            if 2 <= version <= 5:
+                take_what_was_learned(steady, restarted)
         elif sample.clock > restarted.last.clock:
             report, compared = restarted.step(sample, WATCHING), compared + 1
             assert figures(report, version) == figures(expected, version)
@@ -140,12 +141,17 @@ def test_state_of_each_format_opens_whole(tmp_path, version):
     assert (said(state), compared > 10) == ("", True)
 
 
-def take_stored_width(steady, restarted):
-    """Release 1.2.0 had another rule for how many requests a disk serves at once."""
+def take_what_was_learned(steady, restarted):
+    """Older releases learned by other rules, and came to nearly the same bests."""
     (new,), (old,) = (monitor.directories.values() for monitor in (steady, restarted))
+    ours, theirs = (each.verdict.slowdown.series["slowdown"][0] for each in (new, old))
+    assert theirs == pytest.approx(ours, rel=0.1)
+    new.verdict.slowdown = copy.deepcopy(old.verdict.slowdown)
     for name, disk in new.verdict.disks.items():
-        stored = old.verdict.disks[name].learner.known.at_once
-        disk.learner.known = disk.learner.known._replace(at_once=stored)
+        stored = old.verdict.disks[name]
+        ours, theirs = (each.learner.known.bests["reads 12"].ms for each in (disk, stored))
+        assert theirs == pytest.approx(ours, rel=0.1)
+        disk.learner, disk.averages = copy.deepcopy((stored.learner, stored.averages))
 
 
 def lend_newer_series(steady, restarted):

@@ -1,16 +1,14 @@
 """What measure concludes from modelled devices. No real time passes."""
 
 import random
-from types import SimpleNamespace
 
 import pytest
+from pytest import approx
 
-from condor_io_hook.admin.measure import course
-from condor_io_hook.admin.measure.command import READING_BY_S
-from condor_io_hook.admin.measure.course import Course, Order
-from condor_io_hook.admin.measure.device import CannotKnow, Read, Run
-from condor_io_hook.admin.measure.places import LARGE
-from condor_io_hook.admin.measure.stack import DISKS_SHARE
+from condor_io_hook.admin.measure.course import Course
+from condor_io_hook.admin.measure.device import RUN_S, CannotKnow, Read, Run
+from condor_io_hook.admin.measure.readers import READING_S
+from condor_io_hook.node.health.knowledge import LARGE
 
 GIB = 1 << 30
 
@@ -19,128 +17,112 @@ class Model:
     """Six servers of 8 ms. Data lies in the `data` bytes after the first GiB."""
 
     bytes, data, servers, ms, blank_ms, rotational = 500 * GIB, 100 * GIB, 6, 8.0, 0.05, False
-    our_most = 1e9  # reads a second
+    our_most = 10_000  # reads a second
 
     def __init__(self, **changes):
         vars(self).update(changes)
         self.now, self.offsets = 0.0, []
 
-    def latency_ms(self, offset, size, depth):
+    def latency_ms(self, size, depth):
         return (self.ms + size / 100e3) * max(1, depth / self.servers)
 
-    def refuse_if_busy(self, tries, words):
+    def refuse_if_busy(self):
         self.now += 0.4
 
-    def run(self, place, size, depth, seconds):
-        began, reads, waited_ms = self.now, [], 0
-        while self.now < began + seconds and (offset := place()) is not None:
+    def run(self, place, size, depth):
+        began, reads = self.now, []
+        while self.now < began + RUN_S and (offset := place()) is not None:
             found = GIB <= offset < GIB + self.data
-            ms = self.latency_ms(offset, size, depth) if found else self.blank_ms
-            self.now += max(ms / 1000 / depth, 1 / self.our_most, 1e-4)
-            waited_ms += ms
-            reads.append(Read(offset, self.now, ms, found))
+            is_sought = found or self.blank_ms is None
+            ms = self.latency_ms(size, depth) if is_sought else self.blank_ms
+            self.now += max(ms / 1000 / depth, 1 / self.our_most)
+            reads.append(Read(self.now - began, ms, offset, found))
             self.offsets.append(offset)
-        return Run(reads, began, self.now, waited_ms / 1000 / max(self.now - began, 1e-9))
+        self.now += max((read.ms for read in reads), default=0) / 1000  # the last ones must end
+        return Run(reads, sum(read.ms for read in reads) / max(1, len(reads)))
 
 
-@pytest.fixture
-def measure(monkeypatch):
-    def measure(model, seconds=10.0):
-        random.seed(1)
-        monkeypatch.setattr(course, "time", SimpleNamespace(monotonic=lambda: model.now))
-        return Course(model, Order("sdb", "8:16", [], model.rotational, False, seconds)).result()
-
-    return measure
+def measure(model):
+    random.seed(1)
+    return Course(model, model.rotational).result()
 
 
-@pytest.mark.parametrize("data", [499 * GIB, 100 * GIB, 5 * GIB])
-def test_blocks_that_were_never_written_do_not_count(measure, data):
-    figures, unknown, _ = measure(model := Model(data=data))
-    assert (figures, unknown) == (
-        pytest.approx(
-            {"read_ms": 8.04, "iops": 746, "large_read_ms": 18.5, "bandwidth": 324 * LARGE},
-            rel=0.05,
-        ),
-        {},
-    )
+@pytest.mark.parametrize(
+    "changes",
+    [
+        *({"data": data * GIB} for data in (499, 100, 25)),
+        {"bytes": 20 * GIB, "data": GIB},
+        {"data": 0, "blank_ms": None},
+        {"data": 4 * GIB, "blank_ms": None, "rotational": True},
+    ],
+    ids=str,
+)
+def test_all_four_figures_from_the_blocks_that_the_disk_has_to_look_for(changes):
+    figures, unknown = measure(model := Model(**changes))
+    expected = {"read_ms": 8.04, "iops": 746, "large_read_ms": 18.5, "bandwidth": 324 * LARGE}
+    assert (figures, unknown) == (approx(expected, rel=0.05), {})
     assert len(set(model.offsets)) == len(model.offsets)
-    assert model.now < 10
 
 
 @pytest.mark.parametrize("data", [0, 8 << 20])
-def test_an_empty_disk_cannot_be_known(measure, data):
+def test_an_empty_disk_that_answers_for_blank_blocks_at_once_cannot_be_known(data):
     with pytest.raises(CannotKnow, match="never written"):
         measure(Model(data=data))
 
 
-def test_a_device_that_is_not_full_has_no_most(measure):
-    figures, unknown, _ = measure(Model(servers=100))
+def test_slow_blank_blocks_do_not_count_where_data_is_slower_still():
+    assert measure(Model(blank_ms=3.0, data=250 * GIB)).figures["read_ms"] == approx(8.04, rel=0.01)
+
+
+def test_a_large_array_gets_a_longer_queue():
+    assert measure(Model(servers=60, blank_ms=None)).figures["iops"] == approx(7460, rel=0.05)
+
+
+def test_a_device_that_is_not_full_has_no_most():
+    figures, unknown = measure(Model(servers=100))
     assert (set(unknown), round(figures["read_ms"])) == ({"iops", "bandwidth"}, 8)
 
 
-def test_our_own_limit_is_not_the_devices(measure):
-    figures, unknown, _ = measure(Model(ms=0.1, servers=200, our_most=5000))
+def test_our_own_limit_is_not_the_devices():
+    figures, unknown = measure(Model(ms=0.1, servers=200, our_most=5000))
     assert ("iops" in figures, unknown["iops"]) == (False, "our reads cannot fill it")
 
 
-def test_hits_in_a_cache_are_left_out(measure):
+def test_hits_in_a_cache_are_left_out():
     class Cached(Model):
         def latency_ms(self, *request):
             return 0.1 if random.random() < 0.6 else super().latency_ms(*request)
 
-    assert measure(Cached()).figures["read_ms"] == pytest.approx(8.04, rel=0.01)
+    assert measure(Cached()).figures["read_ms"] == approx(8.04, rel=0.01)
 
 
-@pytest.mark.parametrize("changes", [{"blank_ms": 8.0}, {"rotational": True, "data": 4 * GIB}])
-def test_data_that_lies_in_a_cache_cannot_be_known(measure, changes):
+def test_where_all_data_lies_in_a_cache_the_blank_blocks_show_the_disk():
+    assert measure(Model(ms=0.2, blank_ms=8.0)).figures["read_ms"] == approx(8, rel=0.01)
+
+
+@pytest.mark.parametrize("changes", [{"blank_ms": 2.0}, {"rotational": True, "data": 30 * GIB}])
+def test_else_data_that_lies_in_a_cache_cannot_be_known(changes):
     with pytest.raises(CannotKnow, match="a cache"):
         measure(Model(ms=0.2, **changes))
 
 
-def test_an_ssd_behind_a_controller_is_believed_when_no_cache_could_hold_its_data(measure):
-    assert measure(Model(ms=0.2, rotational=True)).figures["read_ms"] == pytest.approx(0.24, 0.01)
+def test_an_ssd_behind_a_controller_is_believed_when_no_cache_could_hold_its_data():
+    assert measure(Model(ms=0.2, rotational=True)).figures["read_ms"] == approx(0.24, rel=0.01)
 
 
-def test_with_little_time_the_latency_comes_first(measure):
-    figures, unknown, _ = measure(model := Model(), seconds=3.0)
-    assert (figures, len(unknown)) == ({"read_ms": pytest.approx(8.04, rel=0.01)}, 3)
-    assert model.now < 3
-
-
-@pytest.mark.xfail(reason="a volume gets only the time that its disks have left")
-def test_a_volume_gets_all_four_figures_too(measure):
-    """Python's start, the configuration and the files have taken two of the seconds."""
-    volumes_s = (READING_BY_S - 2) * (1 - DISKS_SHARE)
-    assert measure(SlowToStartAndEnd(), volumes_s).unknown == {}
-
-
-def test_a_burst_is_not_the_best(measure):
+@pytest.mark.parametrize("burst_s", [0.1, 1, 2, 3])
+def test_a_burst_is_not_the_best(burst_s):
     class Limited(Model):
-        def latency_ms(self, offset, size, depth):
-            return depth * (0.5 if self.now < 3.5 else 5.0)
+        def latency_ms(self, size, depth):
+            return depth * (0.5 if self.now < burst_s else 5.0)
 
     figures = measure(Limited()).figures
-    assert (figures["read_ms"], figures["iops"]) == pytest.approx((5, 200), rel=0.05)
+    assert (figures["read_ms"], figures["iops"]) == approx((5, 200), rel=0.05)
 
 
-class SlowToStartAndEnd(Model):
-    """Threads take time to start, and the reads in flight must end after a run's time is up."""
-
-    def run(self, place, size, depth, seconds):
-        run = super().run(place, size, depth, seconds)
-        self.now += 0.8 * depth / (course.SOME if size == LARGE else course.MANY)
-        return run
-
-
-def test_a_crowded_runs_start_and_end_leave_time_for_the_last_run(measure):
-    figures, unknown, _ = measure(SlowToStartAndEnd())
-    assert unknown == {}
-    assert figures["large_read_ms"] == pytest.approx(18.5, rel=0.05)
-
-
-@pytest.mark.parametrize("seconds", [half / 2 for half in range(6, 21)])
-def test_it_ends_well_before_its_deadline(measure, seconds):
+@pytest.mark.parametrize("ms", [8, 20, 36, 46, 80])
+def test_one_slow_head_is_done_well_before_the_deadline(ms):
     """A reader that is late loses all its figures, and its disk is said not to answer."""
-    figures = measure(model := SlowToStartAndEnd(), seconds).figures
-    assert figures["read_ms"] == pytest.approx(8.04, rel=0.01)
-    assert model.now < seconds - 0.3
+    figures = measure(model := Model(ms=ms, servers=1, blank_ms=None)).figures
+    assert figures["read_ms"] == approx(ms, rel=0.05)
+    assert model.now < READING_S - 2

@@ -5,22 +5,19 @@ import json
 import os
 import stat
 import threading
-import time
 from types import SimpleNamespace
 
 import psutil
 import pytest
 
 from condor_io_hook.admin.measure import command as measure
-from condor_io_hook.admin.measure import device, stack
+from condor_io_hook.admin.measure import device, readers
 from condor_io_hook.admin.measure.course import Result
 from condor_io_hook.admin.measure.device import CannotKnow, Device, open_device
 from condor_io_hook.common import accounts
 from condor_io_hook.common.stored_file import StoredFile
-from condor_io_hook.node.read.blocks import MORE_REQUESTS
-from condor_io_hook.node.sample import Best, Disk, Known, Layer, Measured, Storage
+from condor_io_hook.node.sample import Disk, Known, Layer, Measured, Storage
 from condor_io_hook.node.store import learned, measured
-from condor_io_hook.node.store.learned import LEARNED
 from condor_io_hook.node.store.measured import MEASURED
 from tests.cli.test_guards import Root
 from tests.node.vm import wait_for
@@ -62,30 +59,36 @@ class TestBusy:
         """Call it with the rows that diskstats will show, one after another."""
         (tmp_path / "sdb").write_bytes(bytes(4096) + b"\xff" * 4096 + b"some data".ljust(4096))
         monkeypatch.setattr(device, "QUIET_S", 0.001)
+        monkeypatch.setattr(device, "RUN_S", 60)
         with open(tmp_path / "sdb", "rb") as file:
 
             def disk(*rows):
                 rows = iter(rows)
-                monkeypatch.setattr(Device, "_counters", lambda _: {"sdb": next(rows)})
-                return Device(file.fileno(), "sdb", [])
+                monkeypatch.setattr(Device, "_counters", lambda _: next(rows))
+                return Device(file.fileno(), "sdb")
 
             yield disk
 
     @staticmethod
     def three_reads(disk):
-        return disk.run(iter([0, 4096, 8192, None]).__next__, 4096, 1, 60).reads
+        return disk.run(iter([0, 4096, 8192, None]).__next__, 4096, 1).reads
 
     def test_an_idle_disk_is_read(self, disk):
-        disk(IDLE, IDLE).refuse_if_busy(1, "busy")
+        disk(IDLE, IDLE).refuse_if_busy()
         reads = self.three_reads(disk(IDLE, IDLE._replace(reads=3, read_bytes=3 * 4096, writes=2)))
         assert [read.holds_data for read in reads] == [False, False, True]
 
     @pytest.mark.parametrize(
-        "rows", [(IDLE, IDLE._replace(queue_ms=1)), [IDLE._replace(in_flight=1)] * 2]
+        ("rows", "why"),
+        [
+            ([IDLE._replace(reads=n, queue_ms=n) for n in range(4)], "it is busy"),
+            ([IDLE._replace(reads=n, in_flight=1) for n in range(4)], "it is busy"),
+            ([IDLE._replace(in_flight=1)] * 4, "it does not answer"),
+        ],
     )
-    def test_a_busy_one_is_refused(self, disk, rows):
-        with pytest.raises(CannotKnow, match="busy"):
-            disk(*rows).refuse_if_busy(1, "busy")
+    def test_a_busy_one_is_refused(self, disk, rows, why):
+        with pytest.raises(CannotKnow, match=why):
+            disk(*rows).refuse_if_busy()
 
     @pytest.mark.parametrize(
         "others", [{"reads": 30}, {"writes": 30}, {"read_bytes": 9e6}, {"write_bytes": 9e6}]
@@ -98,23 +101,23 @@ class TestBusy:
 def test_a_hung_reader_is_killed_and_the_others_are_heard(monkeypatch, tmp_path):
     """Opening a pipe that has no writer hangs as a dead disk does."""
     os.mkfifo(tmp_path / "hangs")
-    monkeypatch.setattr(stack, "LEAST_S", 0)
-    names = f"..{tmp_path}/hangs", f"..{tmp_path}/absent"
-    orders = {name: stack.Order(name, "", [], False, False) for name in names}
+    monkeypatch.setattr(readers, "READING_S", 3)
+    disks = [Layer(f"..{tmp_path}/{name}") for name in ("hangs", "absent")]
+    blocks = SimpleNamespace(number=lambda _: "")
 
-    def readers():
+    def children():
         alive = (c for c in psutil.Process().children() if c.status() != psutil.STATUS_ZOMBIE)
         return [child for child in alive if "measure.course" in str(child.cmdline())]
 
     try:
-        results = without_hanging(lambda: stack._at_once(orders, time.monotonic() + 3))
+        results = without_hanging(lambda: readers.measure(disks, [], blocks))
         assert [result.unknown["read_ms"] for result in results.values()] == [
             "it does not answer",
             "it cannot be read (No such file or directory)",
         ]
-        wait_for(lambda: not readers(), 5, "the reader's end", 0.05)
+        wait_for(lambda: not children(), 5, "the reader's end", 0.05)
     finally:
-        for reader in readers():
+        for reader in children():
             reader.kill()
 
 
@@ -124,7 +127,7 @@ class TestMeasure:
     @pytest.fixture(autouse=True)
     def node(self, tmp_path, monkeypatch, condor_config):
         layers = (
-            Layer("dm-0", ("sdb", "sdc"), MORE_REQUESTS, "thin"),
+            Layer("dm-0", ("sdb", "sdc"), identity="thin"),
             Layer("sdb", identity="b"),
             Layer("sdc", identity="c", model="a\x1b[2J"),
         )
@@ -133,13 +136,13 @@ class TestMeasure:
         for result in self.results.values():
             result.unknown.update(dict.fromkeys(("iops", "large_read_ms", "bandwidth"), "no"))
         self.read, self.uuid = [], "LVM-1"
-        blocks = SimpleNamespace(attribute=lambda *_: self.uuid, number=lambda _: "")
-
-        def at_once(orders, _deadline):
-            self.read += orders
-            return {name: self.results[name] for name in orders}
-
-        condor_config(f"SPOOL = {tmp_path}")
+        blocks = SimpleNamespace(
+            attribute=lambda name, _: self.uuid if name == "dm-0" else "", number=lambda _: ""
+        )
+        sampler = SimpleNamespace(
+            missing_directory=str, live=lambda **_: SimpleNamespace(storages=(self.storage,))
+        )
+        condor_config("DAEMON_LIST = MASTER STARTD")
         self.file = tmp_path / "lib/measured"
         monkeypatch.setattr(measured, "PATH", str(self.file))
         monkeypatch.setattr(measured, "COPY", str(tmp_path / "run/measured"))
@@ -147,8 +150,8 @@ class TestMeasure:
         monkeypatch.setattr("condor_io_hook.common.accounts._condor", lambda: None)
         monkeypatch.setattr(measure, "os", Root())
         monkeypatch.setattr(measure, "Blocks", lambda *_: blocks)
-        monkeypatch.setattr(measure, "_storages", lambda *_: (self.storage,))
-        monkeypatch.setattr(stack, "_at_once", at_once)
+        monkeypatch.setattr(measure, "Sampler", lambda _: sampler)
+        monkeypatch.setattr(readers, "_read", lambda n, *_: self.read.append(n) or self.results[n])
 
     def stored(self):
         return {key: m.read_ms for key, m in MEASURED.decode(self.file.read_bytes()).items()}
@@ -157,7 +160,7 @@ class TestMeasure:
         mask = os.umask(0o077)
         status, out, _ = cli("measure")
         os.umask(mask)
-        assert (status, self.stored()) == (0, {"thin": 8.0, "b": 8.0, "c": 8.0})
+        assert (status, self.stored()) == (0, {"b": 8.0, "c": 8.0})
         assert "sdc (a?[2J):\n  one read of 4 KiB    8 ms\n" in out
         modes = [path.stat().st_mode & 0o777 for path in (self.file, self.file.parent)]
         assert modes == [0o644, 0o755]
@@ -181,11 +184,11 @@ class TestMeasure:
         status, out, _ = cli("measure")
         aside = self.file.with_suffix(f".{ending}")
         assert (status, f"set aside as {aside}" in out, aside.read_bytes()) == (1, True, text)
-        assert len(self.stored()) == 3
+        assert len(self.stored()) == 2
 
     def test_nothing_is_measured_while_the_files_disk_hangs(self, monkeypatch):
         monkeypatch.setattr(StoredFile, "read", lambda _: threading.Event().wait(5) or None)
-        monkeypatch.setattr(measure, "FILES_BY_S", 0)
+        monkeypatch.setattr(measure, "FILE_S", 0)
         assert ("does not answer" in cli("measure", "--execute", "/")[2], self.read) == (True, [])
 
     def test_a_disk_that_cannot_be_known_keeps_its_last_measurement(self):
@@ -193,29 +196,34 @@ class TestMeasure:
         self.results["sdb"] = Result.nothing("it is busy")
         status, out, _ = cli("measure", "--json")
         assert (status, self.stored()) == (1, {"b": 5.0, "c": 8.0})
-        assert json.loads(out)["Devices"][1] == {
+        assert json.loads(out)["Devices"][0] == {
             **dict.fromkeys(("Model", "ReadLatency", "IOPS", "LargeReadLatency", "Bandwidth")),
             "Device": "sdb",
             "Status": "unknown",
             "WhyUnknown": {"ReadLatency": "it is busy"},
         }
 
-    def test_a_volume_that_is_quicker_than_its_disks_is_not_believed(self):
-        self.results["dm-0"].figures["read_ms"] = 1.0
-        assert ("a cache answers" in cli("measure")[1], "thin" in self.stored()) == (True, False)
+    def test_the_paths_to_a_disk_are_not_read_and_get_only_its_latencies(self):
+        self.uuid = "mpath-3600"
+        self.results["dm-0"].figures["iops"] = 900
+        devices = json.loads(cli("measure", "--json")[1])["Devices"]
+        assert (self.read, self.stored()) == (["dm-0"], {"b": 8.0, "c": 8.0})
+        assert devices[0]["WhyUnknown"]["IOPS"] == "it is one path of several"
 
-    def test_nor_is_an_encrypted_one_on_disks_that_are_partly_empty(self):
-        self.uuid = "CRYPT-LUKS2-1"
-        assert ("it is encrypted" in cli("measure")[1], self.read) == (True, ["sdb", "sdc"])
-
-    def test_if_unknown_reads_only_what_neither_file_knows(self, tmp_path):
+    def test_if_unknown_reads_only_what_was_never_measured_and_then_says_nothing(self):
         put(str(self.file), MEASURED.encode({"b": Measured(1, 5.0), "c": Measured(1)}))
         assert (cli("measure", "--if-unknown")[0], self.read) == (0, ["sdc"])
-        for path in self.file, measured.COPY:
-            os.unlink(path)
-        devices = {"c": Known({"reads 12": Best(4096, 5, 1, 5)}), "b": Known()}
-        put(f"{tmp_path}/io-hook/learned", LEARNED.encode(devices))
-        assert (cli("measure", "--if-unknown")[0], self.read) == (0, ["sdc", "sdb"])
+        assert (cli("measure", "--if-unknown"), self.read) == ((0, "", ""), ["sdc"])
+
+    @pytest.mark.parametrize(
+        "site", ["DAEMON_LIST = MASTER SCHEDD", "DAEMON_LIST = STARTD\nIO_HOOK_MEASURE = no"]
+    )
+    def test_unasked_it_reads_nothing_on_an_access_point_or_if_switched_off(
+        self, condor_config, site
+    ):
+        condor_config(site)
+        assert (cli("measure", "--if-unknown")[0], self.read) == (0, [])
+        assert (cli("measure")[0], sorted(self.read)) == (0, ["sdb", "sdc"])
 
     def test_accept_reads_nothing(self):
         assert (cli("measure", "--accept")[0], self.read) == (0, [])

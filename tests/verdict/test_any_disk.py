@@ -4,7 +4,7 @@ import pytest
 from pytest import approx
 
 from benchmarks.verdict_sweep import overloaded_part, sweep
-from condor_io_hook.node.sample import Layer
+from condor_io_hook.node.sample import Layer, Measured
 from tests.stack_node import IO, Does, StackNode
 
 formats = pytest.mark.parametrize("apart", [True, False], ids=["timed apart", "timed as one"])
@@ -231,10 +231,13 @@ class TestBlame:
         assert (values["ExecuteIOHeavyJobs"], "of user0@" in values["ExecuteIOReason"]) == (1, True)
 
     @pytest.mark.parametrize(
-        ("was_ms", "ms", "queue"), [(10, 434, 2), (0.2, 12, 1), (10, 2200, 10)]
+        ("was_ms", "ms", "queue", "measured"),
+        [(10, 434, 2, False), (0.2, 12, 1, True), (10, 2200, 10, False)],
     )
-    def test_a_disk_that_has_become_slow_blames_no_job(self, was_ms, ms, queue):
-        node = StackNode()
+    def test_a_disk_that_has_become_slow_blames_no_job(self, was_ms, ms, queue, measured):
+        """Unless the 0.2 ms were measured, they may have been a cache's."""
+        node = StackNode(Layer("sda", identity="1"))
+        node.extra["measured"] = {"1": Measured(1, was_ms)} if measured else {}
         node.share(300, 1, at(1, was_ms))
         values = node.share(1800, queue, at(queue, ms))
         assert (node.states, values["ExecuteIOVictim"]) == (["Busy", "Overloaded"], None)

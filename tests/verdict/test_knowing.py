@@ -1,11 +1,12 @@
 """What is known of a disk: across reboots, from a measurement, and when it declines."""
 
 import json
+import random
 
 import pytest
 from pytest import approx
 
-from benchmarks.verdict_sweep import overloaded_part, sweep
+from benchmarks.verdict_sweep import Volume, ads_of_a_volume, overloaded_part, says_declined, sweep
 from condor_io_hook.node.sample import Layer, Measured
 from tests.stack_node import IO, Does, StackNode
 from tests.verdict.test_any_disk import at, jobs, volume
@@ -14,8 +15,10 @@ from tests.verdict.test_any_disk import at, jobs, volume
 DISKS = {"array": (8, 12), "cloud volume": (1, 3), "ssd": (0.1, 8)}
 
 
-def known_disk(ms, **layer):
+def known_disk(ms, measured=False, **layer):
     node = StackNode(Layer("sda", identity="serial 1", **layer))
+    if measured:
+        node.extra["measured"] = {"serial 1": Measured(1, ms)}
     node.share(120, 1, at(1, ms))
     return node
 
@@ -103,7 +106,7 @@ class TestADiskThatStaysSlow:
         return node.values
 
     def test_it_is_named_until_the_admin_accepts_it(self):
-        node = known_disk(10)
+        node = known_disk(10, measured=True)
         values = self.days(node, at(1, 60))
         assert (values["ExecuteIOState"], values["ExecuteDeviceDecline"]) == ("Overloaded", 6)
         assert values["ExecuteDeviceBestLatency"] == approx(10)
@@ -120,7 +123,7 @@ class TestADiskThatStaysSlow:
             node.reboot()
 
     def test_a_smaller_fall_is_no_overload_and_is_named_too(self):
-        values = self.days(known_disk(1), at(1, 3))
+        values = self.days(known_disk(1, measured=True), at(1, 3))
         assert (values["ExecuteIOState"], values["ExecuteDeviceDecline"]) == ("Busy", 3)
         assert "3 times as long as it once did" in values["ExecuteIOReason"]
         assert "keeps up" not in values["ExecuteIOReason"]
@@ -149,6 +152,39 @@ class TestADiskThatStaysSlow:
             assert "keeps up" not in values["ExecuteIOReason"]
 
 
+class TestASoundDisk:
+    @pytest.mark.parametrize("past", ["measured", "none"])
+    @pytest.mark.parametrize("volume", [Volume(0.3, 300, 40e6), Volume(1.4, 100, 1e8)], ids=str)
+    def test_a_limit_on_its_iops_is_no_decline(self, past, volume):
+        ads = list(ads_of_a_volume(volume, past, random.Random(1), flood_s=1800))
+        assert not any(map(says_declined, ads))
+        assert {ad["ExecuteIOState"] for ad in ads[-29:]} == {"Overloaded"}
+        assert "jobs cause 100%" in ads[-1]["ExecuteIOReason"]
+        assert ads[-1]["ExecuteIOSlowdown1"] == approx(ads[-25]["ExecuteIOSlowdown1"], rel=0.2)
+
+    @pytest.mark.parametrize("measured", [True, False])
+    @pytest.mark.parametrize("cached_ms", [0.01, 0.1])
+    def test_nor_is_the_end_of_reads_from_a_cache(self, measured, cached_ms):
+        node = known_disk(0.4, measured, rotational=False)
+        node.share(600, 1, at(1, cached_ms))
+        assert not any(says_declined(node.share(60, 1, at(1, 0.4))) for _ in range(30))
+        assert node.states == ["Busy"]
+
+    def test_nor_are_reads_that_wait_for_large_writes(self):
+        node = known_disk(4, measured=True)
+        values = node.share(1800, 2, IO(5, 20), IO(36, 25, "writes", 1 << 20))
+        assert not says_declined(values)
+
+
+@pytest.mark.parametrize("earlier", [(), (2, 4), (3, 6, 12), (12, 6, 3), (2, 3, 4, 5)], ids=str)
+@pytest.mark.parametrize("at_once", [1, 2, 4])
+def test_a_disk_that_is_not_known_never_keeps_up(earlier, at_once):
+    node = StackNode()
+    for queue in *earlier, 6:
+        values = node.share(60, 6, at(queue, 19 / 6 * max(at_once, queue)))
+        assert values["ExecuteDeviceBestLatency"] or "keeps up" not in values["ExecuteIOReason"]
+
+
 class TestNeverHealthyWhenSick:
     @pytest.mark.parametrize("ms", [22, 62])
     def test_five_ssds_that_were_never_seen(self, ms):
@@ -158,10 +194,14 @@ class TestNeverHealthyWhenSick:
         values = node.run(60, jobs(8, top), md0=[top], **{name: [each] for name in members})
         assert values["ExecuteIOState"] == "Overloaded"
 
+    @pytest.mark.parametrize("as_on_el8", [False, True])
     @pytest.mark.parametrize(("per_s", "busy"), [(1, None), (1, 1), (50, 1)])
-    def test_a_trickle_hides_no_hang(self, per_s, busy):
+    def test_a_trickle_hides_no_hang(self, per_s, busy, as_on_el8):
+        """There a request adds to the queue's time while it waits."""
         node, trickle = volume(name="bcache0"), [IO(per_s, 0.2)]
-        values = node.run(60, bcache0=Does(trickle, busy, in_flight=40), sda=trickle)
+        for _ in range(6):
+            node.counters["bcache0"]["queue_ms"] += 400_000 if as_on_el8 else 0
+            values = node.run(10, bcache0=Does(trickle, busy, in_flight=40), sda=trickle)
         assert (values["ExecuteIOState"], values["ExecuteIOReason"][:7]) == ("Stalled", "bcache0")
 
     @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import pytest
 from condor_io_hook.admin.doctor import kernel
 from condor_io_hook.condor.knobs import Settings
 from condor_io_hook.hook import Monitor
+from condor_io_hook.node.sample import Measured
 from condor_io_hook.node.store.recording import Recording
 from tests import DATA
 from tests.averages import amount
@@ -27,24 +28,32 @@ def test_every_phase_with_no_setting_changed(name):
     assert check_phases(facts_of(name), changes_of(replayed(name)))
 
 
-NOT_FOUND = pytest.mark.xfail(reason="a disk that is not known is only Busy under a steady flood")
-
-
 @pytest.mark.parametrize(
-    ("name", "flood"),
+    ("name", "speed", "flood"),
     [
-        *((f"speed-{speed}", flood) for speed in (1, 0.1) for flood in ("writers", "readers")),
-        pytest.param("speed-3", "writers", marks=NOT_FOUND),
-        pytest.param("speed-3", "readers", marks=NOT_FOUND),
-        pytest.param("first-writers", "writers", marks=NOT_FOUND),
+        *((f"speed-{s}", s, flood) for s in (1, 0.1, 3) for flood in ("writers", "readers")),
+        ("first-writers", 3, "writers"),
     ],
 )
-def test_a_hook_that_comes_into_a_flood_with_nothing_learned(name, flood):
-    """Jobs that start one by one show the disk to a hook that is there already."""
+def test_a_hook_that_comes_into_a_flood_with_nothing_learned(name, speed, flood):
+    """It has only what installing finds: the limit of 300 IOPS, times the speed.
+
+    Without even that, 900 IOPS in a steady flood could as well be an array that is half full.
+    """
     phases = facts_of(name)
     ((start, end),) = ((a, b) for (a, kind), (b, _) in zip(phases, phases[1:]) if kind == flood)
     samples = [sample for sample in samples_of(name) if start < sample.time < end]
-    assert reports(samples, Monitor())[-1].state == "Overloaded"
+    unknown = reports(samples, Monitor())
+    assert not any("keeps up" in each.values["ExecuteIOReason"] for each in unknown)
+    assert unknown[-1].state == "Overloaded" or speed == 3
+
+    (storage,), iops = samples[0].storages, 300 * speed
+    layers = tuple(layer._replace(identity=layer.name) for layer in storage.known_layers)
+    installed = {
+        "storages": (storage._replace(layers=layers),),
+        "measured": {"vdb": Measured(1, 1000 / iops, iops)},
+    }
+    assert reports([s._replace(**installed) for s in samples], Monitor())[-1].state == "Overloaded"
 
 
 @pytest.mark.parametrize("disk", ["hdd", "array", "fast"])

@@ -143,10 +143,10 @@ def test_an_empty_pool(capsys):
     assert shown([], capsys) == "0 disks: 0 compared with their peers, 0 slow"
 
 
-def test_disks_that_the_monitor_has_learned():
+def test_disks_that_were_measured_and_that_the_monitor_has_followed():
     """benchmarks/peers.py has the whole of it."""
     pool = list(draw_pool(disks=40, models=2, seed=1, loads=["light", "floods"]))
-    counts = outcomes(pool, [live(disk, seed=1) for disk in pool])
+    counts = outcomes(pool, [live(disk, seed=1, measured=True) for disk in pool])
     assert count(counts, "from the start")
     assert count(counts, "declining")
     assert named_parts(counts) == (1, 0)

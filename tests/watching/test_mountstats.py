@@ -6,16 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from condor_io_hook import Monitor, Sampler, Settings, Site
 from condor_io_hook.common import files
-from condor_io_hook.node.rates.nfs import NfsCounters
 from condor_io_hook.node.read.mounts import parse_mountinfo
 from condor_io_hook.node.read.mountstats import NfsReader
-from condor_io_hook.node.sample import Sample
 from tests.servers import Export, write_mountstats
-from tests.trees import Tree, io_line
+from tests.trees import EXECUTE, Tree, io_line
 
 TOTALS = "SharedIOPS1", "SharedIOPSMetadata1", "SharedIOBandwidth1", "SharedIOLatency1"
-NFS = "nfs", "nfs_servers"
 
 
 def snap(tree, *exports):
@@ -128,15 +126,14 @@ def test_nine_calls_at_once_for_one_second_in_ten(tree, proto, connections, busy
     """RDMA does not tell how calls overlap."""
     export = Export(tree, "/data", proto=proto)
     export.connections = connections
-    write_mountstats(tree, export)
-    reader = NfsReader(str(tree.root), parse_mountinfo("\n".join(tree.mounts)))
-    before = Sample(0, 0, "", (), {}, {}, "", 0, {}, **dict(zip(NFS, reader.read())))
+    snap(tree, export)
     export.call("WRITE", 100, ms=90)
     export.pending += 100 * 8 // connections
-    write_mountstats(tree, export)
-    after = before._replace(clock=10, **dict(zip(NFS, reader.read())))
-    rate = NfsCounters().advance(before, after).of_server("fs1")
-    assert (rate.queue, rate.busy) == pytest.approx((0.9, busy))
+    snap(tree, export)
+    sampler, monitor = Sampler(Site(EXECUTE)), Monitor()
+    reports = [monitor.step(sampler.tree(str(copy)), Settings()) for copy in tree.copies]
+    recent = reports[-1].shared.servers[0].recent
+    assert (recent.queue, recent.busy) == pytest.approx((0.9, busy))
 
 
 def test_a_node_without_such_storage_pays_nothing(tree):
@@ -211,5 +208,7 @@ def test_damaged_text_gives_no_error_and_no_negative_count(tmp_path_factory, at,
     load(export := Export(tree, "/data"))
     text = export.text(1000)
     tree.write("proc/self/mountstats", text[:at] + noise + text[at + cut :])
-    mounts, _ = NfsReader(str(tree.root), parse_mountinfo("\n".join(tree.mounts))).read()
-    assert all(min(kind) >= 0 for mount in mounts.values() for kind in mount.kinds)
+    (reader := NfsReader()).follow(parse_mountinfo("\n".join(tree.mounts)))
+    for _ in range(2):
+        assert all(min(mount.counts) >= 0 for mount in reader.read(str(tree.root))[0].values())
+        tree.write("proc/self/mountstats", text)

@@ -101,3 +101,19 @@ def test_calls_that_waited_for_a_servers_return_are_no_queue_of_this_node(silent
     server.run(60, 12, 10)
     reasons = [path_reason(report.shared.paths[0]) for report in server.reports]
     assert [reason for reason in reasons if "own link" in reason] == []
+
+
+@pytest.mark.parametrize("silent_s", [20, 60, 600])
+@pytest.mark.parametrize("late_samples", [0, 1, 2, 3, 4])
+def test_a_server_that_answers_again_is_not_overloaded(silent_s, late_samples):
+    """The calls that have waited end in two groups, as their retransmissions fall due."""
+    server = Server(at_once=16)
+    server.run(60, 12, 10)
+    server.hang(silent_s, in_flight=12)
+    states = []
+    for step in range(12):
+        if step in (0, late_samples):
+            waited = 6, 6 * 4096, 6000 * silent_s, 60, 6000 * silent_s
+            server.counts["reads"] = tuple(map(sum, zip(server.counts["reads"], waited)))
+        states += server.run(10, 12, 12)
+    assert set(states) == {"Busy"}

@@ -65,7 +65,7 @@ def _execution_point(node: LiveNode) -> Iterator[Finding]:
     longer = hooks.step(sample, node.settings) if has_state else report
     for directory in longer.directories:
         yield from kernel.device(directory)
-        yield from disks.knowledge(directory, (hooks if has_state else now).known_devices())
+        yield from disks.knowledge(directory, sample.measured)
     yield from shared.findings(longer.shared)
     # What the hook says of Docker has a finding of its own.
     readings = [p for p in hooks_sample.problems if p.topic != DOCKER] if hooks_sample else []

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from condor_io_hook.admin.doctor.finding import NOTE, OK, Finding
-from condor_io_hook.node.publish.sentences import NOTABLE_DECLINE
+from condor_io_hook.node.health.disk import NOTABLE_DECLINE
 from condor_io_hook.node.report import DirectoryReport
-from condor_io_hook.node.sample import Known
+from condor_io_hook.node.sample import Measured
 
 
-def knowledge(directory: DirectoryReport, known: dict[str, Known]) -> Iterator[Finding]:
+def knowledge(directory: DirectoryReport, measured: dict[str, Measured]) -> Iterator[Finding]:
     device = directory.device
     disks = [layer for layer in directory.storage.layers if not layer.below]
     if nameless := [disk.name for disk in disks if not disk.identity]:
@@ -20,17 +20,17 @@ def knowledge(directory: DirectoryReport, known: dict[str, Known]) -> Iterator[F
         )
         fix = "give the virtual disk a serial number of its own, and let udev run on this node"
         yield Finding(NOTE, "disk", text, fix)
-    unknown = [
+    unmeasured = ", ".join(
         disk.name
         for disk in disks
-        if disk.identity and not known.get(disk.identity, Known()).small_read
-    ]
-    if unknown:
-        text = (
-            f"the best latency of {', '.join(unknown)} is not yet known, so an overload can go "
-            "unnoticed until the hook has seen a light load"
-        )
+        if disk.identity and not measured.get(disk.identity, Measured(0)).read_ms
+    )
+    if unmeasured:
+        missed = "a decline" if device.best_ms else "an overload or a decline"
+        text = f"{unmeasured} is not yet known by measurement, so {missed} can go unnoticed"
         fix = "as root, while the disk is idle: condor-io-hook measure"
+        if directory.settings.measure:
+            fix = f"wait until it is idle; journalctl -t condor-io-measure has each try. Or {fix}"
         yield Finding(NOTE, "disk", text, fix)
     if device.best_ms is None:
         return

@@ -38,8 +38,8 @@ def _state_fix(directory: DirectoryReport) -> str:
     storage, state = directory.storage, directory.state
     if storage.fault in _FAULT_FIXES:
         return _FAULT_FIXES[storage.fault]
-    if storage.nfs and state in _STATE_FIXES:
-        return server_fix(state, directory.cause.queues_in_this_node)
+    if directory.server and directory.server.state in _STATE_FIXES:
+        return server_fix(directory.server)
     if state == STALLED and any("-tpool" in label for label in storage.stack):
         return f"see with lvs whether the thin pool is full; otherwise {_STATE_FIXES[state]}"
     if state == OVERLOADED and directory.cause.daemons_cause_it:

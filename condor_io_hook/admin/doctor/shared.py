@@ -7,31 +7,29 @@ from collections.abc import Iterator
 from condor_io_hook.admin.doctor.finding import NOTE, OK, PROBLEM, Finding
 from condor_io_hook.node.health.states import OVERLOADED, STALLED
 from condor_io_hook.node.publish.shared_sentences import path_reason
-from condor_io_hook.node.report import Assessment, PathReport, SharedReport
+from condor_io_hook.node.report import PathReport, ServerReport, SharedReport
 
 
-def server_fix(state: str, queues_in_this_node: bool) -> str:
-    if state == STALLED:
+def server_fix(server: ServerReport) -> str:
+    if server.state == STALLED:
         return "check the server and the way to it; dmesg here says since when it is silent"
-    if queues_in_this_node:
+    if server.queues_in_this_node:
         return "see which jobs load the mount with: condor-io-hook top; and check this node's link"
     return "see which nodes and users load the server with: condor-io-hook pool"
 
 
-def _fix(found: Assessment) -> str:
-    storage = found.storage
-    if storage.nfs:
-        return server_fix(found.state, found.cause.queues_in_this_node)
-    if found.state == OVERLOADED:
+def _fix(path: PathReport) -> str:
+    if path.connection and path.connection.state == path.state:
+        return server_fix(path.connection)
+    if path.state == OVERLOADED:
         return "see who causes it with: condor-io-hook top"
     return "read dmesg for the errors of that filesystem, and mount it again if need be"
 
 
 def _finding(path: PathReport) -> Finding:
-    found = path.assessment
-    text = f"{found.state}: {path_reason(path)}"
-    if found.state in (OVERLOADED, STALLED):
-        return Finding(PROBLEM, "shared", text, _fix(found))
+    text = f"{path.state}: {path_reason(path)}"
+    if path.state in (OVERLOADED, STALLED):
+        return Finding(PROBLEM, "shared", text, _fix(path))
     if not path.storage.filesystem:
         fix = "correct IO_HOOK_WATCH, or mount the path where user condor may enter it"
         return Finding(PROBLEM, "shared", f"IO_HOOK_WATCH names {path.storage.problem}", fix)
@@ -45,9 +43,9 @@ def _finding(path: PathReport) -> Finding:
 
 
 def findings(shared: SharedReport | None) -> Iterator[Finding]:
-    """Each named path has one. Of a server's other mounts, the busiest speaks for all."""
-    servers = set()
+    """Each named path has one. Of a connection's other mounts, the busiest speaks for all."""
+    causes = set()
     for path in shared.paths if shared else ():
-        if path.is_named or path.server not in servers:
+        if path.is_named or path.cause not in causes:
             yield _finding(path)
-        servers.add(path.server)
+        causes.add(path.cause)

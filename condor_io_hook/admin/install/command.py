@@ -1,4 +1,4 @@
-"""Put the configuration in place. That only publishes: no job is refused, slowed or evicted."""
+"""Put the configuration in place. That only measures and publishes, and touches no job."""
 
 from __future__ import annotations
 
@@ -60,6 +60,8 @@ def main(arguments: argparse.Namespace) -> int:
     if with_units:  # an upgrade restarts a governor that runs, and starts none
         units.systemctl("daemon-reload")
         units.systemctl("try-restart", *units.GOVERNORS)
+        units.systemctl("enable", units.MEASURE, units.TIMER)
+        units.systemctl("restart", units.TIMER)
     if arguments.json:
         print(json.dumps({"Installed": list(map(str, paths))}))
     else:

@@ -19,9 +19,8 @@ def main(arguments: argparse.Namespace) -> int:
     paths = list(filter(is_ours, places))
     ours = [units.DIRECTORY / name for name in units.NAMES if is_ours(units.DIRECTORY / name)]
     if ours and arguments.role in (None, "execute") and units.belong_with(directories[-1]):
-        units.systemctl("stop", *units.GOVERNORS)
-        if units.DIRECTORY / units.MEASURE in ours:  # releases before it had none
-            units.systemctl("stop", units.MEASURE)
+        others = (path.name for path in ours if path.name in (units.MEASURE, units.TIMER))
+        units.systemctl("stop", *units.GOVERNORS, *others)
         units.systemctl("disable", *(path.name for path in ours))
         release_abandoned()
         paths += ours

@@ -12,7 +12,8 @@ from condor_io_hook.common.children import Process
 
 DIRECTORY = Path("/etc/systemd/system")
 GOVERNOR, MEASURE = "condor-io-governor.service", "condor-io-measure.service"
-NAMES = (GOVERNOR, "condor-io-governor@.service", MEASURE)
+TIMER = "condor-io-measure.timer"
+NAMES = (GOVERNOR, "condor-io-governor@.service", MEASURE, TIMER)
 GOVERNORS = (GOVERNOR, "condor-io-governor@*.service")
 
 
@@ -23,12 +24,12 @@ def belong_with(config_directory: Path) -> bool:
 
 def texts(command: str) -> dict[str, str]:
     """Return the units. The governor's also has a template for a startd with a local name."""
-    governor, measure = (
+    governor, *others = (
         (SHARE / name).read_text().replace("/usr/bin/condor-io-hook", command)
-        for name in (GOVERNOR, MEASURE)
+        for name in (GOVERNOR, MEASURE, TIMER)
     )
     template = governor.replace(" govern\n", " govern --local-name %i\n")
-    return dict(zip(NAMES, (governor, template, measure)))
+    return dict(zip(NAMES, (governor, template, *others)))
 
 
 def rendered() -> dict[str, str]:

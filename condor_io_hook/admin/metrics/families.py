@@ -10,7 +10,7 @@ from prometheus_client.core import Metric
 
 from condor_io_hook.common.text import printable
 from condor_io_hook.node.attribute import Attribute
-from condor_io_hook.node.health.states import OVERLOADED, STATES
+from condor_io_hook.node.health.states import STATES
 from condor_io_hook.node.publish.attributes import (
     DEVICES,
     MODEL,
@@ -129,10 +129,7 @@ def _add_shared(families: _Families, shared: SharedReport) -> None:
         ): path
         for path in reversed(shared.paths)
     }
-    paths = [
-        ({"path": name, "server": server}, path.assessment)
-        for (name, server), path in by_labels.items()
-    ]
+    paths = [({"path": name, "server": server}, path) for (name, server), path in by_labels.items()]
     for row in EACH:
         name = metric_name(row._replace(name=f"Watched{row.name}"))
         families.add(name, f"Of a mount or a named path. {row.meaning}", _measured(row, paths))
@@ -144,7 +141,7 @@ def _add_shared(families: _Families, shared: SharedReport) -> None:
     families.add(
         "condor_io_watched_client_queue",
         "Whether an NFS mount is overloaded by a queue in this node, while its server is quick.",
-        [(of, f.state == OVERLOADED and f.cause.queues_in_this_node) for of, f in paths],
+        [(of, bool(f.connection and f.connection.queues_in_this_node)) for of, f in paths],
     )
 
 

@@ -25,41 +25,50 @@ def _amount(text: str) -> float:
     return max(0.0, number(text) or 0.0)
 
 
+def _of_one_ad(ad: at.Slot) -> dict[str, tuple[Row, dict[str, float]]]:
+    """Return the node's row and its users' loads, by server. It can have several connections."""
+    found: dict[str, tuple[Row, dict[str, float]]] = {}
+    for entry in re.findall(r'"(server=[^"]*)"', ad[at.SERVERS]):
+        words = dict(word.partition("=")[::2] for word in entry.split())
+        idle = {"Machine": ad[at.MACHINE], "State": STATES[0], **dict.fromkeys(_LOADS, 0.0)}
+        node, users = found.setdefault(unquote(words["server"]), (idle, {}))
+        if words.get("state") in STATES:
+            node["State"] = max(node["State"], words["state"], key=STATES.index)
+        load = {key: _amount(words.get(word, "")) for key, word in _LOADS.items()}
+        node.update((key, node[key] + amount) for key, amount in load.items())
+        for user, percent in re.findall(r"([^,:]+):([^,]*)", words.get("users", "")):
+            users[user] = users.get(user, 0.0) + _weighted(load) * _amount(percent) / 100
+    return found
+
+
 def servers(nodes: Iterable[at.Slot], limit: int) -> list[Row]:
     """Take fresh ads, the newest last.
 
     A machine's startds all see its whole load, but each names only the users of its own jobs.
     """
-    by_server: dict[str, dict[str, tuple[Row, dict[str, str]]]] = {}
+    by_server: dict[str, dict[str, tuple[Row, dict[str, float]]]] = {}
     for ad in nodes:
-        for entry in re.findall(r'"(server=[^"]*)"', ad[at.SERVERS]):
-            words = dict(word.partition("=")[::2] for word in entry.split())
-            node = {
-                "Machine": ad[at.MACHINE],
-                "State": words["state"] if words.get("state") in STATES else STATES[0],
-                **{key: _amount(words.get(word, "")) for key, word in _LOADS.items()},
-            }
-            clients = by_server.setdefault(unquote(words["server"]), {})
-            parts = dict(re.findall(r"([^,:]+):([^,]*)", words.get("users", "")))
+        for name, (node, parts) in _of_one_ad(ad).items():
+            clients = by_server.setdefault(name, {})
             _, earlier = clients.get(ad[at.MACHINE], (node, {}))
             clients[ad[at.MACHINE]] = node, {**earlier, **parts}
     rows = (_server(name, list(clients.values()), limit) for name, clients in by_server.items())
     return heapq.nlargest(limit, rows, lambda row: (row["State"] in TROUBLED, _weighted(row)))
 
 
-def _server(name: str, clients: list[tuple[Row, dict[str, str]]], limit: int) -> Row:
+def _server(name: str, clients: list[tuple[Row, dict[str, float]]], limit: int) -> Row:
     nodes = [node for node, _ in clients]
     total = {key: sum(node[key] for node in nodes) for key in _LOADS}
     whole, users = _weighted(total) or 1.0, dict[str, Row]()
     for node, parts in clients:
         node["Percent"] = 100 * _weighted(node) / whole
-        left = 100.0
-        for user, text in parts.items():
-            percent = min(left, _amount(text))
-            left -= percent
+        left = _weighted(node)
+        for user, claimed in parts.items():
+            load = min(left, claimed)
+            left -= load
             row = users.setdefault(user, {"User": unquote(user), "Nodes": 0, "Percent": 0.0})
             row["Nodes"] += 1
-            row["Percent"] += node["Percent"] * percent / 100
+            row["Percent"] += 100 * load / whole
     states = [node["State"] for node in nodes]
     return {
         "Server": name,

@@ -34,15 +34,15 @@ class PathTimeline(Course):
         self.jobs = Counter[tuple[str, str, str, str]]()  # job, user, slot, and how sure
 
     def add(self, report: Report, path: PathReport) -> None:
-        found, elapsed_s = path.assessment, path.assessment.interval.elapsed_s
+        elapsed_s = path.elapsed_s
         if not elapsed_s:
             return
         watched = elapsed_s <= report.directories[0].settings.stale_after_s
         self.advance(report.sample, elapsed_s, watched)
         if not watched:
             return
-        values = {name: get(found.load) for name, get in SERIES.items()}
-        self.add_interval(elapsed_s, found.state, values)
+        values = {name: get(path.load) for name, get in SERIES.items()}
+        self.add_interval(elapsed_s, path.state, values)
         weighted = weighted_iops(values["iops"] or 0.0, values["bandwidth"] or 0.0) * elapsed_s
         self.weighted += weighted
         for job in path.jobs:
@@ -62,7 +62,8 @@ class SharedTimelines:
 
     def add(self, report: Report, news: list[str]) -> None:
         self.events.extend((report.sample.time or report.sample.clock, line) for line in news)
-        paths = {p.storage.directory: p for p in report.shared.paths} if report.shared else {}
+        worst_last = reversed(report.shared.paths) if report.shared else ()
+        paths = {path.storage.directory: path for path in worst_last}  # one may hide another
         for name, path in paths.items():
             timeline = self.by_path[name] = self.by_path.get(name) or PathTimeline(path)
             timeline.add(report, path)

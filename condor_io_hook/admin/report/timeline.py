@@ -102,7 +102,11 @@ class Timeline(Course):
         values = {name: get(directory) for name, get in SERIES.items()}
         bucket = self.add_interval(elapsed_s, directory.state, values)
         bucket.add("throttled", elapsed_s * directory.throttled, elapsed_s)
-        bucket.add("disks", directory.interval.disks_iops * elapsed_s, elapsed_s)
+        load = directory.interval.disks_iops
+        if directory.server and directory.server.latest:
+            calls = directory.server.latest.whole
+            load = weighted_iops(calls.rate, calls.bandwidth)
+        bucket.add("disks", load * elapsed_s, elapsed_s)
         if daemons := directory.interval.daemons:
             bucket.add("daemons", daemons.weighted * elapsed_s, elapsed_s)
         for user, weighted in by_user.items():

@@ -17,7 +17,7 @@ ROWS_ON_A_SCREEN = 4
 
 
 def _path(path: PathReport) -> list[object]:
-    state, load = path.assessment.state, path.assessment.load
+    state, load = path.state, path.load
     where = path.server or ",".join(path.storage.disks)
     return [
         path.storage.directory,
@@ -47,15 +47,9 @@ def view(shared: SharedReport, fits_a_screen: bool) -> list[RenderableType]:
     if more := len(shared.paths) - len(paths) + shared.unlisted_mounts:
         totals = f"{short(shared.iops[0])} IOPS, {short(shared.bandwidth[0], 'B/s')}"
         parts.append(plain(f"... and {more} more. All together: {totals}."))
-    # The mounts of one server have one reason, and the busiest of them speaks for all.
-    by_source = {
-        path.storage if path.storage.fault else path.server or path.storage: path
-        for path in reversed(paths)
-    }
+    by_cause = {path.cause: path for path in reversed(paths)}
     parts += [
-        plain(path_reason(path))
-        for path in reversed(by_source.values())
-        if path.assessment.state != HEALTHY
+        plain(path_reason(path)) for path in reversed(by_cause.values()) if path.state != HEALTHY
     ]
     jobs = [(job, server.name) for server in shared.servers for job in server.jobs]
     local = (path for path in shared.paths if not path.mount)

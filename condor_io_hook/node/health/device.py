@@ -22,6 +22,6 @@ def slowest_disk(storage: Storage, known: dict[str, Known]) -> Device:
         device = Device(layer.name, layer.model)
         if best := known.get(layer.name, Known()).small_read:
             best_ms = scaled(best.record_ms, best.size, SMALL)
-            device = device._replace(best_ms=best_ms, decline=max(1.0, best.ms / best.record_ms))
+            device = device._replace(best_ms=best_ms, decline=best.decline)
         devices.append(device)
     return max(devices, key=lambda d: (d.best_ms or 0) * (d.decline or 1), default=Device())

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Optional
 
 from condor_io_hook.node.counts import weighted_iops
-from condor_io_hook.node.health.guess import LONGEST_MS, guess_ms, least_ms
+from condor_io_hook.node.health.guess import LONGEST_MS, guess_ms
 from condor_io_hook.node.health.knowledge import OVERLOAD_SLOWDOWN, expected, key_of, scaled
 from condor_io_hook.node.health.learning import SEEK_MS, Learner, Point
+from condor_io_hook.node.health.states import LEAVING_MARGIN
 from condor_io_hook.node.rates.averages import Averages
 from condor_io_hook.node.rates.disks import (
     DISCARDS,
     FLUSHES,
-    READS,
     DiskRate,
     Requests,
     by_requests_in_flight,
@@ -28,6 +28,8 @@ OVERLOAD_BUSY = 60  # percent; a device that is idle between its bursts keeps up
 SICK_S = 20  # of such evidence, since a single request can wait for a disk to spin up
 SICK_FACTOR = 5
 SMALL_BYTES = 32 << 10
+NOTABLE_DECLINE = 2
+SELDOM_PERCENT = 10  # requests that take less of the time hold no others up
 
 
 class Recent(NamedTuple):
@@ -45,8 +47,6 @@ class Recent(NamedTuple):
     discard_ms: float = 0.0
     flushes: float = 0.0
     flush_ms: float = 0.0
-    queued_ms: float = 0.0  # the part of wait_ms that NFS calls spend in this node
-    least_ms: float = 0.0  # what those calls may always take
 
     @property
     def latency_ms(self) -> float:
@@ -55,7 +55,7 @@ class Recent(NamedTuple):
     @property
     def slowdown(self) -> Optional[float]:
         """How many times longer a request takes than at best, if that is known."""
-        known = self.best_ms > 0 and self.judged_ms >= self.wait_ms / 3
+        known = self.best_ms > 0 and self.judged_ms >= self.wait_ms / 20
         return max(1.0, self.judged_ms / self.best_ms) if known else None
 
     @property
@@ -102,9 +102,10 @@ class DiskLoad:
             main = max(kinds, key=lambda seen: seen.wait_ms)
             self.main_key = key_of(main.kind, main.size)
             sick = _is_sick(self.learner.known, main, now.queue, bool(layer.rotational))
-            sick &= main.latency_ms / now.queue >= SICK_FACTOR * least_ms(main, rate)
         for seen in rate.requests if rate.consistent and not self.recovering else ():
-            self.learner.learn(seen, now, elapsed_s, bool(layer.rotational))
+            others_ms = sum(other.wait_ms for other in kinds if other is not seen)
+            is_main = others_ms < max(seen.wait_ms, 10 * SELDOM_PERCENT)
+            self.learner.learn(seen, now, elapsed_s, bool(layer.rotational), is_main)
         if rate.requests or not rate.in_flight:
             self.slow_s = min(max(0.0, self.slow_s + elapsed_s * (1 if sick else -1)), 2 * SICK_S)
         self.latest = self._judged(rate, kinds, now.queue, alone, sick)
@@ -123,9 +124,8 @@ class DiskLoad:
                 ms = min(ms, scaled(own.record_ms, own.size, seen.size)) if sick else ms
                 likely_ms = SICK_FACTOR * LONGEST_MS * weighted_iops(1, seen.size)
             else:
-                likely_ms = guess_ms(seen, rate, queue, alone)
+                likely_ms = ms if known.is_measured else guess_ms(seen, rate, queue, alone)
                 likely_ms = max(likely_ms, seen.latency_ms * _surely_at_once(known) / queue)
-            ms, likely_ms = (max(each, least_ms(seen, rate)) for each in (ms, likely_ms))
             judged_ms += is_known * seen.wait_ms
             best_ms += is_known * seen.rate * ms
             guessed_ms += seen.rate * min(ms, likely_ms)
@@ -145,14 +145,24 @@ class DiskLoad:
             discard_ms=discards.wait_ms,
             flushes=flushes.rate,
             flush_ms=flushes.wait_ms,
-            queued_ms=wait_ms * rate.calls.queued_ms / (rate.wait_ms or 1) if rate.calls else 0.0,
-            least_ms=sum(seen.rate * least_ms(seen, rate) for seen in kinds),
         )
 
     @property
     def knows_these_requests(self) -> bool:
         best = self.learner.known.bests.get(self.main_key)
         return bool(best and best.record_ms)
+
+    @property
+    def is_as_known(self) -> bool:
+        if self.knows_these_requests:
+            best = self.learner.known.bests[self.main_key]
+            return best.ms < NOTABLE_DECLINE * best.record_ms
+        return self.learner.known.is_measured
+
+    @property
+    def has_a_queue(self) -> bool:
+        now = self.latest
+        return now.queue >= OVERLOAD_QUEUE * LEAVING_MARGIN and now.busy >= OVERLOAD_BUSY
 
     @property
     def has_become_slow(self) -> bool:
@@ -165,19 +175,20 @@ class DiskLoad:
 
 def _surely_at_once(known: Known) -> float:
     """No guess may go below this. A device that was full at every load may serve just one."""
-    if known.measured_at:
-        return known.at_once
     shortest_queue = min((best.queue for best in known.bests.values()), default=1)
     return known.at_once / 2 if known.at_once >= shortest_queue else 0.0
 
 
 def _is_sick(known: Known, seen: Requests, queue: float, spins: bool) -> bool:
-    """Return whether it is far slower than it once was, beyond a longer queue and any seek."""
+    """Return whether it is far slower than it once was, beyond a longer queue and any seek.
+
+    Only of flash that was measured can we say that no seek, cache or rate limit explains less.
+    """
     if not (best := known.bests.get(key_of(seen.kind, seen.size))):
         return False
     once_ms = scaled(best.record_ms or best.ms, best.size, seen.size)
     now_ms = seen.latency_ms / max(1.0, queue / best.queue)
-    no_seek = seen.kind == READS and seen.size <= SMALL_BYTES and not spins
+    no_seek = best.measured and seen.size <= SMALL_BYTES and not spins
     margin_ms = min(SEEK_MS, 2 * SICK_FACTOR * once_ms) if no_seek else SEEK_MS
     return now_ms >= max(SICK_FACTOR * once_ms, once_ms + margin_ms)
 

@@ -5,27 +5,16 @@ guess is generous, and finds only an overload that no likely device could explai
 """
 
 from condor_io_hook.node.counts import weighted_iops
-from condor_io_hook.node.rates.disks import LOOKUPS, DiskRate, Requests
+from condor_io_hook.node.rates.disks import DiskRate, Requests
 
 LONGEST_MS = 15.0  # three times this is more than any healthy device needs
 SPINNING_IOPS = 350  # a device that gives no more than this serves one request at a time
 SPINNING_BANDWIDTH, ONE_SSD_MS = 300e6, 1.0  # a single drive that moves more than this is flash
 FLASH_IOPS, FLASH_MS = 75_000, 1 / 3  # so is any device that gives more, and it is quicker still
 MOST_AT_ONCE = 170  # three times this is more than any device is likely to serve well
-LOOKUP_MS, CALL_MS, LINK_BYTES_PER_MS = 1.0, 8.0, 125_000  # from memory; one seek; 1 Gb/s
-
-
-def least_ms(seen: Requests, device: DiskRate) -> float:
-    """Return what an NFS call may always take. A server's cache is no measure of its disks."""
-    if not device.calls:
-        return 0.0
-    service_ms = LOOKUP_MS if seen.kind == LOOKUPS else CALL_MS + seen.size / LINK_BYTES_PER_MS
-    return device.calls.distance_ms + service_ms
 
 
 def guess_ms(seen: Requests, device: DiskRate, queue: float, is_one_drive: bool) -> float:
-    if seen.kind == LOOKUPS:
-        return least_ms(seen, device)
     small_ms = min(LONGEST_MS, 1000 * queue / SPINNING_IOPS / 3)
     if device.iops >= FLASH_IOPS:
         small_ms = FLASH_MS

@@ -10,11 +10,12 @@ import math
 from typing import NamedTuple
 
 from condor_io_hook.node.counts import weighted_iops
-from condor_io_hook.node.rates.disks import READS, Requests
+from condor_io_hook.node.rates.disks import READS, WRITES, Requests
 from condor_io_hook.node.sample import Best, Known, Measured
 
 SMALL, LARGE = 4 << 10, 1 << 20  # the reads of the command measure
 OVERLOAD_SLOWDOWN = 3.0  # two thirds of a request's time is waiting
+WRITE_FACTOR = 2  # a write that was never seen alone may take so much longer than a read
 
 
 class Expected(NamedTuple):
@@ -43,13 +44,25 @@ def expected(known: Known, seen: Requests, queue: float) -> Expected:
     for key, best in sure.items():
         if key.rpartition(" ")[0] == seen.kind:  # twice the bytes take at most twice the time
             bounds.append(best.ms * max(1, size / max(best.size, SMALL)))
+    if by_measure_ms := _by_measure(known, seen):
+        bounds.append(by_measure_ms)
     if known.was_full:
         # It serves no more of these at once than of others, unless a cache takes them: so what is
         # as quick as another request alone never makes an overload.
         quickest_ms = min((min(b.ms, scaled(b.ms, b.size, size)) for b in sure.values()), default=0)
         bounds.append(max(own_ms * known.at_once / own.queue, quickest_ms / OVERLOAD_SLOWDOWN))
     ms = max(min(bounds), own_ms / own.queue)
-    return Expected(ms, known.was_full or seen.latency_ms >= OVERLOAD_SLOWDOWN * ms)
+    is_known = known.was_full or (bool(by_measure_ms) and seen.kind == READS)
+    return Expected(ms, is_known or seen.latency_ms >= OVERLOAD_SLOWDOWN * ms)
+
+
+def _by_measure(known: Known, seen: Requests) -> float:
+    """Return the most that it can take, by the two sizes that were measured. 0 is unknown."""
+    small, large = (known.bests.get(key_of(READS, size)) for size in (SMALL, LARGE))
+    if not (small and large and large.measured and seen.kind in (READS, WRITES)):
+        return 0.0
+    ms = small.ms + max(0, large.ms - small.ms) * max(0, seen.size - SMALL) / (LARGE - SMALL)
+    return ms if seen.kind == READS else WRITE_FACTOR * ms
 
 
 def as_measured(measured: Measured) -> Known:

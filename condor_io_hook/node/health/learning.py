@@ -1,8 +1,7 @@
 """Learning a device from ordinary load.
 
-Every interval bounds a best latency from both sides. It is no more than the latency seen. And it
-is no less than that latency divided by the queue, since a request can only wait for those that
-are there. An overload says nothing beyond that, however long it lasts, and never becomes normal.
+A best latency is no more than any latency seen. It rises only where requests are seen not to wait:
+alone, or in a queue whose length makes no difference. So an overload never becomes normal.
 """
 
 import math
@@ -41,8 +40,10 @@ class Learner:
     # Requests that are too few to judge alone: their number, their time, and time times queue.
     gathered: dict[str, tuple[float, float, float]] = field(default_factory=dict)
 
-    def learn(self, seen: Requests, now: Point, elapsed_s: float, spins: bool) -> None:
-        """`now` has the whole device's figures, of which `seen` is one kind."""
+    def learn(
+        self, seen: Requests, now: Point, elapsed_s: float, spins: bool, is_main: bool
+    ) -> None:
+        """`now` is of the whole device. `is_main` says that no other kind holds `seen` up."""
         key, wait_ms = key_of(seen.kind, seen.size), seen.wait_ms * elapsed_s
         latest = seen.rate * elapsed_s, wait_ms, wait_ms * now.queue
         requests, wait_ms, queue_ms = map(sum, zip(latest, self.gathered.pop(key, (0, 0, 0))))
@@ -55,7 +56,8 @@ class Learner:
         ms = scaled(wait_ms / requests, seen.size, best.size)
         now = now._replace(ms=ms, queue=max(1.0, queue_ms / wait_ms))
         unqueued_ms = self._compare(key, now)
-        best = _moved(best, now, unqueued_ms or 0.0, 1 - kept(elapsed_s, RISE_S))
+        alone_ms = now.ms / now.queue if is_main and now.queue <= LIGHT_QUEUE else 0.0
+        best = _moved(best, now, max(alone_ms, unqueued_ms or 0.0), 1 - kept(elapsed_s, RISE_S))
         if not best.measured and (best.record_ms or best.queue <= LIGHT_QUEUE or unqueued_ms):
             best = best._replace(queue=1, record_ms=_record_ms(best, now, spins))
         self.known = self.known._replace(bests={**self.known.bests, key: best})
@@ -84,7 +86,7 @@ class Learner:
         if lasting >= CHANGE * slower >= CHANGE**2:  # it lies between the two points
             at_once = max(known.at_once, queue * longer / slower)
             self.known = known._replace(at_once=at_once, was_full=True)
-        elif longer >= CHANGE and slower >= longer**STEEP:
+        elif longer >= CHANGE and slower >= longer**STEEP and not known.is_measured:
             # It lies before both. If even a little more on a long queue only waits, far before.
             is_far = queue >= LONG_QUEUE and longer <= OVERLOAD_SLOWDOWN
             at_once = max(1.0, queue / (OVERLOAD_SLOWDOWN if is_far else LIGHT_QUEUE))
@@ -107,9 +109,9 @@ class Learner:
         )
 
 
-def _moved(best: Best, now: Point, unqueued_ms: float, gain: float) -> Best:
+def _moved(best: Best, now: Point, least_ms: float, gain: float) -> Best:
     """It falls by halves, so that one wrong reading does little harm, and rises slowly."""
-    least_ms, ms = max(now.ms / now.queue, unqueued_ms), best.ms
+    ms = best.ms
     if now.ms < best.ms:
         explained_ms = max(now.ms, best.ms * min(1, now.queue / best.queue))  # by a shorter queue
         ms = max(math.sqrt(now.ms * explained_ms), explained_ms / CHANGE)

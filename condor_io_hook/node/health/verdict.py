@@ -4,35 +4,33 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple, Optional
 
-from condor_io_hook.node.counts import REQUEST_BYTES
 from condor_io_hook.node.health.blame import Blame
 from condor_io_hook.node.health.device import Device, slowest_disk
 from condor_io_hook.node.health.disk import (
     OVERLOAD_BUSY,
-    OVERLOAD_QUEUE,
     DiskLoad,
     Recent,
     while_busy,
 )
 from condor_io_hook.node.health.fullness import HUNG, fullness
-from condor_io_hook.node.health.knowledge import OVERLOAD_SLOWDOWN, as_measured, merged
+from condor_io_hook.node.health.knowledge import as_measured, merged
 from condor_io_hook.node.health.learning import Point
-from condor_io_hook.node.health.states import BUSY, HEALTHY, OVERLOADED, STALLED, STATES, UNKNOWN
+from condor_io_hook.node.health.states import (
+    LEAVING_MARGIN,
+    OVERLOADED,
+    STALL_S,
+    STALLED,
+    UNKNOWN,
+    Judged,
+)
 from condor_io_hook.node.rates.averages import Averages, Means
-from condor_io_hook.node.rates.disks import LARGE_REQUEST_BYTES, WRITES
 from condor_io_hook.node.rates.interval import Interval
 from condor_io_hook.node.rates.jobs import JobLoads, Waiting
 from condor_io_hook.node.sample import Claim, Known, Layer, Sample, Storage
 
-STALL_S = 30  # a disk that spins up or resets is quiet for less
-RISE_S, FALL_S = 15, 30  # how long the evidence must last before the state follows it
-BUSY_PERCENT = 65
-LEAVING_MARGIN = 0.85  # thresholds are this much lower for staying in a state
 OWN_WAITING = 2  # a layer whose requests take so much longer than the disks' has its own queue
-DAY_S = 86400
 IDLE_PERCENT, FEW_REQUESTS = 5, 20
 DAEMONS_SHARE = 1 / 3  # the least that the largest of the three parts can have
-SEND_BUFFER_BYTES = 4 << 20  # the most that Linux gives a connection by default
 
 
 class Cause(NamedTuple):
@@ -51,49 +49,17 @@ class Cause(NamedTuple):
     daemons_cause_it: bool = False
     latest: Recent = Recent()
     main_key: str = ""  # the kind and size of the requests that take most of that layer's time
-    decline: float = 1.0  # how many times longer those take at best than they once did
-
-    @property
-    def queues_in_this_node(self) -> bool:
-        """Whether NFS calls are slow only until they are sent. A slow server also makes a queue."""
-        load = self.load
-        sent_ms = load.wait_ms - load.queued_ms
-        is_quick = sent_ms * load.likely_slowdown < OVERLOAD_SLOWDOWN * load.wait_ms
-        return is_quick and self._mostly_queued and not self.fills_the_send_buffer
-
-    @property
-    def fills_the_send_buffer(self) -> bool:
-        """A write in there counts as sent. Either the link or the server is slow to take it."""
-        load = self.load
-        if not (self._mostly_queued and self.main_key.startswith(WRITES)):
-            return False
-        sent_ms = load.wait_ms - load.queued_ms
-        size = (load.weighted_iops / load.iops - 1) * REQUEST_BYTES
-        mostly_fits = sent_ms / 1000 * size <= 2 * SEND_BUFFER_BYTES
-        is_slow = sent_ms >= OVERLOAD_SLOWDOWN * load.least_ms
-        return is_slow and mostly_fits and size >= LARGE_REQUEST_BYTES
-
-    @property
-    def _mostly_queued(self) -> bool:
-        """Calls also queue while a server restarts, but with no steady flow beside them."""
-        return all(
-            each.queued_ms > each.wait_ms - each.queued_ms >= 10 * OVERLOAD_BUSY
-            for each in (self.load, self.latest)
-        )
+    is_as_known: bool = False  # whether it is known for those, and as quick as it ever was
+    decline: float = 1.0  # how many times longer they take at best than when it was measured
 
 
 @dataclass
-class Verdict:
-    state: str = UNKNOWN
-    since: float = 0.0
-    watched_s: float = 0.0
-    contrary_s: float = 0.0  # how long the evidence has differed from the state
+class Verdict(Judged):
     disks: dict[str, DiskLoad] = field(default_factory=dict)  # all layers, from the top down
     blame: Blame = field(default_factory=Blame)
     slowdown: Averages = field(default_factory=Averages)
     judged: list[str] = field(default_factory=list, compare=False)  # the layers that count now
     deciding: str = field(default="", compare=False)
-    overloaded: Averages = field(default_factory=Averages)  # the part of about the last day
     fullness: Averages = field(default_factory=Averages)
 
     def afresh(self) -> "Verdict":
@@ -148,15 +114,15 @@ class Verdict:
         disks = [] if interval.uncounting else [name for name in storage.disks if name in rates]
         hung_s = max((self.disks[name].hung_s for name in rates), default=0)
         if storage.fault or hung_s >= STALL_S:
-            self._enter(STALLED, clock)
+            self.enter(STALLED)
         elif not disks:
-            self._enter(UNKNOWN, clock)
+            self.enter(UNKNOWN)
         elif not hung_s or self.state == UNKNOWN:  # else it may be a stall: wait and see
             layers = disks if self.deciding in storage.disks else [self.deciding]
             self.blame.add(interval, layers, jobs, self.worst[1].latest)
-            self._follow(self._evidence(jobs, clock), interval.elapsed_s, clock)
+            self._weigh(jobs, clock, interval.elapsed_s)
         if disks:
-            self.overloaded.smooth({"part": self.state == OVERLOADED}, interval.elapsed_s, DAY_S)
+            self.count(interval.elapsed_s)
         latest = {"slowdown": self._latest_slowdown(interval) if disks and not hung_s else None}
         slowdown = self.slowdown.add(latest, interval.elapsed_s)["slowdown"]
         latest = {"load": self._latest_fullness(interval, sample) if disks or hung_s else None}
@@ -219,35 +185,15 @@ class Verdict:
             return None
         return max(slowdown for _, slowdown in found if slowdown)
 
-    def _enter(self, state: str, clock: float) -> None:
-        if state != self.state:
-            self.state, self.since = state, clock
-        self.contrary_s = 0.0
-
-    def _evidence(self, jobs: JobLoads, clock: float) -> str:
-        staying = self.state == OVERLOADED
-        margin = LEAVING_MARGIN if staying else 1
-        layers = [self.disks[name] for name in self.judged]
+    def _weigh(self, jobs: JobLoads, clock: float, elapsed_s: float) -> None:
+        margin, layers = self.margin_of(OVERLOADED), [self.disks[name] for name in self.judged]
         troubled = [layer for layer in layers if layer.in_trouble(margin)]
         harmless = self.blame.harms_only_itself(jobs, clock, margin)
-        for layer in troubled:
-            # A queue that is already gone does not count; nor one that a job makes for itself.
-            now = layer.latest
-            present = now.queue >= OVERLOAD_QUEUE * LEAVING_MARGIN and now.busy >= OVERLOAD_BUSY
-            if layer.has_become_slow or ((staying or present) and not harmless):
-                return OVERLOADED
-        margin = LEAVING_MARGIN if self.state in (BUSY, OVERLOADED) else 1
-        busy = any(layer.recent.busy >= BUSY_PERCENT * margin for layer in layers)
-        return BUSY if busy or troubled else HEALTHY
-
-    def _follow(self, evidence: str, elapsed_s: float, clock: float) -> None:
-        starting = self.watched_s < RISE_S or self.state in (UNKNOWN, STALLED)
-        starting |= any(disk.recovering for disk in self.disks.values())
-        self.watched_s += elapsed_s
-        self.contrary_s += elapsed_s
-        hold_s = RISE_S if STATES.index(evidence) > STATES.index(self.state) else FALL_S
-        if starting or evidence == self.state or self.contrary_s >= hold_s:
-            self._enter(evidence, clock)
+        # A queue that is already gone does not count; nor one that a job makes for itself.
+        present = any(self.state == OVERLOADED or layer.has_a_queue for layer in troubled)
+        overloaded = (present and not harmless) or any(layer.has_become_slow for layer in troubled)
+        busy = 100.0 if troubled else max((layer.recent.busy for layer in layers), default=0.0)
+        self.follow(overloaded, busy, elapsed_s, any(d.recovering for d in self.disks.values()))
 
     @property
     def worst(self) -> tuple[str, DiskLoad]:
@@ -271,9 +217,7 @@ class Verdict:
 
     def device(self, storage: Storage) -> Device:
         known = {name: disk.learner.known for name, disk in self.disks.items()}
-        (part, *_), (weight, *_) = self.overloaded.series.get("part", ((0,), (0,)))
-        percent = 100 * part / weight if weight else None
-        return slowest_disk(storage, known)._replace(overloaded_percent=percent)
+        return slowest_disk(storage, known)._replace(overloaded_percent=self.overloaded_percent)
 
     def cause(self, jobs: JobLoads, sample: Sample) -> Cause:
         suspended = [name for name, counters in sample.disks.items() if counters.suspended]
@@ -298,7 +242,8 @@ class Verdict:
             daemons_cause_it=self.daemons_cause_it,
             latest=disk.latest,
             main_key=disk.main_key,
-            decline=best.ms / best.record_ms if best and best.record_ms else 1.0,
+            is_as_known=disk.is_as_known,
+            decline=best.decline if best else 1.0,
         )
 
 

@@ -68,9 +68,9 @@ def _path(path: PathReport) -> dict[str, object]:
         "Server": mount and mount.server,
         "Export": mount and mount.export,
         "MountPoints": mount and mount.points,
-        "State": path.assessment.state,
+        "State": path.state,
         "Reason": path_reason(path),
-        **values_of(path.assessment, EACH),
+        **values_of(path, EACH),
         "Jobs": [] if mount else list(map(_job_on_storage, path.jobs)),
     }
 
@@ -78,9 +78,9 @@ def _path(path: PathReport) -> dict[str, object]:
 def _server(server: ServerReport) -> dict[str, object]:
     return {
         "Server": server.name,
-        "State": server.assessment.state,
+        "State": server.state,
         "Reason": server_reason(server),
-        **values_of(server.assessment, EACH),
+        **values_of(server, EACH),
         "Jobs": list(map(_job_on_storage, server.jobs)),
     }
 

@@ -29,9 +29,9 @@ class ChangeLog:
         from condor_io_hook.node.publish.shared_sentences import path_reason
 
         paths = reversed(report.shared.paths)
-        # A server's busiest mount speaks for the others.
-        now = {path.storage.directory if path.is_named else path.server: path for path in paths}
-        states = {name: path.assessment.state for name, path in now.items()}
+        # A connection's busiest mount speaks for the others.
+        now = {path.storage.directory if path.is_named else path.cause: path for path in paths}
+        states = {name: path.state for name, path in now.items()}
         before, self._troubles = self._troubles, {n: s for n, s in states.items() if s in TROUBLED}
         return [
             f"shared storage is {state}: {path_reason(now[name])}"

@@ -3,46 +3,48 @@
 from __future__ import annotations
 
 from condor_io_hook.node.health.disk import OVERLOAD_QUEUE
-from condor_io_hook.node.health.states import BUSY, HEALTHY, STALLED, UNKNOWN
+from condor_io_hook.node.health.states import HEALTHY, OVERLOADED, STALLED
 from condor_io_hook.node.publish.words import job_name, milliseconds
-from condor_io_hook.node.report import Assessment, DirectoryReport, JobOnStorage
+from condor_io_hook.node.report import JobOnStorage, ServerReport
 from condor_io_hook.node.sample import Claim
 
 
-def of_server(found: Assessment | DirectoryReport, jobs: tuple[JobOnStorage, ...]) -> str:
-    load, rate = found.cause.load, next(iter(found.interval.layers.values()))
-    if found.state == STALLED:
-        return f"has answered no call for {found.cause.hung_s:.0f} s"
-    if found.state == UNKNOWN or not (rate and rate.calls):
+def of_server(server: ServerReport) -> str:
+    if not server.latest:
         return "has no figures yet: they take two readings"
-    if rate.hung:
-        return f"has answered no call for {found.cause.hung_s:.0f} s, which is no stall yet"
-    if found.state == HEALTHY and not rate.iops:
+    if server.hung_s:
+        what = "has a pNFS data server that has" if server.waits_for_data else "has"
+        so_far = "" if server.state == STALLED else ", which is no stall yet"
+        return f"{what} answered no call for {server.hung_s:.0f} s{so_far}"
+    whole, recent, likely = server.latest.whole, server.recent, _likely(server.jobs)
+    if not whole.rate and (server.state == HEALTHY or not recent.calls):
         return "gets no calls from this node"
-    calls = f"{rate.iops:.{0 if rate.iops >= 10 else 1}f} calls a second from this node"
-    if rate.calls.metadata:
-        calls += f", {rate.calls.metadata / rate.iops:.0%} of them for metadata"
-    if found.state in (HEALTHY, BUSY):
-        each = rate.wait_ms / rate.iops if rate.iops else load.latency_ms
-        return f"gets {calls}, and a call takes {milliseconds(each)}{_likely(jobs)}"
-    queued_ms = load.queued_ms / (load.iops or 1)
-    trip, queued = map(milliseconds, (load.latency_ms - queued_ms, queued_ms))
-    if found.cause.queues_in_this_node:
+    calls = f"{whole.rate:.{0 if whole.rate >= 10 else 1}f} calls a second from this node"
+    if server.latest.metadata:
+        calls += f", {server.latest.metadata / whole.rate:.0%} of them for metadata"
+    if server.state != OVERLOADED or not recent.calls:
+        each = whole.wait_ms / whole.rate if whole.rate else recent.wait_ms / recent.calls
+        return f"gets {calls}, and a call takes {milliseconds(each)}{likely}"
+    trip, queued, normal = (
+        milliseconds(ms / recent.calls)
+        for ms in (recent.sent_ms, recent.queued_ms, recent.normal_ms)
+    )
+    if recent.fills_the_link:
         return (
             f"answers in {trip}, but calls first wait {queued} in this client's queue: this node "
-            f"overloads its own link{_likely(jobs)}"
+            f"overloads its own link{likely}"
         )
-    if found.cause.fills_the_send_buffer:
+    if recent.fills_the_send_buffer:
         return (
             f"gets more writes than it or the link to it can take: they wait {queued} in this "
-            f"client's queue, and then {trip} for an answer{_likely(jobs)}"
+            f"client's queue, and then {trip} for an answer{likely}"
         )
-    best = milliseconds(load.latency_ms / load.likely_slowdown)
-    slow = f"is slow: the server takes {trip} for a call, where {best} would be normal"
-    slow += f", after {queued} in this client" * (queued_ms > load.latency_ms / 3)
-    if load.queue < OVERLOAD_QUEUE:
+    slow = f"is slow: the server takes {trip} for a call, where {normal} would be normal"
+    if recent.queued_ms > recent.wait_ms / 3:
+        slow += f", after {queued} in this client"
+    if recent.queue < OVERLOAD_QUEUE:
         return f"{slow}; it gets only {calls}, so the cause is likely elsewhere"
-    return f"{slow}; it gets {calls}{_likely(jobs)}"
+    return f"{slow}; it gets {calls}{likely}"
 
 
 def _likely(jobs: tuple[JobOnStorage, ...]) -> str:

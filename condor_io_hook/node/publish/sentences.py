@@ -4,22 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from condor_io_hook.common.text import local
+from condor_io_hook.node.health.disk import NOTABLE_DECLINE, Recent
 from condor_io_hook.node.health.knowledge import OVERLOAD_SLOWDOWN
-from condor_io_hook.node.health.states import BUSY, HEALTHY, STALLED, UNKNOWN
-from condor_io_hook.node.health.verdict import LEAVING_MARGIN
+from condor_io_hook.node.health.states import BUSY, HEALTHY, LEAVING_MARGIN, STALLED, UNKNOWN
 from condor_io_hook.node.publish.words import job_name, milliseconds
-from condor_io_hook.node.rates.interval import NFS
 from condor_io_hook.node.report import Assessment, DirectoryReport, Lack
 from condor_io_hook.node.sample import Claim, Storage
 
-if TYPE_CHECKING:
-    from condor_io_hook.node.health.disk import Recent
-
 NOTABLE_PERCENT = 10
-NOTABLE_DECLINE = 2
 _HOLDS = "holds requests and has finished none of them"
 _NO_COUNTS = "the counters of {detail} stand still: write 1 to its queue/iostats in /sys/block"
 _LACKS = {
@@ -31,8 +25,7 @@ _LACKS = {
     Lack.DISK_COUNTS: _NO_COUNTS,
     Lack.ENDED_JOBS: "this kernel does not pass the counts of ended jobs to their parent cgroup, "
     "so the jobs' load is unknown while short ones run: update the kernel",
-    Lack.CAPACITY: "the load is unknown until the disk has shown how much it can take: run "
-    "condor-io-hook measure while it is idle",
+    Lack.CAPACITY: "the load is unknown until the disk is measured, or shows how much it can take",
     Lack.PRESSURE: "no pressure figures: boot with psi=1",
     Lack.JOBS_PRESSURE: "no pressure figures in the jobs' cgroup",
     Lack.STARTERS: "the starters cannot be seen in /proc, so the I/O of Docker jobs is unknown",
@@ -48,10 +41,10 @@ def problems(report: DirectoryReport) -> str:
 
 def reason(report: DirectoryReport) -> str:
     throttled = "; the governor is limiting jobs" if report.throttled else ""
-    if report.interval.source == NFS and not report.storage.fault:
+    if report.server and not report.storage.fault:
         from condor_io_hook.node.publish.nfs_sentences import of_server
 
-        server, does = report.interval.storage.disks[0], of_server(report, report.likely)
+        server, does = report.server.name, of_server(report.server)
         return f"{report.storage.directory} is on {server}, which {does}."
     return f"{of_disk(report)}{_memory(report)}{throttled}."
 
@@ -108,7 +101,7 @@ def _how_it_copes(report: DirectoryReport | Assessment) -> str:
         return ", and its best for such requests is not known, so this may be an overload"
     if slowdown >= OVERLOAD_SLOWDOWN:
         return f", and takes {slowdown:.0f} times its best"
-    return "" if cause.decline >= NOTABLE_DECLINE else " and keeps up"
+    return " and keeps up" if cause.is_as_known else ""
 
 
 def _decline(report: DirectoryReport | Assessment, flag: str) -> str:

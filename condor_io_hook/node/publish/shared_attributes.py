@@ -9,14 +9,14 @@ from urllib.parse import quote
 from condor_io_hook.node.attribute import Attribute
 from condor_io_hook.node.health.states import STATES, TROUBLED
 from condor_io_hook.node.publish.shared_sentences import path_reason
-from condor_io_hook.node.report import Assessment, ServerReport, SharedReport
+from condor_io_hook.node.report import PathReport, ServerReport, SharedReport
 
 MOST_PATHS, MOST_SERVERS, MOST_USERS = 8, 4, 3  # every dynamic slot carries a copy
 LEAST_IOPS = 0.5
 
 
 def _troubled_paths(shared: SharedReport) -> tuple[str, ...]:
-    troubled = [path for path in shared.paths if path.assessment.state in TROUBLED]
+    troubled = [path for path in shared.paths if path.state in TROUBLED]
     troubled.sort(key=lambda path: not path.is_named)
     points = (point for path in troubled if path.mount for point in path.mount.points)
     names = dict.fromkeys((*(path.storage.directory for path in troubled), *points))
@@ -25,21 +25,21 @@ def _troubled_paths(shared: SharedReport) -> tuple[str, ...]:
 
 def _servers(shared: SharedReport) -> tuple[str, ...]:
     def rank(server: ServerReport) -> tuple[int, float]:
-        return STATES.index(server.assessment.state), server.assessment.load.iops[0] or 0.0
+        return STATES.index(server.state), server.load.iops[0] or 0.0
 
     ranked = sorted(shared.servers, key=rank, reverse=True)
-    notable = (s for s in ranked if s.assessment.state in TROUBLED or rank(s)[1] >= LEAST_IOPS)
+    notable = (s for s in ranked if s.state in TROUBLED or rank(s)[1] >= LEAST_IOPS)
     return tuple(map(_server, notable))[:MOST_SERVERS]
 
 
 def _server(server: ServerReport) -> str:
-    load, percent = server.assessment.load, Counter[str]()
+    load, percent = server.load, Counter[str]()
     for job in server.jobs:
         if job.claim and job.claim.user:
             percent[job.claim.user] += round(1000 * job.part)
     words = {
         "server": _word(server.name),
-        "state": server.assessment.state,
+        "state": server.state,
         "iops": f"{load.iops[0] or 0:.1f}",
         "metadata": f"{load.metadata_iops[0] or 0:.1f}",
         "bandwidth": f"{load.bandwidth[0] or 0:.0f}",
@@ -56,7 +56,7 @@ def _series(name: str, unit: str, get: Callable[[SharedReport], object], meaning
     return Attribute(name, "real", unit, meaning, (1,), get)
 
 
-def _each(name: str, unit: str, get: Callable[[Assessment], object], meaning: str) -> Attribute:
+def _each(name: str, unit: str, get: Callable[[PathReport], object], meaning: str) -> Attribute:
     return Attribute(name, "real", unit, meaning, (), get)
 
 

@@ -12,7 +12,6 @@ _WRAP_MS = 1 << 32  # diskstats keeps its times in 32 bits; a long queue wraps t
 
 LARGEST_REQUEST = 1 << 30
 TRICKLE = 10  # a device that holds so many times its mean queue is finishing only a trickle
-LOOKUPS, CHANGES = "lookups", "changes"  # the kinds of NFS call beside the next two
 READS, WRITES, DISCARDS, FLUSHES, BOTH = "reads", "writes", "discards", "flushes", "both"
 LARGE_REQUEST_BYTES = 64 << 10  # as streams and buffered writers make them
 
@@ -34,17 +33,8 @@ class Requests(NamedTuple):
         return self.wait_ms / self.rate
 
 
-class CallRate(NamedTuple):
-    """What NFS tells beyond a block device. The first three are per second."""
-
-    metadata: float  # every call but the reads and writes
-    queued_ms: float  # in this node, before they were sent
-    trip_ms: float  # from then until the answer
-    distance_ms: float  # the most that the network can take of one round trip
-
-
 class DiskRate(NamedTuple):
-    """Of a block device or of NFS. The first five are per second, without discards and flushes."""
+    """The first five are per second, without discards and flushes."""
 
     reads: float
     writes: float
@@ -57,7 +47,6 @@ class DiskRate(NamedTuple):
     hung: bool  # it held requests all the while, and finished none or only a trickle of others
     requests: tuple[Requests, ...] = ()  # all that occupied it
     consistent: bool = True  # whether its counters agree with each other
-    calls: CallRate | None = None
 
     @property
     def load(self) -> Rate:
@@ -65,7 +54,7 @@ class DiskRate(NamedTuple):
 
     @property
     def iops(self) -> float:
-        return self.reads + self.writes + (self.calls.metadata if self.calls else 0)
+        return self.reads + self.writes
 
     @property
     def bandwidth(self) -> float:
@@ -113,10 +102,12 @@ def disk_rate(before: Disk | None, after: Disk | None, elapsed_s: float) -> Disk
     finished = tuple(kind for kind in kinds if kind.rate > 0)
     waited_ms = sum(kind.wait_ms for kind in finished)
     holds = (before.in_flight and after.in_flight) or (before.suspended and after.suspended)
-    # A request adds to the queue's time only when it ends, so those that are held are missing.
+    # Held requests are missing from the time of the finished ones. Before Linux 5.0, as on EL8,
+    # they do add to the queue's time.
+    served = min(queue_ms, waited_ms) / 1000
     held = min(before.in_flight, after.in_flight)
     done = counts[0] + counts[1] + after.others - before.others
-    behind_a_trickle = held > max(1, TRICKLE * queue_ms / 1000, done / elapsed_s / TRICKLE) and (
+    behind_a_trickle = held > max(1, TRICKLE * served, done / elapsed_s / TRICKLE) and (
         done < held or busy_ms >= 900  # else we may have met two bursts
     )
     return DiskRate(
@@ -143,10 +134,7 @@ def by_requests_in_flight(rate: DiskRate) -> DiskRate:
     scale = 1000 * rate.in_flight / (sum(seen.wait_ms for seen in rate.requests) or math.inf)
     requests = tuple(seen._replace(wait_ms=scale * seen.wait_ms) for seen in rate.requests)
     busy = 100.0 * bool(rate.in_flight)
-    calls = rate.calls and rate.calls._replace(queued_ms=0.0)  # they waited for the server's return
-    return rate._replace(
-        queue=rate.in_flight, busy=busy, requests=requests, consistent=True, calls=calls
-    )
+    return rate._replace(queue=rate.in_flight, busy=busy, requests=requests, consistent=True)
 
 
 def _times(disk: Disk) -> tuple[int, ...]:

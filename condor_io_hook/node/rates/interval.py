@@ -27,7 +27,6 @@ class Interval(NamedTuple):
     replaced: list[str]  # the layers whose name another device has taken
     daemons: Optional[Rate] = None  # HTCondor's own I/O
     beside: dict[str, Rate] = {}  # jobs' I/O on neighbouring volumes, by slot  # noqa: RUF012
-    metadata: Optional[float] = None  # NFS calls a second beyond the reads and writes of `total`
     sessions: dict[str, Optional[Counts]] = {}  # by slot  # noqa: RUF012
     uncounting: tuple[str, ...] = ()  # the disks that keep no counts
     misses_ended_jobs: bool = False  # so much that `total` is unknown

@@ -22,22 +22,22 @@ _OF_A_DISK = ("iops", "bandwidth", "wait_ms", "queue", "busy")  # as in a DiskRa
 
 
 class StorageFigures(NamedTuple):
-    """The averages of one storage. StorageLoad.average has a line for each."""
+    """The averages of one storage."""
 
-    iops: Means
-    read_iops: Means
-    write_iops: Means
-    bandwidth: Means
-    read_bandwidth: Means
-    write_bandwidth: Means
-    daemon_iops: Means
-    daemon_bandwidth: Means
-    device_iops: Means
-    device_bandwidth: Means
-    latency_ms: Means
-    queue: Means
-    busy: Means
-    all_load: Means  # Interval.disks_iops
+    iops: Means = UNKNOWN
+    read_iops: Means = UNKNOWN
+    write_iops: Means = UNKNOWN
+    bandwidth: Means = UNKNOWN
+    read_bandwidth: Means = UNKNOWN
+    write_bandwidth: Means = UNKNOWN
+    daemon_iops: Means = UNKNOWN
+    daemon_bandwidth: Means = UNKNOWN
+    device_iops: Means = UNKNOWN
+    device_bandwidth: Means = UNKNOWN
+    latency_ms: Means = UNKNOWN
+    queue: Means = UNKNOWN
+    busy: Means = UNKNOWN
+    all_load: Means = UNKNOWN  # Interval.disks_iops
     metadata_iops: Means = UNKNOWN  # these three only on NFS
     queued_ms: Means = UNKNOWN  # of latency_ms, like the next
     trip_ms: Means = UNKNOWN
@@ -64,17 +64,18 @@ class StorageLoad:
     source: str = ""  # of the averages of the jobs
     identities: dict[str, str] = field(default_factory=dict)  # of the layers, by name
     contradictions: int = 0  # samples in which jobs did much, since the disks last counted anything
+    absent: dict[str, Job] = field(default_factory=dict)  # jobs that have no cgroup now
 
     @property
     def jobs(self) -> dict[str, Job]:
-        jobs: dict[str, Job] = {}
+        jobs = dict(self.absent)
         for ledger in self.ledgers.values():
             jobs.update(ledger.jobs)
         return jobs
 
     def forget_readings(self) -> None:
         self.daemons, self.held = Ledger(), HeldRequests()
-        for ledger in self.ledgers.values():
+        for ledger in *self.ledgers.values(), Ledger(self.absent):
             ledger.forget_readings()
 
     def measure(self, storage: Storage, before: Optional[Sample], after: Sample) -> Interval:
@@ -100,12 +101,9 @@ class StorageLoad:
 
         counted: dict[str, Counted] = {}
         if storage.per_job and not after.no_job_io:
-            source = CGROUP
-            self.ledgers = {path: self.ledgers.get(path) or Ledger() for path in after.parents}
-            for path, parent in after.parents.items():
-                counted[path] = self.ledgers[path].advance(parent, storage, elapsed_s)
+            source, counted = CGROUP, self._count_jobs(storage, after, elapsed_s)
         else:
-            source, self.ledgers = DEVICE if storage.devices else NONE, {}
+            source, self.ledgers, self.absent = DEVICE if storage.devices else NONE, {}, {}
         jobs, sessions, new = _by_slot(list(counted.values()))
         total = _total(counted, storage, after, elapsed_s)
         uncounting = self._uncounting(storage, rates, total, elapsed_s)
@@ -113,7 +111,8 @@ class StorageLoad:
         if source == DEVICE and all(devices := [rates.get(name) for name in storage.devices]):
             total = load_of(devices).without_copies(storage.counted_copies)
 
-        self.remember([rate for name in storage.disks if (rate := rates.get(name))], after.clock)
+        if disks := [rate for name in storage.disks if (rate := rates.get(name))]:
+            self.remember(_point(disks, after.clock))
         counting = any(any(after.disks.get(name, ())[:2]) for name in storage.devices)
         parts = own_parts(layers, rates) if counting else dict.fromkeys(rates, 1.0)
         held = self.held.advance(storage, was, after, jobs, elapsed_s)
@@ -138,6 +137,28 @@ class StorageLoad:
         if beside := on_neighbours(interval, counted, after):
             interval = interval._replace(beside=beside)
         return interval
+
+    def _count_jobs(self, storage: Storage, sample: Sample, elapsed_s: float) -> dict[str, Counted]:
+        """A job keeps its record for as long as its starter is there.
+
+        Docker may not tell where its container is. And a container has gone well before the
+        starter hands the job's figures to the history.
+        """
+        earlier, counted, ended = self.absent, {}, sample.transferring or ()
+        self.absent = {}
+        if slots := {*sample.unmeasured, *ended}:
+            jobs = {**earlier, **self.jobs}
+            self.absent = {s: jobs[s] for s in sorted(slots - sample.jobs.keys()) if s in jobs}
+        for slot, job in self.absent.items():
+            job.known, job.missed_s = False, job.missed_s + elapsed_s
+            if slot in ended:
+                job.forget_averages()
+        self.ledgers = {path: self.ledgers.get(path) or Ledger() for path in sample.parents}
+        for path, parent in sample.parents.items():
+            ledger = self.ledgers[path]
+            ledger.jobs.update((slot, job) for slot, job in earlier.items() if slot in parent.jobs)
+            counted[path] = ledger.advance(parent, storage, elapsed_s)
+        return counted
 
     def _uncounting(
         self,
@@ -170,16 +191,9 @@ class StorageLoad:
         total = self.daemons.advance(cgroup, below_volumes, elapsed_s).total
         return total.per_second(elapsed_s) if total and elapsed_s else None
 
-    def remember(self, rates: list[DiskRate], clock: float) -> None:
-        if rates and not (self.history and clock - self.history[-1].clock < HISTORY_STEP_S):
-            point = Point(
-                clock,
-                sum(rate.iops for rate in rates),
-                sum(rate.bandwidth for rate in rates),
-                max((rate.wait_ms / rate.iops for rate in rates if rate.iops), default=None),
-                max(rate.queue for rate in rates),
-            )
-            self.history = [p for p in self.history if clock - p.clock < HISTORY_S] + [point]
+    def remember(self, point: Point) -> None:
+        if not (self.history and point.clock - self.history[-1].clock < HISTORY_STEP_S):
+            self.history = [p for p in self.history if point.clock - p.clock < HISTORY_S] + [point]
 
     def average(self, interval: Interval) -> StorageFigures:
         """The names of these series are their names in the state file."""
@@ -195,9 +209,6 @@ class StorageLoad:
             latest.update(iops=total.iops, read_iops=total.reads, write_iops=total.writes)
             latest.update(bandwidth=total.bandwidth, read_bandwidth=total.read_bytes)
             latest.update(write_bandwidth=total.write_bytes)
-        if interval.metadata is not None:
-            latest["iops"] = interval.metadata + (latest["iops"] or 0.0)
-            latest["metadata_iops"] = interval.metadata
         latest["daemon_iops"] = daemons.iops if daemons else None
         latest["daemon_bandwidth"] = daemons.bandwidth if daemons else None
         disks = interval.disks
@@ -206,24 +217,29 @@ class StorageLoad:
         for disk, rate in disks.items():
             for name in _OF_A_DISK:
                 latest[f"{disk} {name}"] = rate and getattr(rate, name)
-            if rate and rate.calls:
-                latest[f"{disk} busy"] = None  # only the verdict may use its estimate
-                latest["queued_ms"], latest["trip_ms"] = rate.calls.queued_ms, rate.calls.trip_ms
         means = self.averages.add(latest, interval.elapsed_s)
 
         def of_disks(name: str) -> list[Means]:
             return [means[f"{disk} {name}"] for disk in disks]
 
-        iops = _sum(of_disks("iops"))
         return StorageFigures(
             **{name: means[name] for name in of_storage},
-            **{n: per_request(means[n], iops) for n in ("queued_ms", "trip_ms") if n in means},
-            device_iops=iops,
+            device_iops=_sum(of_disks("iops")),
             device_bandwidth=_sum(of_disks("bandwidth")),
             latency_ms=_worst(list(map(per_request, of_disks("wait_ms"), of_disks("iops")))),
             queue=_worst(of_disks("queue")),
             busy=_worst(of_disks("busy")),
         )
+
+
+def _point(disks: list[DiskRate], clock: float) -> Point:
+    return Point(
+        clock,
+        sum(rate.iops for rate in disks),
+        sum(rate.bandwidth for rate in disks),
+        max((rate.wait_ms / rate.iops for rate in disks if rate.iops), default=None),
+        max(rate.queue for rate in disks),
+    )
 
 
 def _by_slot(

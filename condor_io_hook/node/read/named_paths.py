@@ -60,4 +60,5 @@ def _storage(path: str, answer: Answer, finder: StorageFinder, live: bool) -> St
         storage = storage._replace(is_pending=True)
     elif live and mount and not storage.devices:  # that it answers is all that can be known
         storage = storage._replace(problem="")
-    return storage._replace(fault=answer.fault or "has shut down" * bool(has_stopped))
+    fault = answer.fault or ("has shut down" if has_stopped else "")
+    return storage._replace(fault=fault, point=mount.point if mount else "")

@@ -121,10 +121,10 @@ class Sampler:
                 diskstats, proc_stat = read("/proc/diskstats"), read("/proc/stat")
 
         try:
-            (nfs, nfs_servers), problem = self._nfs.read() if self._nfs else ({}, {}), None
+            (nfs, connections), problem = self._nfs.read(root) if self._nfs else ({}, {}), None
         except BadInput as too_large:
             fix = "let the automounter expire unused mounts sooner"
-            nfs, nfs_servers, problem = {}, {}, Trouble(f"{too_large}, so NFS is not watched", fix)
+            nfs, connections, problem = {}, {}, Trouble(f"{too_large}, so NFS is not watched", fix)
         storages = self._storages
         if self._parser_of != (every := storages + self._watched):
             self._parser_of, self.parse_io_stat = every, counters.io_stat_parser(every)
@@ -156,7 +156,7 @@ class Sampler:
             problems=(problem,) if problem else (),
             watched=self._watched,
             nfs=nfs,
-            nfs_servers=nfs_servers,
+            connections=connections,
         )
 
     def _notice_still_disks(self, disks: dict[str, Disk], parents: dict[str, Parent]) -> None:
@@ -185,11 +185,13 @@ class Sampler:
         self._finder = StorageFinder(
             mounts, Blocks(root, numbers), zfs_members, reads_nfs, site.volume_file
         )
-        earlier, self._nfs = self._nfs, None
         if reads_nfs and any(mount.type in NFS_TYPES for mount in mounts):
             from condor_io_hook.node.read import mountstats
 
-            self._nfs = mountstats.NfsReader(root, mounts, earlier)
+            self._nfs = self._nfs or mountstats.NfsReader()
+            self._nfs.follow(mounts)
+        else:
+            self._nfs = None
         self._filesystems = [self._finder.filesystem(answer.real_path) for answer in answers]
         names = [*self._slots, *site.execute_aliases, *(answer.real_path for answer in answers)]
         if self._names is None or self._named_after != names:  # it remembers what it has seen

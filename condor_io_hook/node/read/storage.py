@@ -42,7 +42,10 @@ class StorageFinder:
             return Storage(directory, problem=f"no mount in mountinfo holds {directory}")
         storage = Storage(directory, filesystem=mount.type)
         if self._reads_nfs and mount.type in NFS_TYPES:
-            problem = f"{mount.type} does not count calls by job: figures are the whole mount's"
+            problem = (
+                f"{mount.type} does not count calls by job, or tell how full its server is: "
+                "figures are the whole mount's"
+            )
             return storage._replace(nfs=mount.number, problem=problem)
         devices, copies = self._devices(mount)
         if not devices:

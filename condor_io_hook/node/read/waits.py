@@ -17,7 +17,7 @@ from condor_io_hook.common.threads import Worker
 from condor_io_hook.condor.job_cgroups import cgroup_of
 from condor_io_hook.node.read import counters
 from condor_io_hook.node.read.cgroups import JobCgroups
-from condor_io_hook.node.sample import Sample, Waits
+from condor_io_hook.node.sample import NfsCount, Sample, Waits
 
 LOADED_CALLS = 5  # a second; with fewer there is nobody to look for
 LONGEST_PAUSE_S = 60  # the kernel sends buffered writes about every half minute
@@ -51,7 +51,7 @@ class JobWaits:
     def add_to(self, sample: Sample, cgroups: JobCgroups) -> Sample:
         if not sample.nfs or sample.no_job_io or not self._worker.ends_within(0):
             return sample
-        calls = sum(mount.calls for mount in sample.nfs.values())
+        calls = sum(NfsCount.calls(mount.counts) for mount in sample.nfs.values())
         before, self._calls = self._calls, (sample.clock, calls)
         if before and abs(calls - before[1]) >= LOADED_CALLS * (sample.clock - before[0]):
             self._watches_until = sample.clock + LONGEST_PAUSE_S

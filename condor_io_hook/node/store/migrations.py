@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from itertools import chain
 from typing import Any
 
 Step = Callable[[Any], Any]
@@ -278,5 +279,49 @@ def _recording_3(line: dict[str, Any]) -> dict[str, Any]:
     return line
 
 
-STATE: list[Step] = [_state_2, _state_3, _state_4, _state_5]
-RECORDING: list[Step] = [_recording_2, _recording_3]  # each takes one line after the header
+def _mounts_6(mounts: dict[str, Any]) -> dict[str, Any]:
+    """Until then a server's name stood for its connection, and no errors were counted."""
+    return {
+        number: [export, points, export.partition(":/")[0], age_s, ms, [*chain(*kinds), 0, 0]]
+        for number, (export, points, age_s, ms, *kinds) in mounts.items()
+    }
+
+
+def _load_6(load: dict[str, Any], device: str) -> dict[str, Any]:
+    """A mount and a server had the series of a disk."""
+    series = load["averages"]["series"]
+    names = {f"{device} wait_ms": "latency_ms", f"{device} queue": "queue"}
+    return {"series": {names.get(name, name): each for name, each in series.items()}}
+
+
+def _server_6(verdict: dict[str, Any]) -> dict[str, Any]:
+    (disk,) = verdict["disks"].values()
+    bests = {key: best[3] for key, best in disk["learner"]["known"][0].items() if best[3]}
+    return {**verdict, "hung_s": disk["hung_s"], "bests": bests}
+
+
+def _state_6(state: dict[str, Any]) -> dict[str, Any]:
+    last, old = state["last"], state.get("shared")
+    if last and len(last) > 22:
+        last[22] = _mounts_6(last[22])
+    if old:
+        keys = {f"{m[0]} {m[1][0]}": f"{number} {m[0]}" for number, m in last[22].items()}
+        old["nfs"] = {
+            **{name: old[name] for name in ("counters", "ranks", "suspects")},
+            "servers": {name: _server_6(each["verdict"]) for name, each in old["servers"].items()},
+            "server_loads": {n: _load_6(each["load"], n) for n, each in old["servers"].items()},
+            "mount_loads": {keys[n]: _load_6(each, "mount") for n, each in old["mounts"].items()},
+        }
+    return state
+
+
+def _recording_4(line: dict[str, Any]) -> dict[str, Any]:
+    if "nfs" in line:
+        line["nfs"] = _mounts_6(line["nfs"])
+    if "nfs_servers" in line:
+        line["connections"] = line.pop("nfs_servers")
+    return line
+
+
+STATE: list[Step] = [_state_2, _state_3, _state_4, _state_5, _state_6]
+RECORDING: list[Step] = [_recording_2, _recording_3, _recording_4]  # each takes one line

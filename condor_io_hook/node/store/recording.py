@@ -21,7 +21,7 @@ from condor_io_hook.common import codec
 from condor_io_hook.common.errors import BadInput
 from condor_io_hook.common.parsers import MAX_PATHS
 from condor_io_hook.node.monitor import NodeMonitor
-from condor_io_hook.node.sample import MAX_DIRECTORIES, MAX_JOBS, Sample
+from condor_io_hook.node.sample import MAX_DIRECTORIES, MAX_JOBS, NfsCount, Sample
 from condor_io_hook.node.store import migrations, state
 from condor_io_hook.node.store.gzip_lines import GzipLines, LineTooLong
 
@@ -70,8 +70,10 @@ def _check(sample: Sample) -> None:
         raise ValueError(f"a sample is over the limit of {MAX_JOBS} jobs")
     if any(min(s.counted_copies, s.disk_copies) < 1 for s in sample.storages + sample.watched):
         raise ValueError("a storage keeps no copy of its data")
-    if len(sample.watched) > MAX_PATHS or not all(mount.points for mount in sample.nfs.values()):
-        raise ValueError(f"a sample must have up to {MAX_PATHS} paths, and a place for each mount")
+    if len(sample.watched) > MAX_PATHS:
+        raise ValueError(f"a sample is over the limit of {MAX_PATHS} paths")
+    if not all(mount.points and len(mount.counts) == NfsCount.ALL for mount in sample.nfs.values()):
+        raise ValueError("a mount must have a place, and all its counts")
 
 
 def _record(line: bytes) -> Any:

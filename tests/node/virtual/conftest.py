@@ -22,6 +22,7 @@ def node(request, machines):
         machines.append(node := Node(version, cpus=1))
         node.status = ASK_THE_STARTD  # what the collector hears is for the quick node
         node.write("/etc/condor/config.d/11-hurried.conf", HURRIED_HOOK)
+        node.write("/etc/condor/config.d/12-no-other-reads.conf", "IO_HOOK_MEASURE = false\n")
         getattr(request.module, "prepare", Node.unpack)(node)
     yield (node := machines[0])
     if request.node.stash.get(FAILED, False):

@@ -84,7 +84,6 @@ def job(node):
     node.keeps_jobs = True
 
 
-@pytest.mark.xfail(reason="they begin afresh after such a sample")
 def test_a_jobs_peak_and_totals_outlast_a_sample_without_its_container(node, job):
     names = "JobIOPSUsage", "JobIORequestsUsage"
     (before,) = node.slots(*names, constraint="DynamicSlot")

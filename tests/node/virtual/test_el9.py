@@ -55,6 +55,7 @@ def test_nfs_calls_are_counted(node):
     ]
     counts = [amount(ads, f"IOPS{way}15") for way in ("Write", "Read")]
     assert counts == pytest.approx([200, 300], rel=0.02)
+    nfs.check_stale_mount(node, "3")
     node.run("umount /mnt/nfs; systemctl stop nfs-server")
 
 
@@ -94,43 +95,54 @@ def test_measure_refuses_an_empty_a_busy_and_a_hung_disk(node):
         """A host that is short of CPU can give it another reason, but never a result."""
         return why in measure(node)["WhyUnknown"]["ReadLatency"]
 
+    node.set_disk_speed(100)  # so that, like flash, it answers at once for a blank block
     wait_for(lambda: refuses("never written"), 90, "the refusal of an empty disk")
+    node.set_disk_speed(1)
     node.background("reader", "load read 9000")
     wait_for(lambda: refuses("busy"), 90, "the refusal of a busy disk")
     node.stop_background("reader")
-    node.run("fsfreeze -f /scratch")  # with a write of the journal stuck in it, it would be busy
     node.set_disk_speed(0)
     assert refuses("it does not answer")
     node.set_disk_speed(1)
-    node.run("fsfreeze -u /scratch")
 
 
-def test_what_is_measured_is_taken_up_and_outlasts_a_reboot(node):
+def test_a_busy_disk_is_measured_when_it_is_next_idle_and_that_outlasts_a_reboot(node):
     def moment(unit, name):
         return int(node.run(f"systemctl show -P {name}TimestampMonotonic {unit}"))
 
-    node.set_disk_speed(100)
-    node.run(disks.FILL.format("/scratch/full", "400M"), timeout=400)
+    def await_line(words):
+        wait_for(lambda: words in str(node.syslog("condor-io-measure")), 180, words, 3)
+
+    node.run("systemd-analyze verify --man=no condor-io-measure.service condor-io-measure.timer")
+    node.run("mkdir /etc/systemd/system/condor-io-measure.timer.d")
+    sooner = "[Timer]\nOnUnitInactiveSec=10s\n"
+    node.write("/etc/systemd/system/condor-io-measure.timer.d/sooner.conf", sooner)
     node.set_disk_speed(0.2)  # unlike anything that the hook has learned
-    best_ms = wait_for(lambda: measure(node)["ReadLatency"], 120, "a measurement")
+    node.background("reader", "load read 9000")
+    node.run(
+        "rm /etc/condor/config.d/12-no-other-reads.conf; condor_reconfig; condor-io-hook install"
+    )
+    await_line("vdb was not measured: it is busy")
+    node.stop_background("reader")
+    await_line("one read of 4 KiB")
+    best_ms = 1000 / 60
     node.await_value(f"abs(ExecuteDeviceBestLatency / {best_ms} - 1) < 0.1")
 
-    node.run("systemd-analyze verify --man=no condor-io-measure.service")
-    assert node.call("systemctl is-enabled condor-io-measure").stdout == b"disabled\n"
-    node.run("systemctl enable condor-io-measure; systemctl stop condor")
+    node.run("rm -r /etc/systemd/system/condor-io-measure.timer.d; systemctl stop condor")
     node.set_disk_speed(1)
     node.reboot()
     node.run("mount /dev/data/scratch /scratch; systemctl start condor")
+    assert node.run("systemctl is-active condor-io-measure.timer")
     assert 0 < moment("condor-io-measure", "ExecMainExit") < moment("condor", "ExecMainStart")
     node.await_value(f"abs(ExecuteDeviceBestLatency / {best_ms} - 1) < 0.1", 180)
 
 
 def test_a_hung_disk_does_not_keep_htcondor_from_starting_and_uninstall_takes_the_units(node):
-    node.run("systemctl enable condor-io-measure; systemctl stop condor condor-io-measure")
+    node.run("systemctl stop condor condor-io-measure")
     node.run("rm -rf /{run,var/lib}/condor-io-hook/measured $(condor_config_val SPOOL)/io-hook")
     node.set_disk_speed(0)
     node.run("systemctl start condor; systemctl is-active condor")
-    assert "is known already" not in node.syslog("condor-io-measure")[-1][1]
+    assert node.run("systemctl show -P ExecMainStatus condor-io-measure") != "0\n"
     node.set_disk_speed(1)
     node.run("condor-io-hook uninstall")
     assert node.run("find /etc/systemd -name 'condor-io*'") == ""

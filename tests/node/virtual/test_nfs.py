@@ -88,6 +88,25 @@ def test_the_figures_are_those_of_nfsiostat(node, version):
     node.run("umount /mnt/far; tc qdisc del dev lo root")
 
 
+def test_a_mount_over_itself_with_an_odd_name_and_a_stale_one(node):
+    point = "/mnt/a\xa0b #c\\d"
+    mount = f"mount -t nfs -o vers=4.2,nosharecache {nfs.NEAR}:/srv/export '{point}'"
+    node.run(f"mkdir '{point}'; {mount}; {mount} -o actimeo=0")
+    watch(node, "--execute /scratch")
+    next_ads(node)
+    node.run(f"cd '{point}'; load count 100 200")
+    ads = next_ads(node, 2)
+    assert [(m["Path"], m["IOPSRead1"] > 0) for m in ads[-1]["Watched"]] == [
+        (point, True),
+        (point, False),
+    ]
+    reads = amount([{**ad, **ad["Servers"][0]} for ad in ads], "IOPSRead15")
+    assert reads == pytest.approx(200, rel=0.02)
+    nfs.check_stale_mount(node, "4.2")
+    node.run(f"umount '{point}'; umount '{point}'")
+    await_no_connection(node)
+
+
 def shared_names(node):
     return re.findall(r"^SharedIO.*", node.run(f"{node.status} -long"), re.M)
 
@@ -111,6 +130,8 @@ def test_a_stopped_server_is_stalled_and_stops_no_job_while_nobody_has_named_it(
 
     node.run("systemctl start nfs-server")
     node.await_value('SharedIOState =!= "Stalled"', 180)
+    node.await_sampling(60)
+    assert [line for _, line in node.syslog() if "shared storage is Overloaded" in line] == []
     node.clear()
     node.run("umount /mnt/3 /mnt/4.2")
     wait_for(lambda: not shared_names(node), 60, "an ad without the mounts", 2)
