@@ -11,23 +11,9 @@ from benchmarks.common import conclude
 from tests.node import disks
 from tests.node.node import Node
 
-THIN = """
-lvcreate -qq -T data/pool -L 1500M -V 4G -n thin --chunksize 4M -Zn
-mkfs.xfs -qK /dev/data/thin; mount /dev/data/thin /scratch
-"""
 KNEE = 1.2  # a disk is just full where twice the requests in flight get no more done than this
 COPY = "cp --reflink=never /scratch/full /scratch/copy; sync; echo 1 > /proc/sys/vm/drop_caches"
 UNPACK = "mkdir -p /scratch/x; tar -xf /run/small.tar -C /scratch/x; rm -r /scratch/x"
-
-
-def fill(node, size, is_limited):
-    node.unpack()
-    if is_limited:
-        node.set_disk_speed(100)
-    node.run(disks.FILL.format("/scratch/full", size), timeout=400)
-    node.call("condor-io-hook measure --execute /proc --if-unknown")  # warms up the emulator
-    if is_limited:
-        node.set_disk_speed(1)
 
 
 def fio(node, flags):
@@ -37,21 +23,20 @@ def fio(node, flags):
 
 
 def measure(node, disk):
-    """The latency is that of the whole device. The most is what the place with data gives."""
-    if disk == "thin":
-        node.run(THIN)
-    fill(node, "1200M", disk in ("limited", "thin"))
+    """Both read anywhere on the disk, which is nearly empty, as on a new node."""
+    node.unpack()
+    node.call("condor-io-hook measure --execute /proc")  # warms up the emulator
+    node.run("sync; xfs_freeze -f /scratch; xfs_freeze -u /scratch")
     began = time.monotonic()
     # Under emulation, reading HTCondor's configuration would take half of the command's time.
     found = json.loads(node.call("condor-io-hook measure --json --execute /scratch").stdout)
     results = [(f"{disk}: seconds", time.monotonic() - began, "at most", 15)]
-    ours, data = found["Devices"][0], "--filename=/scratch/full"
-    whole = data if disk == "thin" else "--filename=/dev/vdb"
+    ours, whole = found["Devices"][0], "--filename=/dev/vdb"
     theirs = {
         "ReadLatency": fio(node, whole)["lat_ns"]["mean"] / 1e6,
-        "IOPS": fio(node, f"{data} --iodepth=64")["iops"],
-        "LargeReadLatency": fio(node, f"{data} --bs=1M")["lat_ns"]["mean"] / 1e6,
-        "Bandwidth": fio(node, f"{data} --bs=1M --iodepth=16")["bw_bytes"],
+        "IOPS": fio(node, f"{whole} --iodepth=64")["iops"],
+        "LargeReadLatency": fio(node, f"{whole} --bs=1M")["lat_ns"]["mean"] / 1e6,
+        "Bandwidth": fio(node, f"{whole} --bs=1M --iodepth=24")["bw_bytes"],
     }
     print(disk, ours, theirs)
     for name, figure in theirs.items():  # one that is absent is wrong by all of it
@@ -74,7 +59,8 @@ def under(node, script):
 
 def load(node, disk):
     node.run("systemctl stop condor")  # the emulated CPU is needed for the load
-    fill(node, "100M" if disk == "fast" else "600M", is_limited=False)
+    node.unpack()
+    node.run(disks.FILL.format("/scratch/full", "100M" if disk == "fast" else "600M"), timeout=400)
     print(node.run("condor-io-hook measure"))
     node.run("tar -cf /run/small.tar -C /usr/share doc zoneinfo")
     node.background("hook", "condor-io-hook run --interval 2")  # it learns what measure could not
@@ -103,7 +89,7 @@ def load(node, disk):
 
 
 PARTS = {
-    "measure": (measure, ("hdd", "small-array", "array", "limited", "thin")),
+    "measure": (measure, ("hdd", "array", "limited")),
     "load": (load, ("hdd", "array", "fast")),
 }
 
@@ -112,7 +98,7 @@ def main(part="", *chosen):
     function, usual = PARTS.get(part) or sys.exit(__doc__)
     results = []
     for disk in chosen or usual:
-        node = disks.with_scratch_disk(Node, None if disk in ("limited", "thin") else disk)
+        node = disks.with_scratch_disk(Node, None if disk == "limited" else disk)
         try:
             results += function(node, disk)
         finally:

@@ -1,15 +1,18 @@
 """The part of many_mounts that runs on the node. It prints milliseconds of CPU as JSON."""
 
 import ctypes
+import glob
 import json
 import os
 import statistics
+import subprocess
 import sys
 import time
 
 from condor_io_hook import AdWriter, Sampler, Settings, Site, StateFile
 from condor_io_hook.node.loop import Hook
 from condor_io_hook.node.publish.log_lines import ChangeLog
+from condor_io_hook.node.read.waits import JobWaits
 
 MOUNTS, ROUNDS = 500, 12
 POINTS = [f"/mnt/home/user{number}" for number in range(MOUNTS)]
@@ -21,8 +24,8 @@ def cpu_ms(function):
     return 1000 * (time.process_time() - began)
 
 
-def read_plainly():
-    file = os.open("/proc/self/mountstats", os.O_RDONLY)
+def read_plainly(path="/proc/self/mountstats"):
+    file = os.open(path, os.O_RDONLY)
     while os.read(file, 1 << 16):
         pass
     os.close(file)
@@ -46,7 +49,24 @@ def measure(busy):
     return statistics.mean(samples[2:]) + cpu_ms(hook.save) / 6, statistics.mean(floors[2:])
 
 
-if __name__ == "__main__":
+def watching():
+    """Return the number of tasks, the mean of watching them in a sample, and that of the floor."""
+    sampler, waits, samples, floors = Sampler(Site("/scratch/execute")), JobWaits(), [], []
+    pids = subprocess.check_output(["pgrep", "-u", "alice", "-x", "load"], text=True).split()
+    for _ in range(2 + ROUNDS):
+        time.sleep(3)
+        sample, began = sampler.live(), time.process_time()
+        found = waits.add_to(sample, sampler.cgroups).waits
+        samples.append(1000 * (time.process_time() - began))
+        tasks = [task for pid in pids for task in glob.glob(f"/proc/{pid}/task/*/status")]
+        floors.append(cpu_ms(lambda tasks=tasks: list(map(read_plainly, tasks))))
+    assert found
+    return len(tasks), statistics.mean(samples[2:]), statistics.mean(floors[2:])
+
+
+if sys.argv[1:] == ["watching"]:
+    print(json.dumps(watching()))
+elif __name__ == "__main__":
     without_ms, _ = measure(0)
     for point in POINTS:
         os.makedirs(point, exist_ok=True)

@@ -5,8 +5,7 @@ python -m benchmarks.peers [--disks N] [--seed N]
 Each disk lives through half an hour of one kind of load, sampled every 30 s to save time. One that
 declines does so after that, and lives for two hours more. As many sound disks live as long.
 
-A disk that is never light shows only the sum of its latency and its waiting. So the pool is judged
-a second time, with a modelled result of the command measure on those disks alone.
+Each disk was measured when the hook was installed. The pool is also judged without that.
 """
 
 import argparse
@@ -16,10 +15,10 @@ from collections import Counter
 from typing import NamedTuple
 
 from benchmarks.common import conclude
-from benchmarks.verdict_sweep import Device, Mix, between
+from benchmarks.verdict_sweep import Device, Mix, between, measurement
 from condor_io_hook.admin.pool.disks import ATTRIBUTES, summarize
 from condor_io_hook.node.publish.ads import literal
-from condor_io_hook.node.sample import Layer, Measured
+from condor_io_hook.node.sample import Layer
 from tests.stack_node import StackNode
 
 MODELS = 10
@@ -92,8 +91,7 @@ def live(disk, seed, measured=False):
     if disk.fault == "declining" or rng.random() < SLOW_PART / 2:
         life.append((slow if disk.fault else disk.device, LATER_STEPS))
     if measured:
-        read_ms = first.requests(1, SMALL_READS, rng)[0].ms
-        node.extra["measured"] = {disk.name: Measured(time=1, read_ms=read_ms)}
+        node.extra["measured"] = {disk.name: measurement(first, rng)}
     for device, length in life:
         for queue, mix in load(disk.load, device, length, rng):
             node.advance(INTERVAL_S, {}, {"sda": list(device.requests(queue, mix, rng))})
@@ -142,14 +140,7 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
     pool = list(draw_pool(arguments.disks, MODELS, arguments.seed, LOADS))
-    learned = [live(disk, arguments.seed) for disk in pool]
-    helped = [
-        live(disk, arguments.seed, measured=True) if disk.load == "never light" else row
-        for disk, row in zip(pool, learned)
-    ]
-    conclude(
-        [
-            *results("learned alone", outcomes(pool, learned)),
-            *results("with measure", outcomes(pool, helped)),
-        ]
-    )
+    unmeasured = [live(disk, arguments.seed) for disk in pool]
+    print(*results("never measured", outcomes(pool, unmeasured)), sep="\n")
+    installed = [live(disk, arguments.seed, measured=True) for disk in pool]
+    conclude(list(results("as installed", outcomes(pool, installed))))

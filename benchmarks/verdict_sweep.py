@@ -6,8 +6,10 @@ The node is rebooted before each load. PAST says what it has had before that:
 
     light     a minute of light load with each kind and size of request
     ordinary  three hours of random loads, drawn like those of the test
-    measured  only the command measure, which reads
-    none      nothing: the disk was never seen
+    measured  only the command measure, which reads: this is the default installation
+    none      nothing: the disk could not be measured, and was never seen
+
+As many sound volumes with limited IOPS are idle, have one reader, and are flooded for three hours.
 """
 
 import argparse
@@ -105,6 +107,49 @@ def state_after_a_sample(node, requests):
     return node.report.directories[0].state
 
 
+def measurement(device, rng):
+    """As the command measure would have it. Its threads make up to 40,000 reads a second."""
+    small, large = (device.requests(1, Mix(1, size), rng)[0] for size in (4096, 1 << 20))
+    crowds = (device.requests(depth, Mix(1, 4096), rng)[0] for depth in (64, 256))
+    full = (crowd.per_s for crowd in crowds if crowd.ms >= 3 * small.ms and crowd.per_s <= 40_000)
+    return Measured(1, small.ms, next(full, None), large.ms)
+
+
+class Volume(NamedTuple):
+    """A sound one. It answers a stray request sooner than its limits let it go on."""
+
+    ms: float
+    most_iops: float
+    most_bandwidth: float
+
+    @classmethod
+    def draw(cls, rng):
+        return cls(between(rng, 0.1, 2), between(rng, 100, 16_000), between(rng, 40e6, 1e9))
+
+    def requests(self, queue, mix, rng):
+        most = min(self.most_iops, self.most_bandwidth / mix.size)
+        ms = max(self.ms + mix.size / 1e6, 1000 * queue / most) * rng.lognormvariate(0, 0.05)
+        iops = 1000 * queue / ms
+        reads = IO(iops * mix.reads, ms, "reads", mix.size)
+        return reads, IO(iops - reads.per_s, ms, "writes", mix.size)
+
+
+def ads_of_a_volume(volume, past, rng, flood_s=10_800):
+    """Yield one a minute."""
+    node = node_with(past, volume, rng)
+    flood = between(rng, 8, 128), Mix(rng.choice([1, 0.5, 0]), rng.choice(SIZES) << 10)
+    for seconds, queue, mix in (
+        (300, 0.01, Mix(0.5, 4096)), (300, 0.01, flood[1]), (600, 1, Mix(1, 4096)),
+        (flood_s, *flood),
+    ):  # fmt: skip
+        for _ in range(seconds // 60):
+            yield node.share(60, 4, *volume.requests(queue, mix, rng))
+
+
+def says_declined(ad):
+    return bool(ad["ExecuteDeviceDecline"] or "become slow" in ad["ExecuteIOReason"])
+
+
 def node_with(past, device, rng):
     node = StackNode(Layer("sda", identity="serial 1"))
     if past == "light":
@@ -114,15 +159,7 @@ def node_with(past, device, rng):
         for queue, mix in load(rng.choice(SHAPES), device, rng):
             state_after_a_sample(node, device.requests(queue, mix, rng))
     if past == "measured":
-        small, large = (device.requests(1, Mix(1, size), rng)[0] for size in (4096, 1 << 20))
-        depths = [2**n for n in range(9)]  # as far as measure can fill a device
-        most, at_half = (
-            max(small.per_s * depth / device.slowdown(depth) for depth in some)
-            for some in (depths, depths[:-1])
-        )
-        node.extra["measured"] = {
-            "serial 1": Measured(1, small.ms, most if most < 1.15 * at_half else None, large.ms)
-        }
+        node.extra["measured"] = {"serial 1": measurement(device, rng)}
     return node
 
 
@@ -177,4 +214,9 @@ if __name__ == "__main__":
             if past != "none":
                 results.append((f"{past}, {kind}: found", found, "at least", 0.98))
                 results.append((f"{past}, {kind}: false alarms", false, "at most", 0.005))
+        if past in ("measured", "none"):
+            rng = random.Random(f"volumes {arguments.seed}")
+            lives = (ads_of_a_volume(Volume.draw(rng), past, rng) for _ in range(arguments.devices))
+            declined = sum(any(map(says_declined, ads)) for ads in lives)
+            results.append((f"{past}: sound volumes said to have declined", declined, "at most", 0))
     conclude(results)
