@@ -78,6 +78,12 @@ class TestBusy:
         reads = self.three_reads(disk(IDLE, IDLE._replace(reads=3, read_bytes=3 * 4096, writes=2)))
         assert [read.holds_data for read in reads] == [False, False, True]
 
+    @pytest.mark.parametrize("in_flight", [(1, 0), (0, 1)])
+    def test_a_stray_request_does_not_make_it_busy(self, disk, in_flight):
+        idle = disk(*(IDLE._replace(in_flight=count) for count in in_flight), IDLE, IDLE)
+        idle.refuse_if_busy()
+        assert len(self.three_reads(idle)) == 3
+
     @pytest.mark.parametrize(
         ("rows", "why"),
         [
