@@ -64,10 +64,13 @@ class Fixed:
 
 
 def _holders(sample: Sample) -> dict[str, list[str]]:
-    """Return the slots under each cgroup that gets a limit. Docker's parent has other programs."""
+    """Return the slots under each cgroup that gets a limit.
+
+    Docker's parent has other programs, and with CGROUP_ALL_DAEMONS the jobs' parent has the startd.
+    """
     holders = {}
     for path, parent in sample.parents.items():
-        if parent.shared:
+        if parent.shared or parent.others:  # guard: parent.shared
             holders.update({slot: [slot] for slot in parent.jobs})
         elif parent.exists:
             holders[path] = list(parent.jobs)

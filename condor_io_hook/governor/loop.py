@@ -7,8 +7,12 @@ import itertools
 import json
 import math
 import os
+import re
+import socket
 import sys
 import time
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from condor_io_hook.common.atomic import let_everyone_read
 from condor_io_hook.common.beats import beats, hold_stop_signals
@@ -33,6 +37,21 @@ STEP_S = 4.0
 OWN_KNOBS = [
     f"IO_HOOK_{end}" for end in ("MAX_IOPS", "MAX_BANDWIDTH", "THROTTLE", "BACKGROUND", "EXEMPT")
 ]
+
+
+class Ended(NamedTuple):
+    """A cgroup that has become empty."""
+
+    started: int | None  # its job's JobStart
+    inode: int
+    until: int  # when its slot last had no other
+
+
+def _tell_the_watchdog() -> None:
+    """systemd lifts our limits and restarts us when it has heard nothing for WatchdogSec."""
+    if address := os.environ.get("NOTIFY_SOCKET"):
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+            systemd.sendto(b"WATCHDOG=1", re.sub("^@", "\0", address))
 
 
 def _without_effect(sample: Sample) -> Trouble | None:
@@ -68,7 +87,7 @@ class Governor:
         self._status: Governed | None = None
         self._writer: CgroupWriter | None = None
         self._endings = Endings(lambda path: self._writer.lift_now(path) if self._writer else None)
-        self._over: dict[str, int | None] = {}  # the JobStart of each slot's job that has ended
+        self._over: dict[str, Ended] = {}  # by slot
 
     def notice_changes(self) -> None:
         marks = fingerprint(self.node.config, time.monotonic())
@@ -87,10 +106,7 @@ class Governor:
     def step(self, writer: CgroupWriter | None) -> Governed:
         node, self._writer = self.node, writer
         sample = node.sample(detailed=())._replace(governed=self._status)
-        # The slot's next job can have the same cgroup before the startd has told us of it.
-        self._over = {
-            s: c.started for s, c in sample.claims.items() if (s, c.started) in self._over.items()
-        }
+        self._over = dict(self._still_over(sample))
         sample = sample._replace(
             claims={s: c for s, c in sample.claims.items() if s not in self._over}  # guard
         )
@@ -116,6 +132,19 @@ class Governor:
         if writer:
             write_status(node.status_path, self._status)
         return self._status
+
+    def _still_over(self, sample: Sample) -> Iterator[tuple[str, Ended]]:
+        """The slot's next job can have a cgroup before the startd has told us of it.
+
+        A job that checkpoints itself gets a new one too. The startd then still has it.
+        """
+        for slot in self._over.keys() & sample.claims.keys():
+            ended, cgroup = self._over[slot], sample.jobs.get(slot)
+            if cgroup is None or cgroup.inode == ended.inode:
+                ended = ended._replace(until=int(sample.time or 0))
+            is_same_job = sample.claims[slot].started == ended.started
+            if is_same_job and (sample.claims_until or 0) < ended.until:
+                yield slot, ended
 
     def _places(self, limits: list[Limit], sample: Sample) -> dict[Place, Limit]:
         cgroups = self.node.sampler.cgroups
@@ -155,7 +184,9 @@ class Governor:
             if limit.target in sample.claims
         }
         ended = self._endings.watch(jobs)
-        self._over.update((jobs[h], sample.claims[jobs[h]].started) for h in ended & jobs.keys())
+        for home in ended & jobs.keys():
+            started = sample.claims[jobs[home]].started
+            self._over[jobs[home]] = Ended(started, home[1], int(sample.time or 0))
         return {place: limit for place, limit in places.items() if place[:2] not in ended}  # guard
 
 
@@ -171,6 +202,7 @@ def _govern(
         if governor.node.status_path != status_path:  # guard
             return None
         status = governor.step(writer)
+        _tell_the_watchdog()  # guard: None
         # Amounts are tuned all the time; who is limited, and why, is the news.
         news = status.problem, [limit._replace(value="") for limit in status.limits]
         if news == said or (arguments.once and not number):

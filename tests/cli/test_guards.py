@@ -1,9 +1,12 @@
 """The commands that run as root. See tests/remove_guards.py."""
 
 import argparse
+import functools
 import json
 import os
+import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -156,6 +159,44 @@ class TestGovernor:
 
         run(populated(1), populated(0), populated(1), populated(1))
         assert weights == ["100", "1", "100", "100"]
+
+    def test_a_job_that_checkpoints_itself_gets_its_limits_again(self, run, tree, monkeypatch):
+        """It goes on in a new cgroup, with the same JobStart."""
+        job = tree.root / "sys/fs/cgroup" / PARENT / job_name(1)
+        claims = {"slot1_1@node.example.org": Claim("alice", "1.0", 5, background=True)}
+        monkeypatch.setattr("condor_io_hook.node.read.claims._read_slots", lambda *_: (claims, {}))
+        weights = []
+
+        def restart():
+            job.rename(tree.root / "gone")
+            shutil.copytree(tree.root / "gone", job)
+            (job / "cgroup.events").write_text("populated 1\n")
+
+        def look():
+            weights.append((job / "cpu.weight").read_text())
+
+        for directory in job, job.parent:
+            (directory / "cpu.weight").write_text("100")
+        (job / "cgroup.events").write_text("populated 1\n")
+        ends = functools.partial((job / "cgroup.events").write_text, "populated 0\n")
+        run(look, look, ends, look, restart, *[lambda: time.sleep(0.05)] * 4, look)
+        assert weights == ["100", "1", "100", "1"]
+
+    def test_a_fixed_limit_is_not_set_on_a_parent_that_holds_the_daemons(self, run, tree):
+        tree.cgroup(f"{PARENT}/STARTD_for_condor_config.scope", io_line())
+        job = tree.root / "sys/fs/cgroup" / PARENT / job_name(1) / "io.max"
+        job.write_text("")
+        seen = []
+        run(self.sets(), self.sets(), lambda: seen.extend([self.io_max(), job.read_text()]))
+        assert (seen[0], "riops=500" in seen[1]) == ("", True)
+
+    def test_each_step_tells_the_watchdog(self, run, monkeypatch):
+        name = f"condor-io-hook-test-{os.getpid()}"
+        monkeypatch.setenv("NOTIFY_SOCKET", f"@{name}")
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK) as systemd:
+            systemd.bind(f"\0{name}")
+            run(self.sets(), self.sets())
+            assert [systemd.recv(99), systemd.recv(99)] == [b"WATCHDOG=1"] * 2
 
     def test_a_jobs_limit_holds_for_its_session_and_outlasts_it(self, run, tree, monkeypatch):
         job = tree.root / "sys/fs/cgroup" / PARENT / job_name(1)

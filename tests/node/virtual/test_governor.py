@@ -67,6 +67,22 @@ def test_fixed_limits_hold_also_on_a_new_parent_and_go_with_a_killed_governor(no
     node.run("systemctl stop condor-io-governor")
 
 
+def test_systemd_lifts_the_limits_of_a_governor_that_hangs_and_restarts_it(node):
+    shorter = "/run/systemd/system/condor-io-governor.service.d"
+    node.run(f"mkdir -p {shorter}; printf '[Service]\\nWatchdogSec=45\\n' > {shorter}/short.conf")
+    node.run("systemctl daemon-reload")
+    node.submit("sleep 9000")
+    govern(node, "IO_HOOK_MAX_IOPS = 500")
+    wait_for(node.limits, 120, "a limit")
+    ping = "systemctl show -P WatchdogTimestampMonotonic condor-io-governor"
+    first = node.run(ping)
+    wait_for(lambda: node.run(ping) != first, 40, "a sign of life")
+    hung = node.run(f"echo {MAIN}; kill -STOP {MAIN}")
+    wait_for(lambda: not node.limits(), 90, "no limit", 0.5)
+    wait_for(lambda: node.run(f"echo {MAIN}") not in (hung, "0\n"), 60, "a restart")
+    node.run(f"systemctl stop condor-io-governor; rm -r {shorter}; systemctl daemon-reload")
+
+
 def test_a_background_jobs_limits_hold_for_its_session_and_are_taken_back(node):
     def values(file):
         """Return the parent's, the job's, and that of its session."""

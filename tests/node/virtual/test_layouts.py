@@ -107,6 +107,17 @@ def test_cgroup_layouts(node, layout):
     node.configure(LAYOUTS[layout], restart=True)
     assert count_a_job(node)["ExecuteIODevices"] == "vdb"
     node.await_value("ExecuteIOPS15 > 5")  # the startd's own hook saw it too
+    if layout == "all-daemons":  # the jobs' parent then holds the startd and the hook
+        node.submit("sleep 9000")
+        node.await_processes()
+        node.configure(f"{LAYOUTS[layout]}\nIO_HOOK_MAX_IOPS = 500", hook=False)
+        node.run("condor-io-hook govern --once", timeout=240)
+        (limited,) = node.run("grep -rls --include=io.max riops=500 /sys/fs/cgroup").split()
+        inside = (
+            f"find {limited.rpartition('/')[0]} -name cgroup.procs | xargs cat | xargs ps -o comm="
+        )
+        assert node.run(inside).split() == ["load"]
+        node.run("condor-io-hook govern --release")
 
 
 MANY_SLOTS = f"""
