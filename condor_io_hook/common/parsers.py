@@ -167,11 +167,20 @@ def as_bytes_if_bits(text: str) -> str | None:
 
 
 def unquoted_words(expression: str) -> list[str]:
-    """Return ops for Owner == ops. A word such as ProjectLead is taken for an attribute."""
+    """Return ops wherever it can only be meant as text: in Owner == ops, {ops, root} or 'ops'.
+
+    A word such as ProjectLead is taken for an attribute. So is Urgent where it stands alone.
+    """
     text = _STRING.sub('""', expression)
-    words = re.findall(_TEXT + _EQUALS + _WORD, text) + re.findall(_WORD + _EQUALS + _TEXT, text)
+    beside_text = rf"(?:{_EQUALS}|\s*,\s*)"  # compared with it, or in the same call
+    words = re.findall(_TEXT + beside_text + _WORD, text)
+    words += re.findall(_WORD + beside_text + _TEXT, text)
+    for members in re.findall(r"\{([^{}]*)\}", text):
+        words += re.findall(rf"(?:^|,)\s*{_WORD}\s*(?=,|$)", members)
+    terms = (term.strip("() ") for term in re.split(r"\|\||&&", text))
+    words += (term for term in terms if re.fullmatch(r"[a-z][a-z0-9_-]*", term))
     known = f"(?i:{_TEXT_ATTRIBUTES}|true|false|undefined|error)|.*[a-z][A-Z].*"
-    return [word for word in words if not re.fullmatch(known, word)]
+    return re.findall("'([^']*)'", text) + [w for w in words if not re.fullmatch(known, w)]
 
 
 def names_in(expression: str) -> set[str]:

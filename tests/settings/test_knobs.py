@@ -93,6 +93,16 @@ def test_bits_or_bytes(text, limit, advice):
         ("Owner == RemoteOwner || Owner == ProjectLead || Owner == MY.lead", None),
         ('Owner =?= undefined || Name == strcat("a", b) || Owner == site_admin', None),
         ("Cpus == cores", None),
+        ("Owner == 'ops'", "ops"),
+        ("member(Owner, {'Ops Team'})", "Ops Team"),
+        ("ops", "ops"),
+        ('Owner == "a" || (ops)', "ops"),
+        ("member(Owner, {ops, root})", "ops"),
+        ('member(toLower(Owner), {"a", root})', "root"),
+        ("stringListMember(Owner, ops)", "ops"),
+        ("regexp(ops, TARGET.Owner)", "ops"),
+        ("Urgent || TARGET.urgent || isUndefined(urgent) || urgent =?= true", None),
+        ("""Cmd == "it's" || member(Cpus, {1, 2}) || member(Owner, OpsTeam)""", None),
     ],
 )
 def test_a_word_that_lacks_its_quotes(text, word):
