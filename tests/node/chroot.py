@@ -24,7 +24,8 @@ cp $3 root/usr/local/sbin/made_up_kernel.py
 hostname node
 exec chroot root env -i PATH=/usr/sbin:/usr/bin bash -ec '
     ip link set lo up
-    install -d -o condor -g condor /scratch/execute /run/{,lock/}condor /var/{log,spool}/condor
+    install -d -o condor -g condor /scratch/{execute,spare,lone}
+    install -d -o condor -g condor /run/{,lock/}condor /var/{log,spool}/condor
     systemd-id128 new > /etc/machine-id
     mkdir -p /etc/systemd/journald.conf.d
     printf "[Journal]\\nAudit=no\\nReadKMsg=no\\n" > /etc/systemd/journald.conf.d/private.conf

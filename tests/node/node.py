@@ -351,6 +351,7 @@ class Pool:
         """Return what may explain a failure."""
         return self.call(
             "journalctl -n 40 -o short-precise; condor_q -allusers -nobatch; "
+            "condor_status; condor_q -allusers -better-analyze | head -60; "
             "cd /var/log; tail -n 15 condor/{Start,Sched}Log made-up.log /run/*.out | cut -c-300",
             timeout=30,
         ).stdout.decode(errors="replace")

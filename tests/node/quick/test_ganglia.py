@@ -29,8 +29,6 @@ LONE.NUM_SLOTS_TYPE_2 = 1
 LONE.SLOT_TYPE_2 = cpus=1
 LONE.START = false
 DC_DAEMON_LIST = + SPARE LONE
-SPARE.EXECUTE = /scratch/execute
-LONE.EXECUTE = /scratch/execute
 """
 # Ganglia's two programs are stood in for. As by default, only hosts that gstat lists get metrics.
 GANGLIAD = """

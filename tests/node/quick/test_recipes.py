@@ -101,7 +101,6 @@ def test_a_jobs_rank_and_the_order_of_the_list(node, full):
     """Two startds share one disk, so a setting stands in for each one's hook."""
     loads = {name: 12.5 if name == full else 0.3 for name in ("main", "spare")}
     node.add_load()
-    node.run("install -d -o condor -g condor /scratch/spare")
     figures = (
         f"ExecuteIOLoad5 = {loads['main']}\nSPARE.ExecuteIOLoad5 = {loads['spare']}\n"
         "IOHookFresh = true\nSTARTD_ATTRS = ExecuteIOLoad5 IOHookFresh\n"

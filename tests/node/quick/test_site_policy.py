@@ -33,7 +33,10 @@ def test_it_still_sees_the_slot_and_the_job(node, defences):
 
     def settled():
         jobs = node.queue("Kind", "JobStatus", "HoldReason", "HoldReasonSubCode")
-        return [job["JobStatus"] for job in jobs] == [5, 5, 7, 2, 1] and jobs
+        # The queue never hears of a suspension that comes before the job's process does.
+        suspended = node.slots("JobId", constraint='Activity == "Suspended"')
+        states = [job["JobStatus"] for job in jobs if job["Kind"] != "nap"]
+        return (states, [slot["JobId"] for slot in suspended]) == ([5, 5, 2, 1], ["3.0"]) and jobs
 
     slow, big, *_ = wait_for(settled, 90, "two holds and a suspension", 2)
     assert slow["HoldReason"].endswith("slow on Dynamic")
