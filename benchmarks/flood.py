@@ -1,101 +1,134 @@
-"""Stock HTCondor against admission on one test node: python -m benchmarks.flood [25|23.9] [PART...]
+"""A flood on the test node, with default intervals: python -m benchmarks.flood [PART]
 
-40 long heavy jobs wait for 16 empty cores, and another user's 8 light jobs arrive a minute
-later. The parts are tagged, untagged and fill; the last is 16 light jobs alone. The part story
-prints the table and the sample ad of docs/example.rst.
+40 long heavy jobs wait for 16 empty cores, and another user's 8 light jobs come two minutes later.
+
+    plain    stock HTCondor beside admission. It prints the table and the ad of docs/example.rst.
+    starved  the host is short of CPU, and the node has never seen its disk
+    slow     each job takes 40 s to begin, as with a container
+    late     jobs turn heavy after three minutes: admission alone, beside it with the governor
 """
 
+import contextlib
+import os
+import subprocess
 import sys
 import time
 
-from benchmarks.common import conclude
+from benchmarks.common import conclude, on_two_nodes, show
 from tests.node.node import SLOW_DISK, Node
 
-TAG = "+UsingLotsOfDiskIOPS = true"
+ADMIT = "IO_HOOK_ADMIT = true\n"
 SHOWN = (
-    "ExecuteIOPS1", "ExecuteDeviceLatency1", "ExecuteIOState", "ExecuteIOHeavyJobs",
-    "ExecuteIOJobCeiling", "ExecuteIOSlowdown1", "ExecuteIORoom", "ExecuteIOHeavyUsers",
-    "ExecuteIOLightUsers",
+    "ExecuteIOPS1", "ExecuteDeviceLatency1", "ExecuteIOSlowdown1", "ExecuteIOState",
+    "ExecuteIOHeavyJobs", "ExecuteIORoom",
 )  # fmt: skip
 AD = "condor_status -long slot1_1@localhost | grep -E '^(Execute[A-Z]|JobIO|Job[A-Za-z]+Pressure)'"
+BOBS_MINUTE, LAST_MINUTE = 2, 10
 
 
-def flood(node, name, extra="", settle_s=80):
-    node.submit("read 9000", 40, extra=extra)
-    time.sleep(60)
-    node.submit("sleep 9000", 8, user="bob")
-    time.sleep(settle_s)
-    measured = node.measure(30)
-    heavy, light = (node.running(f'Owner == "{user}"') for user in ("alice", "bob"))
-    evicted = len(node.evicted())
-    print(
-        f"{name}: probe {measured.wait_ms:.1f} ms, {measured.iops:.0f} IOPS; {heavy} heavy and "
-        f"{light} light jobs run, {evicted} evicted; {node.value('ExecuteIOState')}"
-    )
-    node.clear()
-    return measured, light, evicted
-
-
-def seconds_to_fill(node):
-    started = time.monotonic()
-    node.submit("sleep 9000", 16, user="bob")
-    node.await_running(16, seconds=600)
-    seconds = time.monotonic() - started
-    node.clear()
-    return seconds
-
-
-def story(node):
-    node.install("IO_HOOK_ADMIT = true")
-    events = {
-        0: lambda: node.submit("read 9000", 40),
-        4: lambda: node.submit("read 9000 1", 8, user="bob"),
-        8: lambda: print(node.run(f"{AD}; condor-io-hook top --once; condor_rm alice")),
-    }
-    started = time.monotonic()
-    for half_minutes in range(13):
+def flood(node, before=""):
+    """Return the most heavy jobs that ran, and the light ones that run in the end."""
+    node.submit(f"{before}read 9000", 40)
+    started, most = time.monotonic(), 0
+    for half_minutes in range(2 * LAST_MINUTE):
         time.sleep(max(0, started + 30 * half_minutes - time.monotonic()))
+        heavy, light = (node.running(f'Owner == "{user}"') for user in ("alice", "bob"))
         (slot,) = node.slots(*SHOWN, constraint="PartitionableSlot")
-        running = [node.running(f'Owner == "{user}"') for user in ("alice", "bob")]
-        print(f"{half_minutes / 2:.1f} min", running, *slot.values())
-        events.get(half_minutes, lambda: None)()
+        print(f"{half_minutes / 2:.1f} min", heavy, light, *slot.values(), flush=True)
+        most = max(most, heavy)
+        if half_minutes == 2 * BOBS_MINUTE:
+            node.submit(f"{before}read 9000 1", 8, user="bob")
+        if light == 8:
+            break
+    return most, light
 
 
-def main(version, parts):
-    node, results = Node(version), []
-    try:
-        startd = node.startd_pid()
-        node.unpack()
+def verdict(most, light):
+    return [("heavy jobs at once", most, "at most", 4), ("light jobs", light, "at least", 8)]
+
+
+def prepare(node, config):
+    node.set_disk_speed(SLOW_DISK)
+    node.install(config)
+
+
+def plain():
+    def stock(node):
         node.set_disk_speed(SLOW_DISK)
-        if "story" in parts:
-            story(node)
-            return []
-        node.start_probe()
-        stock_fill_s = seconds_to_fill(node) if "fill" in parts else None
-        stock, _, _ = flood(node, "stock", TAG, settle_s=0)
-        node.run("condor-io-hook install")
-        node.configure("IO_HOOK_ADMIT = true")
-        for name, extra, part in ("tagged", TAG, 1 / 4), ("untagged", "", 1 / 3):
-            if name in parts:
-                ours, light, evicted = flood(node, name, extra)
-                results += [
-                    (f"{name}: probe / stock's", ours.wait_ms / stock.wait_ms, "at most", part),
-                    (f"{name}: IOPS / stock's", ours.iops / stock.iops, "at least", 0.9),
-                    (f"{name}: light jobs running", light, "at least", 8),
-                    (f"{name}: evictions", evicted, "at most", 0),
-                ]
-                node.forget()
-        if stock_fill_s:
-            fill_s = seconds_to_fill(node)
-            print(f"16 light jobs run after {fill_s:.0f} s; on stock, after {stock_fill_s:.0f} s")
-            results.append(
-                ("fill: seconds later than stock", fill_s - stock_fill_s, "at most", 180)
-            )
-        assert node.startd_pid() == startd
+        node.submit("read 9000", 40)
+        node.await_processes(16, 400)
+        node.submit("read 9000 1", 8, user="bob")
+        node.await_cycles(1)
+        print("stock: light jobs", node.running('Owner == "bob"'))
+        return show("stock", node.measure(30))
+
+    def ours(node):
+        prepare(node, ADMIT)
+        node.await_sampling(40)  # in which the disk is measured
+        counts = flood(node)
+        node.await_sampling(30)
+        measured = show("admission", node.measure(30))
+        print(node.run(AD))
+        return measured, counts
+
+    theirs, (measured, counts) = on_two_nodes(stock, ours)
+    return [
+        *verdict(*counts),
+        ("probe against stock's", measured.wait_ms / theirs.wait_ms, "at most", 1 / 3),
+        ("IOPS against stock's", measured.iops / theirs.iops, "at least", 0.9),
+    ]
+
+
+@contextlib.contextmanager
+def busy_host():
+    spinning = [
+        subprocess.Popen(["sh", "-c", "while :; do :; done"]) for _ in range(os.cpu_count())
+    ]
+    try:
+        yield
+    finally:
+        for process in spinning:
+            process.kill()
+
+
+def alone(config, before="", host=contextlib.nullcontext):
+    node = Node()
+    try:
+        node.use_default_intervals()
+        prepare(node, config)
+        with host():
+            return verdict(*flood(node, before))
     finally:
         node.stop()
-    return results
 
+
+def late():
+    def run(node, config):
+        prepare(node, config)
+        node.start_governor()
+        idle = node.measure(20)
+        node.submit("sleep 180 then read 9000", 40)
+        node.await_running(1)
+        time.sleep(420)
+        measured, slowdown = show(config, node.measure(60)), node.direct("ExecuteIOSlowdown1")
+        print(f"{config}: {node.running()} jobs, slowdown {slowdown}; idle probe {idle.wait_ms} ms")
+        return measured, slowdown
+
+    (admitted, _), (both, slowdown) = on_two_nodes(
+        lambda node: run(node, ADMIT), lambda node: run(node, "IO_HOOK_PROTECT = true")
+    )
+    return [
+        ("slowdown with the governor", slowdown, "at most", 3.5),
+        ("IOPS against admission alone", both.iops / admitted.iops, "at least", 0.75),
+    ]
+
+
+PARTS = {
+    "plain": plain,
+    "starved": lambda: alone(f"{ADMIT}IO_HOOK_MEASURE = false", host=busy_host),
+    "slow": lambda: alone(ADMIT, "sleep 40 then "),
+    "late": late,
+}
 
 if __name__ == "__main__":
-    conclude(main(*sys.argv[1:2] or ["25"], sys.argv[2:] or ("tagged", "untagged", "fill")))
+    conclude(PARTS[(sys.argv[1:] or ["plain"])[0]]())

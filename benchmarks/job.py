@@ -13,7 +13,7 @@ from condor_io_hook.access_point.job.matching import SLOTS
 from tests.node.node import QuickNode
 from tests.node.vm import wait_for
 
-FULL = "ExecuteIOFirstWave = 2\nExecuteIOFirstWaveJobs = 2\n"
+FULL = "ExecuteIOUntriedJobs = 99\n"
 
 
 def advertise(node, count):

@@ -127,11 +127,13 @@ def targets(found, known=False):
     ratios = {name: ratio for name, (ratio, _) in found.items()}
     slowest, worst = max(ratios, key=ratios.get), max(found, key=lambda name: found[name][1])
     mean = statistics.geometric_mean(ratios.values())
-    yield f"time, geometric mean of {len(found)} cases", mean, "at most", 0.95 if known else 1
+    yield f"time, geometric mean of {len(found)} cases", mean, "at most", 0.95
     if known and (calm := [name for name in NEVER_OVERLOADED if name in found]):
         yield "time, worst case with no overload", max(map(ratios.get, calm)), "at most", 1.02
-    yield f"time, worst case ({slowest})", ratios[slowest], "at most", 1.25
+    yield f"time, worst case ({slowest})", ratios[slowest], "at most", 1.2
     yield f"slowdown of nine busy seconds in ten ({worst})", found[worst][1], "at most", 4
+    if "cycles-nvme" in found:
+        yield "time, Cycles on NVMe", ratios["cycles-nvme"], "at most", 1.05
     if HEAVY_BESIDE_NVME in found:
         yield "time, a spinning disk beside NVMe", ratios[HEAVY_BESIDE_NVME], "at most", 0.85
 

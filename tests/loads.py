@@ -34,7 +34,9 @@ class Machine:
     def start(self, number, user="alice@node", **claim):
         self.inodes += 1
         self.jobs[slot(number)] = self.inodes, [0.0] * 4
-        self.claims[slot(number)] = Claim(user, f"{self.inodes}.0", self.now, 1, "load", **claim)
+        self.claims[slot(number)] = Claim(
+            user, f"{self.inodes}.0", self.now, 1, "load", claimed=self.now
+        )._replace(**claim)
 
     def end(self, number):
         del self.jobs[slot(number)], self.claims[slot(number)]

@@ -19,6 +19,7 @@ import json
 from condor_io_hook.condor.bindings import htcondor
 print(json.dumps({name.upper(): str(htcondor.param.get(name)) for name in htcondor.param}))
 """
+TAG = {"UsingLotsOfDiskIOPS": True}
 POLICY = (
     "START",
     "PREEMPT",
@@ -80,14 +81,16 @@ class Startd(Machine):
 
     def ad(self, **attributes):
         ad = classad.parseOne(f"{self.policy}{self.published}\n")
-        ad.update({"MyCurrentTime": self.now, "State": "Unclaimed", **attributes})
+        ad.update({"MyCurrentTime": self.now, "State": "Unclaimed", "Activity": "Idle"})
+        ad.update({"EnteredCurrentState": 1, "EnteredCurrentActivity": 2, **attributes})
         return ad
 
     def child(self, name):
         claim = self.claims[name]
         return self.ad(
             Name=name, DynamicSlot=True, State="Claimed", JobStart=claim.started,
-            RemoteUser=claim.user, UsingLotsOfDiskIOPS=claim.tagged,
+            RemoteUser=claim.user, DSlotId=int(name[6:].partition("@")[0]),
+            EnteredCurrentState=claim.claimed, **(TAG if claim.tagged else {}),
         )  # fmt: skip
 
     def parent(self):

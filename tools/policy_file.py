@@ -43,83 +43,48 @@ IOHookRefusalTest = int("$(IOHookAdmitOn)$(IOHookEvictOn)$(IOHookDrainOn)" != "0
 IOHookRefusalOn = $EVAL(IOHookRefusalTest)
 IOHookAnyTest = int("$(IOHookRefusalOn)$(IOHookThrottleOn)" != "00")
 IOHookAnyOn = $EVAL(IOHookAnyTest)
-IOHookDecidesTest = int("$(IOHookAnyOn)$(IOHookWatchOn)" != "00")
-IOHookDecidesOn = $EVAL(IOHookDecidesTest)
 
 # ---- Attributes. $(Name_$(SomethingOn)) is Name_1 while that is on, and otherwise nothing.
 
 # A clock that was set back makes the age negative.
 IOHookFresh = (MyCurrentTime - ExecuteIOUpdateTime <= ExecuteIOStaleAfter && \\
     ExecuteIOUpdateTime - MyCurrentTime < 1800) =?= true
-IOHookApplies = IOHookFresh && (MY.ExecuteIOExempt && true) =!= true
 
-# Admission: a job starts if its expected load fits in the room that the disk has left. The terms
-# are in ExecuteIOSum. A job that does nothing but I/O has a load of 1.
-#
-# The job's attributes have no TARGET before them. So in a claimed slot, which has a copy of them,
-# IOHookLoad is that of its own job, and in any other slot that of the job that waits.
-# IOHookStated is the time for which it would wait at the budget, for each second of its other work.
-IOHookStated = (ExpectedIOPS ?: ExpectedIOBandwidth) =?= undefined || \\
-    (!isBoolean(ExpectedIOPS) && !isBoolean(ExpectedIOBandwidth) && \\
-    (ExpectedIOPS ?: 0) >= 0 && (ExpectedIOBandwidth ?: 0) >= 0) =!= true ? -1 : \\
-    2.7 * min({1000000, max({(ExpectedIOPS ?: 0) / ExecuteIOSum.IOPS, \\
-    (ExpectedIOBandwidth ?: 0) / ExecuteIOSum.Bandwidth})})
-IOHookKind = IOHookStated >= 0 ? "s" : (UsingLotsOfDiskIOPS == true) =?= true ? "t" : "u"
-IOHookLearned = ExecuteIOSum[strcat(IOHookKind, \\
-    replaceAll("[^A-Za-z0-9]", MY.RemoteUser ?: TARGET.User, "_"))]
-IOHookLoad = max({IOHookLearned ?: ExecuteIOSum[IOHookKind], \\
-    IOHookStated > 0 ? max({IOHookStated, ExecuteIOSum.Stream * min({IOHookStated, \\
-    2.7 * (ExpectedIOBandwidth ?: 0) / ExecuteIOSum.Bandwidth})}) / (1 + IOHookStated) : 0})
+# Admission. The job's expected load is what it states, 1 if it is tagged, or what its user's latest
+# jobs here did. It is undefined if the node knows nothing of the job, and then counts as 1.
+IOHookLoad = (max({-TARGET.ExpectedIOPS, -TARGET.ExpectedIOBandwidth}) <= 0) =?= true ? \\
+    max({1 - 1 / (1 + TARGET.ExpectedIOPS / ExecuteIOSum.IOPS * 2.7), ExecuteIOSum.Stream * \\
+    (1 - 1 / (1 + TARGET.ExpectedIOBandwidth / ExecuteIOSum.Bandwidth * 2.7))}) + \\
+    (ExecuteIOSum[strcat("+", TARGET.User)] ?: \\
+    (identicalMember(TARGET.User, ExecuteIOHeavyUsers) ? undefined : 0)) : \\
+    (TARGET.UsingLotsOfDiskIOPS == true) =?= true ? 1 : \\
+    identicalMember(TARGET.User, ExecuteIOLightUsers) ? 0 : \\
+    identicalMember(TARGET.User, ExecuteIOHeavyUsers) ? (ExecuteIOSum[TARGET.User] ?: 1) : \\
+    stringListMember(strcat(substr(splitUserName(TARGET.User)[0], -4), size(TARGET.User)), \\
+    MY.ExecuteIOHeavyKeys ?: "") ? 1 : undefined
 
-# The hook's sum is a sample old, and a node can fill in less. So each dynamic slot says whether
-# the hook has counted it yet, and the partitionable slot adds up those that it has not. A job on
-# an older claim takes the place of the one before. A data slot runs no job, and the slots of a
-# parallel job wait for each other, perhaps for hours.
-IOHookNew = ifThenElse((MY.IsDataSlot || \\
-    MY.EnteredCurrentState < ExecuteIOCountedUntil - ExecuteIOStaleAfter || \\
-    (MY.JobStart =?= undefined ? MY.JobUniverse =?= 11 : MY.JobStart <= ExecuteIOCountedUntil || \\
-    MY.JobStart > ExecuteIOCountedUntil + ExecuteIOStaleAfter)) =?= true, 0, 1)
-# While a schedd claims one slot after another, the latest ones do not have their jobs' attributes
-# yet. They count like the job that waits, but not in the collector's copy, which other users see.
-IOHookNewEmpty = (MY.JobStart ?: MY.JobUniverse) =?= undefined ? IOHookNew : 0
-IOHookNewLoad = IOHookNew > IOHookNewEmpty && isReal(IOHookLoad) ? IOHookLoad : 0
-IOHookNewLight = IOHookNewLoad > 0 && IOHookNewLoad < 0.15 ? IOHookNewLoad : 0
-IOHookNewest = (MY.LastHeardFrom =?= undefined ? sum(MY.ChildIOHookNewEmpty) : 0) ?: 0
+# The hook's sum is a sample old, and a node can fill in less. So each dynamic slot says whether it
+# is a new claim that the hook has not counted yet. The division gives 0 within that many seconds.
+IOHookNew = int((MY.JobStart <= ExecuteIOCountedUntil || MY.IsDataSlot || \\
+    (EnteredCurrentState - ExecuteIOCountedUntil) / ExecuteIOStaleAfter != 0) =!= true)
 
-# A light job may also use LightRoom, and only that until its user's word has been checked. A new
-# user's job may use NewUserRoom, or a light user would never get onto a full disk.
-IOHookUserKey = strcat(replaceAll("[^A-Za-z0-9._-]", substr(splitUserName(TARGET.User)[0], -4), \\
-    "?"), size(TARGET.User))
-IOHookRoom = IOHookLearned =!= undefined || IOHookKind == "t" ? ExecuteIOSum.Room : \\
-    IOHookLoad < 0.15 ? -1 : \\
-    (IOHookKind == "s" || member(TARGET.User, ExecuteIOHeavyUsers) || \\
-    stringListMember(IOHookUserKey, ExecuteIOHeavyKeys, ",")) =?= true ? \\
-    ExecuteIOSum.Room : ExecuteIOSum.NewUserRoom
-IOHookFits = IOHookLoad == 0 || (IOHookLoad < 0.15 && (sum(MY.ChildIOHookNewLight) ?: 0) + \\
-    IOHookLoad * (IOHookNewest + 0.5) <= ExecuteIOSum.LightRoom) || \\
-    (TARGET.JobUniverse =?= 11 ? 0 : (sum(MY.ChildIOHookNewLoad) ?: 0) + \\
-    IOHookNewest * IOHookLoad) + IOHookLoad / 2 <= IOHookRoom
+# So many jobs may be coming just ahead of this one, and each counts like it. Claims cannot see each
+# other, so there it is all the slots before. A parallel job claims all its slots at once.
+IOHookAhead = State == "Claimed" ? (MY.DSlotId ?: SlotID) - 1 : \\
+    TARGET.JobUniverse =?= 11 ? 0 : (sum(MY.ChildIOHookNew) ?: 0)
+IOHookFits = (IOHookLoad <= max({0.1, ExecuteIOSum.Room / (IOHookAhead + 0.5)})) ?: \\
+    (IOHookAhead + 0.5 <= ExecuteIOSum.NewUserRoom)
 
-# Claims cannot see each other. So a claim goes on with a job like its last one, unless the disk is
-# overdrawn and the claim is beyond LastSlot. A heavier job must come by the partitionable slot,
-# unless every claim could take one. The first job of a claim has just come that way.
-# After a heavy job none is heavier, so a claim outlasts the moment at which a kind is learned.
-IOHookHeavier = TARGET.User =?= MY.RemoteUser && \\
-    (((MY.ExpectedIOPS ?: MY.ExpectedIOBandwidth) =!= undefined ? IOHookLoad : \\
-    ExecuteIOSum[strcat("u", replaceAll("[^A-Za-z0-9]", MY.RemoteUser, "_"))] ?: \\
-    int(member(MY.RemoteUser, ExecuteIOHeavyUsers))) >= 0.5) =!= true && ( \\
-    ((TARGET.ExpectedIOPS <= (MY.ExpectedIOPS ?: 0)) ?: \\
-    (TARGET.ExpectedIOPS =?= MY.ExpectedIOPS)) && \\
-    ((TARGET.ExpectedIOBandwidth <= (MY.ExpectedIOBandwidth ?: 0)) ?: \\
-    (TARGET.ExpectedIOBandwidth =?= MY.ExpectedIOBandwidth)) && \\
-    (TARGET.UsingLotsOfDiskIOPS =?= true) <= (MY.UsingLotsOfDiskIOPS =?= true)) =!= true
-IOHookClaimEnds = TARGET.JobUniverse =!= 11 && \\
-    (IOHookHeavier ? ExecuteIOSum.Room < TotalSlots - 1 : \\
-    ExecuteIOSum.LastSlot >= 0 && (MyCurrentTime - MY.EnteredCurrentState < 20 || \\
-    (IOHookLoad < 0.15 && ExecuteIOSum.LightRoom > 0) || \\
-    (MY.DynamicSlot =?= true ? MY.DSlotId : SlotID) <= ExecuteIOSum.LastSlot) =!= true)
-IOHookFull = (ExecuteIOSum.Room =!= undefined && (State =?= "Claimed" ? IOHookClaimEnds : \\
-    MY.DynamicSlot =!= true && !IOHookFits)) =?= true
+# A claim's first job has just been admitted. The claim goes on with a job like its last one, unless
+# it is beyond LastSlot. Any other job must fit, also one that preempts.
+IOHookAdmits = State == "Claimed" || MY.DynamicSlot =?= true ? \\
+    (Activity == "Idle" && \\
+    (EnteredCurrentActivity == EnteredCurrentState || TARGET.JobUniverse =?= 11)) || \\
+    (TARGET.User =?= MY.RemoteUser && TARGET.ExpectedIOPS =?= MY.ExpectedIOPS && \\
+    TARGET.ExpectedIOBandwidth =?= MY.ExpectedIOBandwidth && \\
+    TARGET.UsingLotsOfDiskIOPS =?= MY.UsingLotsOfDiskIOPS && \\
+    (IOHookAhead >= ExecuteIOSum.LastSlot) =!= true) || IOHookFits : \\
+    (ExecuteIOUntriedJobs + IOHookAhead >= ExecuteIOStartLimit) =!= true && IOHookFits
 
 # A new startd is in the collector before the hook's first ad, and a flood would fill it. So for
 # 50 s it takes only exempt jobs. Only the collector's copy of an ad has DaemonStartTime, and that
@@ -139,43 +104,38 @@ IOHookHold_0 @=end
     }) && true) =!= true) ||
 @end
 
-IOHookRefuses_1 = $(IOHookHold_$(IOHookHoldOff)) (IOHookApplies && ( \\
-    (member("admit", ExecuteIOEnforcing) && IOHookFull) || \\
-    (member("drain", ExecuteIOEnforcing) && \\
-    (ExecuteIOState =?= "Stalled" || isString(MY.SharedIOStalledPath))) || \\
-    (member("evict", ExecuteIOEnforcing) && member(TARGET.User, ExecuteIOEvictedUsers)))) =?= true
-IOHookEvicts_1 = (ExecuteIOVictim == strcat(MY.Name, " ", MY.JobStart) && IOHookApplies && \\
-    member("evict", ExecuteIOEnforcing)) =?= true
-IOHookHolds_1 = (IOHookEvicts && member("hold", ExecuteIOEnforcing)) =?= true
-IOHookRefuses = $(IOHookRefuses_$(IOHookRefusalOn):false)
-IOHookEvicts = $(IOHookEvicts_$(IOHookEvictOn):false)
-IOHookHolds = $(IOHookHolds_$(IOHookEvictOn):false)
+IOHookNotExempt = (MY.ExecuteIOExempt && true) =!= true
+IOHookByAdmission_1 = || isClassAd(MY.ExecuteIOSum) && IOHookAdmits =!= true
+IOHookByDraining_1 = || member("drain", ExecuteIOEnforcing) && \\
+    (ExecuteIOState == "Stalled" || isString(MY.SharedIOStalledPath))
+IOHookByEviction_1 = || member("evict", ExecuteIOEnforcing) && \\
+    member(TARGET.User, ExecuteIOEvictedUsers)
 
-# A site's IS_OWNER or PREEMPT may test START, with no job or with the one that runs. Only a job
-# that waits is refused.
-IOHookJobWaits = TARGET.User =!= undefined && (TARGET.User == MY.RemoteUser && \\
-    stringListMember(Activity, "Busy,Suspended,Retiring")) =!= true
 # This is the name that a user sees in condor_q -better-analyze. The last term is always true: it
-# makes that command print the sentence.
-IOHookRefusesJobToProtectScratchDisk = (IOHookRefuses && IOHookJobWaits) =?= true && \\
+# makes that command print the sentence. A site's IS_OWNER or PREEMPT may test START, with no job or
+# with the one that runs, so the term before it says that the job waits.
+IOHookRefusesJobToProtectScratchDisk = ($(IOHookHold_$(IOHookHoldOff)) (false \\
+    $(IOHookByAdmission_$(IOHookAdmitOn)) $(IOHookByDraining_$(IOHookDrainOn)) \\
+    $(IOHookByEviction_$(IOHookEvictOn))) && IOHookFresh && $(IOHookNotExempt)) && \\
+    TARGET.User != (Activity == "Idle" ? "" : (MY.RemoteUser ?: "")) && \\
     MY.ExecuteIORefusal =!= error
 
+IOHookEvicts = (ExecuteIOVictim == strcat(MY.Name, " ", MY.JobStart) && IOHookFresh && \\
+    $(IOHookNotExempt) && member("evict", ExecuteIOEnforcing)) =?= true
+IOHookHolds = (IOHookEvicts && member("hold", ExecuteIOEnforcing)) =?= true
 # The startd asks WANT_HOLD and KILL once the job is on its way out. Where a site builds them
 # from PREEMPT, they must then see the site's own reasons alone. At WANT_HOLD, the slot's ad
 # still says Claimed and Retiring.
 IOHookEvictsNow = IOHookEvicts && State =!= "Preempting" && Activity =!= "Retiring"
 
-IOHookRollup_1 = IOHookNewLoad IOHookNewLight IOHookNewEmpty
-IOHookAdmission_1 = $(IOHookRollup_1) IOHookStated IOHookKind IOHookLearned IOHookLoad IOHookNew \\
-    IOHookNewest IOHookUserKey IOHookRoom IOHookFits IOHookHeavier IOHookClaimEnds IOHookFull \\
-    IOHookAwaitsFirstAd
-IOHookAttributes_1 = $(IOHookAdmission_$(IOHookAdmitOn)) IOHookJobWaits IOHookEvictsNow \\
-    IOHookRefusesJobToProtectScratchDisk
+IOHookRollup_1 = IOHookNew
+IOHookOfAdmission_1 = IOHookNew IOHookLoad IOHookAhead IOHookFits IOHookAdmits IOHookAwaitsFirstAd
+IOHookOfEviction_1 = IOHookEvicts IOHookHolds IOHookEvictsNow
+IOHookOfRefusal_1 = IOHookRefusesJobToProtectScratchDisk
 IOHookStatement_1 = ExpectedIOPS ExpectedIOBandwidth
-IOHookOfDefences_1 = IOHookApplies IOHookRefuses IOHookEvicts IOHookHolds
 STARTD_JOB_ATTRS = $(STARTD_JOB_ATTRS) UsingLotsOfDiskIOPS $(IOHookStatement_$(IOHookAdmitOn))
-STARTD_ATTRS = $(STARTD_ATTRS) IOHookFresh $(IOHookOfDefences_$(IOHookDecidesOn)) \\
-    $(IOHookAttributes_$(IOHookRefusalOn))
+STARTD_ATTRS = $(STARTD_ATTRS) IOHookFresh $(IOHookOfRefusal_$(IOHookRefusalOn)) \\
+    $(IOHookOfAdmission_$(IOHookAdmitOn)) $(IOHookOfEviction_$(IOHookEvictOn))
 STARTD_PARTITIONABLE_SLOT_ATTRS = $(STARTD_PARTITIONABLE_SLOT_ATTRS) \\
     $(IOHookRollup_$(IOHookAdmitOn))
 
@@ -285,7 +245,6 @@ WRAPS = {  # what goes around the site's text
 
 def text() -> str:
     parts = [HEAD]
-    parts.append(_SWITCH.format(Name="Watch", knob="IO_HOOK_PROTECT", more="", unset=0))
     parts.append(_SWITCH.format(Name="Protect", knob="IO_HOOK_PROTECT", more=', "watch"', unset=0))
     for name in "Admit", "Evict", "Drain", "Throttle":
         unset = "$(IOHookProtectOn)" if name.lower() in PROTECTING else 0

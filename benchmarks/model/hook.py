@@ -41,7 +41,7 @@ class Hook(Machine):
             self.lines = {**self.lines, **{line.partition(" ")[0]: line for line in ad.split("\n")}}
         return values
 
-    def begin(self, number, queue):
+    def begin(self, number, queue, claimed):
         """Return the counters of the new job's cgroup."""
         attributes = queue.attributes
         self.start(number, f"{queue.user.name}@node")
@@ -51,7 +51,10 @@ class Hook(Machine):
             if type(attributes.get(name)) in (int, float)
         }
         self.claims[slot(number)] = self.claims[slot(number)]._replace(
-            cpus=queue.cores, tagged=attributes.get("UsingLotsOfDiskIOPS") is True, **stated
+            cpus=queue.cores,
+            tagged=attributes.get("UsingLotsOfDiskIOPS") is True,
+            claimed=claimed,
+            **stated,
         )
         return self.jobs[slot(number)][1]
 

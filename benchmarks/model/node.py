@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Optional
 
 from benchmarks.model.disks import SMALL, DiskModel, Load, Reader, solve
+from benchmarks.model.governor import Governor
 from benchmarks.model.hook import Hook
 from benchmarks.model.jobs import Job
 from benchmarks.model.policy import Policy, View, holds
+from condor_io_hook.governor.loop import STEP_S
 from tests.loads import slot as slot_name
 
 SAMPLE_S, UPDATE_INTERVAL, CLAIM_WORKLIFE = 10, 300, 1200
@@ -93,10 +95,11 @@ class Node:
 
     def __init__(self, hardware, settings, rng, site=""):
         self.disk, self.cores, self.random = hardware.disk, hardware.cores, rng
-        self.hook = self.policy = None
+        self.hook = self.policy = self.governor = None
         if settings:
             self.hook = Hook(settings, *hardware)
             self.policy = Policy(settings, self.cores, site)
+            self.governor = Governor(self.hook) if settings.throttle else None
         self.slots, self.free_cores, self.seconds = {}, self.cores, 0
         self.books, self.load = Books(), Load()
         self._numbers = list(range(1, self.cores + 1))  # a heap: the lowest free one is taken
@@ -186,6 +189,10 @@ class Node:
             self._noise, self._solved_until_s = self.random.uniform(0.95, 1.05), 0
             if self.hook:
                 self._sample()
+        if self.governor and self.seconds % STEP_S == 0:
+            self._count()
+            self.governor.step()
+            self._solved_until_s = 0
         if self.seconds >= self._update_s:
             self.collector, self._update_s = self.view(), self.seconds + UPDATE_INTERVAL
         if is_sampled and self.hook:
@@ -194,17 +201,18 @@ class Node:
     def _solve(self):
         """The rates hold until a job starts to read, or is within a second of its last request."""
         self._count()
-        readers = [
-            reader._replace(most=slot.left)
-            if slot.left * (reader.think_s + reader.alone_s) < 1
-            else reader
-            for slot, reader in self._readers.items()
-        ]
+        readers = [self._held(slot, reader) for slot, reader in self._readers.items()]
         self.load, seconds = solve(self.disk, readers + self._outside, self._noise), math.inf
         for slot, reader in zip(self._readers, readers):
             slot.rate = min(slot.left, reader.rate(self.load.slowdown))
             seconds = min(seconds, slot.left // slot.rate)
         self._solved_until_s = self.seconds + seconds
+
+    def _held(self, slot, reader):
+        most = slot.left if slot.left * (reader.think_s + reader.alone_s) < 1 else math.inf
+        if self.governor:
+            most = min(most, self.governor.most_reads(slot_name(slot.number), reader.size))
+        return reader._replace(most=most) if most < math.inf else reader
 
     def _count(self):
         """Bring the readers, the books and the kernel's counters up to the present."""
@@ -274,7 +282,8 @@ class Node:
             return
         slot.started_s, slot.phases = self.seconds, phases_of(slot.job.work, self.disk)
         if self.hook:
-            slot.counters = self.hook.begin(slot.number, slot.job.queue)
+            claimed = slot.attributes["EnteredCurrentState"]
+            slot.counters = self.hook.begin(slot.number, slot.job.queue, claimed)
         self._describe(slot, "Busy")
         self._next_phase(slot)
 
@@ -283,6 +292,8 @@ class Node:
         slot.started_s = None
         if self.hook:
             self.hook.end(slot.number)
+        if self.governor:
+            self.governor.forget(slot_name(slot.number))
 
     def _finish(self, slot):
         """The schedd reuses a young claim for the user's oldest job that fits."""

@@ -18,7 +18,7 @@ _NO_EXECUTE = "/execute"  # what the bindings answer where there is no configura
 # The admin's switches are the running startd's. The paths are not: they say where root writes.
 IN_FORCE = rf"{OUR_PREFIX}\w*|START|ADVERTISE_PSLOT_\w*"
 WANTED = (
-    rf"{IN_FORCE}|LVM_.*|THINPOOL_.*|STARTD_.*|(SLOT\d+_)?EXECUTE|SLOT_TYPE_\d+_.*|IOHOOKREFUSES"
+    rf"{IN_FORCE}|LVM_.*|THINPOOL_.*|STARTD_.*|(SLOT\d+_)?EXECUTE|SLOT_TYPE_\d+_.*|IOHOOKFRESH"
     r"|((STARTER|SLOT_TYPE_\d+)\.)?BASE_CGROUP|LOCAL_CONFIG_(DIR|FILE)|RUN|BIN|SBIN"
     r"|LOG|SPOOL|FULL_HOSTNAME|DOCKER|JOB_TRANSFORM_NAMES|DAEMON_LIST|IO_DEFRAG.*|SCHEDD_CRON_.*"
     r"|IOHOOKUPDATESLATE|UPDATE_INTERVAL"

@@ -69,7 +69,7 @@ def main(pid: str, local_name: str, address: str) -> dict[str, object]:
     if startd and configured:
         config = in_force(config)
     knobs, unparsable = evaluate_knobs(config.knobs)
-    unwrapped, changed = policy_check.examine() if "IOHOOKREFUSES" in knobs else ([], [])
+    unwrapped, changed = policy_check.examine() if "IOHOOKFRESH" in knobs else ([], [])
     config = config._replace(
         knobs=knobs, unparsable=unparsable, unwrapped=unwrapped, changed_by_wrapping=changed
     )

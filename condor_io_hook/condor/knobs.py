@@ -67,8 +67,12 @@ class Settings(NamedTuple):
     @property
     def decides(self) -> bool:
         """Whether the hook runs the defences at all, be it only to say what they would do."""
-        limits = self.max_iops or self.max_bandwidth or self.background != "false"
-        return self.protect != "false" or self.any_defence or bool(limits)
+        return self.protect != "false" or self.any_defence or self.needs_governor
+
+    @property
+    def needs_governor(self) -> bool:
+        fixed = self.max_iops or self.max_bandwidth
+        return bool(self.throttle or fixed or self.background != "false")
 
     def conditions(self) -> dict[str, str]:
         """Return the expressions that are asked of each job, by their field in a Claim."""

@@ -1,6 +1,9 @@
-"""The one sum: a job starts if its expected load fits in the room that the disk has left.
+"""The room that the disk has left. The startd compares each job with it, in IOHookAdmits.
 
-The startd does the comparison, in IOHookFull of the policy file. This works out its terms.
+1. A job starts if half of its expected load fits in that room. One under 0.1 always fits.
+2. Jobs in their trial on new claims number at most six times the budget.
+3. A user whom the node does not know gets one job tried, while the disk is under twice its budget.
+4. While the disk is overdrawn, claims end in their slots' order, unless the next job is light.
 """
 
 import math
@@ -9,114 +12,118 @@ from typing import NamedTuple, Optional
 
 from condor_io_hook.condor.knobs import Settings
 from condor_io_hook.defences.budget import TARGET_SLOWDOWN, Budget
-from condor_io_hook.defences.expectations import HEAVY, LIGHT_BELOW, PLAIN
 from condor_io_hook.defences.job_loads import Job, RunningJobs
-from condor_io_hook.node.rates.interval import Interval
+from condor_io_hook.defences.users import HEAVY, LIGHT
+from condor_io_hook.node.rates.interval import CGROUP, Interval
 
-LIGHT_PART = 0.4  # of the budget, which light jobs may use however full the disk is
-OVERDRAFT = 1.0  # budgets, by which the first jobs of new users may pass it
+TRIALS = 16  # for each whole request that the disk serves at once, which is a budget of 2.7
+OVERDRAFT = 2
+ENDLESS = 1e6
 
 
-class Rooms(NamedTuple):
-    """In loads. A job fits a room if half of it does."""
-
-    budget: Budget
-    free: float  # of the budget; below 0 when it is overdrawn
-    room: float  # the same within the admin's bounds
-    light_room: float
-    new_user_room: float
-    last_reused_slot: Optional[int]  # claims with a higher number get no further job
+class Room(NamedTuple):
+    terms: dict[str, float]  # as ExecuteIOSum has them
+    free_percent: float  # of the budget, without the admin's bounds
     heavy_jobs: int
-    just_started: float  # the load of the jobs that have come since the sample before
+    ceiling: int
+    in_trial: Optional[int]  # None where jobs are never measured, like the next
+    most_in_trial: Optional[int]
+    most_load: float  # that is expected of one job. Such a job still fits an idle disk.
+    has_new_claims: bool  # whose jobs have come since the sample before
+
+    @property
+    def is_full(self) -> bool:
+        return self.terms["Room"] < HEAVY / 2
+
+    @property
+    def awaits_trials(self) -> bool:
+        return (self.in_trial or 0) >= (self.most_in_trial or ENDLESS)
 
 
-def jobs_that_fit(room: float, load: float) -> int:
-    return max(0, math.floor(room / max(load, 0.001) + 0.5))
-
-
-def rooms(
+def room_left(
     running: RunningJobs,
-    *,
     budget: Budget,
     interval: Interval,
     uncounted: set[str],
     only_looks_idle: bool,
     settings: Settings,
-) -> Rooms:
+) -> Room:
     """`uncounted` are the slots whose jobs the startd adds to the sum by itself."""
     jobs = {slot: job for slot, job in running.jobs.items() if slot not in uncounted}
-    others = _load_of_others(running, budget, interval)
-    used = others + sum(job.counts for job in jobs.values())
+    of_jobs = sum(job.counts for job in jobs.values())
+    used = of_jobs + _load_of_others(running, budget, interval)
     heavy_now = set(running.heavy_slots(interval.clock))
-    heavy = sum(slot in heavy_now or _counts_as_heavy(job, running) for slot, job in jobs.items())
+    heavy = sum(slot in heavy_now or _counts_as_heavy(job) for slot, job in jobs.items())
+    least, most = settings.min_heavy_jobs, settings.max_heavy_jobs or ENDLESS
 
-    room = free = budget.whole - used
+    room = budget.whole - used
     if only_looks_idle:  # the jobs wait before the disk, where it cannot show them
         room = min(room, -HEAVY)
     elif not (budget.is_known or heavy_now):  # the first job runs alone, and so shows the best
         room = min(room, HEAVY - sum(job.counts >= HEAVY for job in jobs.values()))
-    light = [job for job in jobs.values() if job.came_as_light]
-    if used - others < max(budget.whole, HEAVY * settings.min_heavy_jobs):
-        not_light = sum(job.counts >= LIGHT_BELOW for job in jobs.values())
-        least = HEAVY * (settings.min_heavy_jobs - not_light)
-        room = max(room, least) if least >= 0 else room
-    if settings.max_heavy_jobs:  # the upper bound wins
-        room = min(room, HEAVY * (settings.max_heavy_jobs - heavy))
+    not_light = sum(job.counts >= LIGHT for job in jobs.values())
+    if of_jobs < max(budget.whole, least) and not_light <= least:
+        room = max(room, least - not_light)
+    room = min(room, most - heavy)
 
-    light_room = LIGHT_PART * max(budget.whole, TARGET_SLOWDOWN) - sum(job.counts for job in light)
-    light_room -= sum(job.load for job in light)  # what they really do counts twice
-    tries = sum(job.is_a_try and job.counts >= LIGHT_BELOW for job in jobs.values())
-    may_try = not tries or used + HEAVY <= (1 + OVERDRAFT) * max(budget.whole, TARGET_SLOWDOWN)
-    last_reused_slot = _last_reused_slot(running, jobs, room + used - others)
-    if running.owed_a_turn():  # for one cycle only light jobs match; claims go on
-        room, may_try = min(room, 0.0), False
-    return Rooms(
-        budget=budget,
-        free=free,
-        room=room,
-        light_room=max(0.0, light_room),
-        new_user_room=max(room, HEAVY / 2) if may_try else room,
-        last_reused_slot=last_reused_slot,
+    # Streams can make a budget smaller than a spinning disk's. That must not shut light jobs out.
+    usual = max(budget.whole, TARGET_SLOWDOWN)
+    in_trial = [job for job in running.jobs.values() if job.in_trial and job.on_new_claim]
+    is_trying = any(job.unstated is None for job in in_trial)
+    is_over = used + HEAVY > OVERDRAFT * usual and any(job.is_a_try for job in jobs.values())
+    most_load, measures = max(HEAVY, min(budget.whole, most)), interval.source == CGROUP
+    new_room = room if is_trying or is_over else max(room, HEAVY / 2)
+    terms = {
+        "Budget": round(budget.whole, 2),
+        "Room": round(room, 2),
+        "NewUserRoom": round(new_room, 2) if measures else ENDLESS,
+        **_last_slot(running, jobs, room + of_jobs),
+        "IOPS": round(budget.solo_iops, 1),
+        "Bandwidth": round(budget.solo_bandwidth, 0),
+        "Stream": round(min(budget.stream_weight, most_load), 1),
+    }
+    return Room(
+        terms=terms,
+        free_percent=round(100 * (1 - used / budget.whole), 0),
         heavy_jobs=heavy,
-        just_started=sum(j.counts for j in running.jobs.values() if j.since == interval.clock),
+        ceiling=int(min(most, max(least, heavy + math.floor(room + 0.5)))),
+        in_trial=sum(j.in_trial and j.on_new_claim for j in jobs.values()) if measures else None,
+        most_in_trial=TRIALS * int(usual / TARGET_SLOWDOWN) if measures else None,
+        most_load=most_load,
+        has_new_claims=any(job.since == interval.clock for job in in_trial),
     )
 
 
 def _load_of_others(running: RunningJobs, budget: Budget, interval: Interval) -> float:
-    """Of programs outside HTCondor, of jobs that have just ended, and of unmeasured ones."""
-    if interval.source != "cgroup":
-        expected = sum(job.counts for job in running.jobs.values())
-        return max(0.0, budget.load_of(interval.disks_iops) - expected)
-    iops = max(0.0, interval.disks_iops - interval.running_iops - interval.beside_iops)
-    of_starting_jobs = sum(job.counts - job.load for job in running.jobs.values() if job.untried)
-    return max(0.0, budget.load_of(iops) - of_starting_jobs)
+    """Of programs outside HTCondor, and of jobs that are not measured, beyond what those count."""
+    iops = interval.disks_iops - interval.beside_iops
+    if interval.source == CGROUP:
+        iops -= interval.total.weighted if interval.total else interval.running_iops
+    counted = sum(job.counts for job in running.jobs.values() if not job.measured_s)
+    return max(0.0, budget.load_of(max(0.0, iops)) - counted)
 
 
-def _counts_as_heavy(job: Job, running: RunningJobs) -> bool:
+def _counts_as_heavy(job: Job) -> bool:
     """The first job of a new user does not, until it shows that it is."""
-    is_a_guess = job.group[:1] in ("", PLAIN) and job.group not in running.expectations.by_group
-    return (job.load if is_a_guess else job.counts) >= HEAVY / 2
+    return (job.load if job.unstated is None else job.counts) >= HEAVY / 2
 
 
-def _last_reused_slot(running: RunningJobs, jobs: dict[str, Job], limit: float) -> Optional[int]:
+def _last_slot(running: RunningJobs, jobs: dict[str, Job], limit: float) -> dict[str, float]:
     """Claims cannot see each other, so an overdrawn disk is shared out in the order of the slots.
 
     Then just so many claims end as must, however many jobs end at the same moment.
     """
-    loads = {slot: load for slot, (_, load) in running.vacated.items() if slot not in running.jobs}
+    loads = {slot: last.load for slot, last in running.vacated.items() if slot not in running.jobs}
     if sum(loads.values()) + sum(job.counts for job in jobs.values()) <= limit + HEAVY / 2:
-        return None
+        return {}
     for slot, job in jobs.items():
-        if job.is_a_try:  # it comes first, so that the next new user can be tried soon
-            limit -= job.counts
-        else:
-            loads[slot] = max(job.counts, job.stated, running.expectations.load_of(job.group))
+        loads[slot] = max(job.counts, job.stated + (running.users.mean(job.account) or 0.0))
     last = 0
     for number, load in sorted((_number(slot), load) for slot, load in loads.items()):
-        if limit < load / 2 and load >= LIGHT_BELOW:
+        if limit < load / 2 and load >= LIGHT:
             break
         last, limit = number, limit - load
-    return last
+    return {"LastSlot": last}
 
 
 def _number(slot: str) -> int:

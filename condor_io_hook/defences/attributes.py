@@ -4,13 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from condor_io_hook.defences import the_sum
+from condor_io_hook.defences.admission import Room
 from condor_io_hook.defences.outcome import Outcome
 from condor_io_hook.defences.refusal import refusal
 from condor_io_hook.node.attribute import Attribute, Expression, Value, rare, single
 
 _node: Callable[[str, str, Callable[[Outcome], Value], str], Attribute] = single
 _rare: Callable[[str, str, Callable[[Outcome], Value], str], Attribute] = rare
+
+
+def _of_room(get: Callable[[Room], Value]) -> Callable[[Outcome], Value]:
+    return lambda outcome: get(room) if (room := outcome.decisions.room) else None
+
+
+def _sum(outcome: Outcome) -> Value:
+    room = outcome.decisions.room if outcome.report.settings.admit else None
+    return {**room.terms, **outcome.decisions.users.loads} if room else None
+
 
 # fmt: off
 DEFENCES = (
@@ -25,37 +35,31 @@ DEFENCES = (
           "IO_HOOK_EXEMPT, once it is known to parse."),
     _node("ExecuteIOExemptJobs", "integer jobs", lambda o: o.decisions.exempt_jobs,
           "Running jobs for which it is true."),
-    _node("ExecuteIORoom", "real %", the_sum.room_percent,
+    _node("ExecuteIORoom", "real %", _of_room(lambda room: room.free_percent),
           "The part of the disk's budget that is free. Below 0 when it is overdrawn."),
-    _rare("ExecuteIOSum", "record", the_sum.record, "With admission on, the terms that our policy "
-          "adds up. The counts and lists below are views of them."),
-    _node("ExecuteIOJobCeiling", "integer jobs", lambda o: o.decisions.heavy.limit,
+    _rare("ExecuteIOSum", "record", _sum, "With admission on, the terms of its rule. Budget, Room "
+          "and NewUserRoom are loads. Claims beyond LastSlot end. IOPS and Bandwidth are what one "
+          "job gets alone, by which a statement becomes a load. Stated bytes count Stream times, "
+          "since flash serves few large requests at once. A heavy user's name has that user's "
+          "load, where it is not about 1. With a + before it, it has what is added to that user's "
+          "statements."),
+    _node("ExecuteIOJobCeiling", "integer jobs", _of_room(lambda room: room.ceiling),
           "How many heavy jobs the node should hold now."),
-    _node("ExecuteIOHeavyJobs", "integer jobs", lambda o: o.decisions.heavy.used,
+    _node("ExecuteIOHeavyJobs", "integer jobs", _of_room(lambda room: room.heavy_jobs),
           "How many it has, with those that are expected to be heavy and have not proved light."),
-    _node("ExecuteIOStartLimit", "integer jobs", lambda o: o.decisions.untried.limit,
-          "How many untried jobs may be starting at once."),
-    _node("ExecuteIOUntriedJobs", "integer jobs", lambda o: o.decisions.untried.used,
+    _node("ExecuteIOStartLimit", "integer jobs", _of_room(lambda room: room.most_in_trial),
+          "How many jobs may be in their trial on new claims."),
+    _node("ExecuteIOUntriedJobs", "integer jobs", _of_room(lambda room: room.in_trial),
           "How many are."),
-    _node("ExecuteIOFirstWave", "integer jobs", lambda o: o.decisions.first_wave.limit,
-          "The same limit for users that are in none of the lists below."),
-    _node("ExecuteIOFirstWaveJobs", "integer jobs", lambda o: o.decisions.first_wave.used,
-          "Untried jobs of such users."),
     _node("ExecuteIOCountedUntil", "integer Unix time", lambda o: o.decisions.counted_until,
           "Jobs that started later are in none of these counts."),
     _node("ExecuteIOHeavyUsers", "list", lambda o: o.decisions.users.heavy,
-          "Users of the last ten minutes who have had heavy jobs here. Their next job is expected "
-          "to be heavy, unless they are mixed."),
-    _rare("ExecuteIOHeavyKeys", "string",
-          lambda o: o.decisions.users.heavy_keys if o.report.settings.admit else "",
-          "With admission on, the other heavy users of the last day: the last four "
-          "bytes of each one's name before the @, and the length of the whole."),
-    _rare("ExecuteIOMixedUsers", "list", lambda o: o.decisions.users.mixed, "Users with many light "
-          "jobs among their heavy ones. With a + before it, a name stands for tagged jobs."),
-    _node("ExecuteIOMixedRoom", "integer jobs", lambda o: o.decisions.mixed_room,
-          "How many more jobs of such users may start."),
+          "Users whose latest jobs here had a mean load of 0.1 or more, within a day."),
+    _rare("ExecuteIOHeavyKeys", "string", lambda o: o.decisions.users.heavy_keys,
+          "Such users who do not fit into that list: the last four bytes of each one's name before "
+          "the @, and the length of the whole."),
     _node("ExecuteIOLightUsers", "list", lambda o: o.decisions.users.light,
-          "Users with only light jobs in that time."),
+          "Users whose latest jobs had a mean load under 0.1."),
     _node("ExecuteIOEvictedUsers", "list", lambda o: o.decisions.evicted_users,
           "Users of jobs evicted in the last half hour."),
     _node("ExecuteIOVictim", "string", lambda o: o.decisions.victim, "The one job that should go, "

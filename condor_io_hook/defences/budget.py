@@ -41,10 +41,9 @@ class Budget(NamedTuple):
 
     def load_of_statement(self, iops: float, bandwidth: float) -> float:
         """As IOHookLoad in the policy file. The rates are those of a job that never waits."""
-        # The time for which it would wait at the budget, for each second of its other work.
-        small = TARGET_SLOWDOWN * iops / self.solo_iops
-        large = TARGET_SLOWDOWN * bandwidth / self.solo_bandwidth
-        return max(small, self.stream_weight * large) / (1 + max(small, large))
+        small = iops / (iops + self.solo_iops / TARGET_SLOWDOWN)
+        large = bandwidth / (bandwidth + self.solo_bandwidth / TARGET_SLOWDOWN)
+        return max(small, self.stream_weight * large)
 
 
 @dataclass

@@ -51,7 +51,7 @@ class Costs:
     def add(self, facts: Facts, now: int, settings: Settings) -> Cost:
         """Return the cost of this interval. One that nobody watched counts only in part."""
         seconds = min(facts.interval.elapsed_s, 2 * settings.stale_after_s)
-        if any(facts.decisions.refusals):
+        if (room := facts.decisions.room) and (room.is_full or room.awaits_trials):
             self.refused_at = facts.interval.clock
         lately = self.refused_at is not None and facts.interval.clock - self.refused_at <= REFILL_S
         idle = seconds * _idle_cores(facts, settings.admit) if lately else 0.0
@@ -85,10 +85,10 @@ def _idle_cores(facts: Facts, admitting: bool) -> float:
     """The node cannot see the queue, so it takes it that a refused job is always waiting."""
     if not facts.cores:
         return 0.0
-    claims, (running, ceiling) = facts.claims, facts.decisions.heavy
+    claims, room = facts.claims, facts.decisions.room
     unknown = len(facts.interval.jobs.keys() - claims.keys())
     idle = max(0.0, facts.cores - unknown - sum(claim.cpus or 1 for claim in claims.values()))
-    if admitting or not (running and ceiling and facts.heavy):
+    if admitting or not (room and facts.heavy):
         return idle
     heavy_cores = sum(claims.get(slot, Claim()).cpus or 1 for slot in facts.heavy)
-    return idle + heavy_cores * max(0.0, 1 - ceiling / len(facts.heavy))
+    return idle + heavy_cores * max(0.0, 1 - room.ceiling / len(facts.heavy))

@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Optional
 
 from condor_io_hook.condor.knobs import Settings
-from condor_io_hook.defences.admission import Rooms, jobs_that_fit, rooms
+from condor_io_hook.defences.admission import Room, room_left
 from condor_io_hook.defences.budget import TARGET_SLOWDOWN, Budget, Capacity
-from condor_io_hook.defences.counts import Counts, Quota, UserLists, counts, user_lists
 from condor_io_hook.defences.eviction import Eviction, Overload
-from condor_io_hook.defences.expectations import HEAVY, PLAIN
 from condor_io_hook.defences.job_loads import RunningJobs, Scene
+from condor_io_hook.defences.users import Published
 from condor_io_hook.node.health.load_bar import VICTIMS_PART, heavy_from_now, typical
 from condor_io_hook.node.health.states import OVERLOADED, UNKNOWN, Condition
 from condor_io_hook.node.health.verdict import Verdict
@@ -33,39 +32,20 @@ class Evidence(NamedTuple):
     is_informed: bool  # whether the startd's word is recent enough to act on
 
 
-class Refusals(NamedTuple):
-    """The kinds of job for which admission has no room."""
-
-    heavy: bool
-    mixed: bool
-    light: bool
-    new: bool
-
-
 class Decisions(NamedTuple):
-    heavy: Quota
-    untried: Quota
-    first_wave: Quota  # the untried jobs of new users
-    mixed_room: Optional[int]
-    rooms: Optional[Rooms]
-    users: UserLists
+    room: Optional[Room]  # None while it is unknown
+    users: Published
     counted_until: Optional[int]
     exempt_jobs: Optional[int]
     evicted_users: tuple[str, ...]
     victim: Optional[str]
-
-    @property
-    def refusals(self) -> Refusals:
-        heavy, light, new = (q.room == 0 for q in (self.heavy, self.untried, self.first_wave))
-        mixed = bool(self.users.mixed) and self.mixed_room == 0
-        return Refusals(heavy, mixed, light and bool(self.users.light), new)
 
 
 @dataclass
 class Defences:
     capacity: Capacity = field(default_factory=Capacity)
     running: RunningJobs = field(default_factory=RunningJobs)
-    fitted: Optional[int] = None  # the heavy jobs that admission had room for at the last sample
+    was_full: bool = False  # so that admission let no heavy job in, but for a try
     eviction: Eviction = field(default_factory=Eviction)
     jobs_overload_since: Optional[float] = None
 
@@ -75,29 +55,17 @@ class Defences:
         budget = self.capacity.budget(verdict.worst[1], width, interval.disks_iops)
         self._follow_jobs(sample, evidence, budget, settings)
         until, uncounted = self._counted_until(sample, evidence, settings)
-        found = rooms(
-            self.running,
-            budget=budget,
-            interval=interval,
-            uncounted=uncounted,
-            only_looks_idle=evidence.condition.only_looks_idle,
-            settings=settings,
-        )
-        self.running.note_turns(self.fitted, interval.elapsed_s)
-        self.fitted = jobs_that_fit(found.room, HEAVY) if settings.admit else None
-        lists = user_lists(self.running, sample.clock)
-        in_jobs = counts(found, self.running, lists, uncounted, settings)
+        looks_idle = evidence.condition.only_looks_idle
+        room = room_left(self.running, budget, interval, uncounted, looks_idle, settings)
+        self.was_full = settings.admit and room.is_full
         claims = evidence.claims if evidence.is_informed else {}
-        self._review_eviction(sample, evidence, claims, in_jobs.heavy, settings)
+        self._review_eviction(sample, evidence, claims, room, settings)
 
         # An NFS server has other clients, so no node can know its budget.
         is_known = until is not None and verdict.state != UNKNOWN and not interval.storage.nfs
-        if not is_known or interval.source != "cgroup":
-            in_jobs = Counts(in_jobs.heavy) if is_known else Counts()
         return Decisions(
-            *in_jobs,
-            rooms=found if is_known else None,
-            users=lists,
+            room=room if is_known else None,
+            users=self.running.users.for_the_ad(room.most_load, bool(settings.max_heavy_jobs)),
             counted_until=until,
             exempt_jobs=sum(c.exempt for c in claims.values()) if evidence.is_informed else None,
             evicted_users=self.eviction.users_kept_away(sample.clock),
@@ -116,7 +84,6 @@ class Defences:
         limits = sample.governed.limits if sample.governed else ()
         unmeasured = sample.unmeasured if interval.source == "cgroup" else evidence.claims
         each = [load.weighted_iops for load in evidence.jobs.by_slot.values()]
-        known_users = set(self.running.expectations.by_group)
         self.running.follow(
             Scene(
                 interval=interval,
@@ -128,29 +95,25 @@ class Defences:
                 heavy_iops=heavy_from_now(verdict, interval, evidence.jobs, throttled),
                 victim_iops=VICTIMS_PART * typical([*each, daemons_iops]),
                 trial_s=settings.trial,
+                was_full=self.was_full,
                 unmeasured=set(sample.slots_on(storage, unmeasured)),
                 transferring=set(sample.slots_on(storage, sample.transferring or ())),
                 limited={limit.target for limit in limits if limit.kind == "automatic"},
             )
         )
-        for job in self.running.jobs.values() if self.fitted == 0 else ():
-            is_new_user = job.group[:1] == PLAIN and job.group not in known_users
-            job.is_a_try |= job.since == sample.clock and is_new_user
 
     def _review_eviction(
         self,
         sample: Sample,
         evidence: Evidence,
         claims: dict[str, Claim],
-        quota: Quota,
+        room: Room,
         settings: Settings,
     ) -> None:
         heavy = {s: claims[s] for s in self.running.heavy_slots(sample.clock) if s in claims}
         overload = self._overload(sample, evidence, settings)
-        jobs = (self.running.jobs[slot] for slot in heavy)
-        trial_s = settings.trial + evidence.interval.elapsed_s  # a later onset was not tried for
-        tries = sum(job.is_a_try and job.onset_s <= trial_s for job in jobs)
-        if tries and len(heavy) - tries <= max(math.ceil(TARGET_SLOWDOWN), quota.limit or 0):
+        tries = sum(self.running.jobs[slot].is_a_try for slot in heavy)
+        if tries and len(heavy) - tries <= max(math.ceil(TARGET_SLOWDOWN), room.ceiling):
             overload = None  # admission has chosen it, and it ends with these jobs
         self.eviction.review(
             overload, claims, settings, clock=sample.clock, heavy=heavy, loads=evidence.jobs
@@ -192,9 +155,9 @@ class Defences:
             return now - 1, set()
         if not evidence.is_informed or until is None:
             return None, set()
-        later = range(until + 1, until + settings.stale_after_s + 1)
-        return until, {
+        window = range(until + 1 - settings.stale_after_s, until + settings.stale_after_s)
+        return until, {  # as IOHookNew in the policy file
             slot
             for slot, job in self.running.jobs.items()
-            if (not job.started or job.started in later) and slot not in self.running.vacated
+            if (job.started > until and job.claimed in window if job.started else job.on_new_claim)
         }

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Optional
 
 from condor_io_hook.condor.knobs import Settings
-from condor_io_hook.defences.counts import MAX_USERS
 from condor_io_hook.node.rates.jobs import JobLoads
 from condor_io_hook.node.sample import Claim
 
@@ -12,6 +11,7 @@ NOTICE_S = 35  # for the reason to reach the job's ad, before the job is named
 LEAVE_S = 900  # a job that is still there after this was not evicted; we only watch, perhaps
 STAY_AWAY_S = 1800
 RESTART_COST_S = 600  # what a start costs, so that the youngest job does not always lose
+MAX_USERS = 8  # that the ad names
 LEAST_RELIEF = 0.25  # the part of the disk's load that evictable jobs must have between them
 
 
@@ -35,6 +35,7 @@ class Choice(NamedTuple):
 class Evicted(NamedTuple):
     clock: float
     user: str
+    only_watched: bool = False
 
 
 @dataclass
@@ -50,7 +51,8 @@ class Eviction:
         *, clock: float, heavy: dict[str, Claim], loads: JobLoads,
     ) -> None:  # fmt: skip
         if settings.evict != self.enforced:  # what was only watched uses up no limit
-            self.enforced, self.chosen, self.recent, self.quiet_until = settings.evict, None, [], 0
+            self.enforced, self.chosen, self.quiet_until = settings.evict, None, 0
+            self.recent = [evicted for evicted in self.recent if not evicted.only_watched]
         self.recent = [evicted for evicted in self.recent if clock - evicted.clock < 3600]
         if chosen := self.chosen:
             claim = claims.get(chosen.slot)
@@ -59,7 +61,7 @@ class Eviction:
                 self.chosen, self.quiet_until = None, clock + settings.evict_pause
             elif not (self.named or overload.fading) and clock - chosen.clock >= NOTICE_S:
                 self.named = True
-                self.recent.append(Evicted(clock, chosen.user))
+                self.recent.append(Evicted(clock, chosen.user, not self.enforced))
         elif (
             overload
             and not overload.fading

@@ -1,38 +1,28 @@
-"""The load of each running job: as measured, and as expected until it has been.
+"""The load of each running job: as measured, and at least as expected during its trial.
 
 The kernel shows the jobs by itself. The startd only adds whose each one is, and those that have no
 cgroup yet.
 """
 
-import collections
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple, Optional
 
 from condor_io_hook.defences.budget import Budget
-from condor_io_hook.defences.expectations import (
-    HEAVY,
-    LIGHT_BELOW,
-    PLAIN,
-    Expectations,
-    Outcome,
-    group_of,
-)
-from condor_io_hook.node.counts import IDLE, NOTHING
-from condor_io_hook.node.rates.averages import kept
-from condor_io_hook.node.rates.interval import Interval
+from condor_io_hook.defences.users import HEAVY, LIGHT, Users, account_of
+from condor_io_hook.node.counts import IDLE
+from condor_io_hook.node.rates.interval import CGROUP, Interval
 from condor_io_hook.node.rates.job import Job as JobLoad
 from condor_io_hook.node.rates.jobs import JobLoads
 from condor_io_hook.node.sample import Claim
 
 TRANSFER_S = 600  # how long a job without a cgroup is taken to be fetching its input
 STAYS_HEAVY_S = 30
-# A burst is soon forgotten. A job that was heavy for so long fades over as long, and one that was
-# heavy for twice that over four times as long.
-LASTING_S, LONGEST_PAUSE_S = 200, 3600
 REUSE_S = 45  # how long a busy schedd may take to send a claim its next job
-TURN_S = 75  # for a negotiation cycle and an update of the collector
 UNDERSTATED = 2  # a job may do so many times what it states
+# A quiet job of which nothing is known may only be slow to begin, so its trial is so many times
+# longer. Without that, the jobs of "flood slow" in benchmarks would pass for light.
+FIRST_IMPRESSION = 3
 NOBODY = Claim()
 
 
@@ -40,28 +30,35 @@ NOBODY = Claim()
 class Job:
     STORED_AS_LIST: ClassVar[bool] = True
 
-    started: int  # its JobStart; 0 until the startd has told
     since: float  # when it was first seen
-    group: str = ""
-    stated: float = 0.0
-    expected: float = HEAVY  # while it is untried
-    untried: bool = True
-    came_as_light: bool = False
+    started: int = 0  # its JobStart; 0 until the startd has told, like the next
+    claimed: int = 0
+    on_new_claim: bool = True
+    account: str = ""
+    stated: float = 0.0  # the load that its statement or its tag gives it
+    unstated: Optional[float] = None  # what its account adds to that, if it is known
+    in_trial: bool = True
     is_a_try: bool = False  # admission let it in although the disk was full
-    load: float = 0.0  # it falls slowly, so that a job keeps its place through a pause
+    load: float = 0.0
     measured_s: float = 0.0
     load_s: float = 0.0  # the sum of its load over that time, and over its input's transfer
-    onset_s: float = 0.0
+    is_noted: bool = False  # in its account
     heavy_at: Optional[float] = None
     in_container: bool = False  # so that the jobs' parent cgroup does not count it
-    heavy_s: float = 0.0  # of its latest spell of heavy I/O
+
+    @property
+    def expected(self) -> float:
+        return HEAVY if self.unstated is None else self.stated + self.unstated
 
     @property
     def counts(self) -> float:
-        return max(self.load, self.expected) if self.untried else self.load
+        return max(self.load, self.expected) if self.in_trial else self.load
 
-    def outcome(self, load: float) -> Outcome:
-        return Outcome(self.since, load * (load > UNDERSTATED * self.stated), self.onset_s)
+
+class Ended(NamedTuple):
+    clock: float
+    load: float
+    claimed: int = 0
 
 
 class Scene(NamedTuple):
@@ -76,6 +73,7 @@ class Scene(NamedTuple):
     heavy_iops: float  # the least weighted IOPS of a heavy job
     victim_iops: float  # a job with less only suffers from the others
     trial_s: float
+    was_full: bool
     unmeasured: Collection[str]
     transferring: Collection[str]
     limited: Collection[str]  # for being heavy. One that awaits its turn only looks quiet.
@@ -84,14 +82,11 @@ class Scene(NamedTuple):
 @dataclass
 class RunningJobs:
     jobs: dict[str, Job] = field(default_factory=dict)  # by slot
-    expectations: Expectations = field(default_factory=Expectations)
-    # Slots whose claim may be waiting for its next job: when the last one ended, and its load.
-    vacated: dict[str, tuple[float, float]] = field(default_factory=dict)
-    # New users who were held back: the seconds that are left of each one's turn, and their jobs.
-    turns: dict[str, tuple[float, int]] = field(default_factory=dict)
+    users: Users = field(default_factory=Users)
+    vacated: dict[str, Ended] = field(default_factory=dict)  # whose claim may get a next job
 
     def follow(self, scene: Scene) -> None:
-        clock, old, self.jobs, ended = scene.interval.clock, self.jobs, {}, []
+        clock, old, self.jobs, ended = scene.interval.clock, self.jobs, {}, {}
         for slot in {**scene.claims, **scene.loads.by_slot}:
             claim = scene.claims.get(slot, NOBODY)
             load = scene.loads.of(slot, claim)
@@ -99,89 +94,59 @@ class RunningJobs:
                 continue
             job = old.pop(slot, None)
             if job and _is_another(job, claim, load, slot in scene.interval.new_jobs):
-                ended.append((slot, job))
-                job = None
-            job = self.jobs[slot] = job or Job(0, clock)
-            job.started = claim.started or job.started
-            if job.untried or not job.group:
-                self._expect(job, slot, claim, load, scene)
+                ended[slot], job = job, None
+            job = self.jobs[slot] = job or Job(clock)
+            if claim.user and (job.in_trial or not job.started):
+                self._expect(job, claim, scene)
+            job.started, job.claimed = claim.started or job.started, claim.claimed or job.claimed
             _measure(job, slot, claim, load, scene)
-        self._note_outcomes([*ended, *old.items()], scene)
+            job.in_trial = job.in_trial and _stays_in_trial(job, slot, claim, load, scene)
+            job.is_a_try &= job.in_trial or job.load >= LIGHT
+            if job.measured_s and (job.is_noted or job.load >= LIGHT or not job.in_trial):
+                self._note(slot, job, max(job.load, job.load_s / job.measured_s))
+        self._note_the_ended({**ended, **old}, scene)
+        for slot in self.vacated.keys() & self.jobs.keys():
+            job = self.jobs[slot]
+            job.on_new_claim = job.claimed not in (0, self.vacated[slot].claimed)
+        self.users.forget_old({job.account for job in self.jobs.values()}, clock)
 
-    def _expect(
-        self, job: Job, slot: str, claim: Claim, load: Optional[JobLoad], scene: Scene
-    ) -> None:
-        is_new = not job.group
-        job.group, job.in_container = group_of(claim) or job.group, claim.in_container
+    def _expect(self, job: Job, claim: Claim, scene: Scene) -> None:
+        job.account, job.in_container = account_of(claim), claim.in_container
+        job.stated = HEAVY * claim.tagged
         if claim.states_its_load:
             statement = claim.expected_iops or 0.0, claim.expected_bandwidth or 0.0
             job.stated = scene.budget.load_of_statement(*statement)
-        job.expected = max(job.stated, self.expectations.load_of(job.group))
-        job.came_as_light = job.expected < LIGHT_BELOW if is_new else job.came_as_light
-        known = self.expectations.by_group.get(job.group)
-        if load and load.seen_s:
-            # Jobs that were there before the hook need no trial: they have not just started.
-            is_young = load.age_s > scene.interval.clock - job.since
-            trial_s = max(scene.trial_s, known.onset_s if known else 0.0) * is_young
-            job.untried &= load.partial or load.age_s < trial_s or claim.suspended
-        elif slot in scene.unmeasured or scene.interval.clock - job.since >= TRANSFER_S:
-            job.untried = job.group[:1] not in ("", PLAIN)  # its own word is all that we will get
+        job.unstated = self.users.unstated_load(job.account) if job.account else 0.0
+        if job.account and not job.started:
+            self.users.note_start(job.account, job.since)
+            job.is_a_try = scene.was_full and job.unstated is None
 
-    def _note_outcomes(self, ended: list[tuple[str, Job]], scene: Scene) -> None:
+    def _note(self, slot: str, job: Job, load: float) -> None:
+        if job.account:
+            beyond = (load - job.stated) * (load > UNDERSTATED * job.stated)
+            self.users.note_load(job.account, f"{slot} {job.since}", beyond, not job.is_noted)
+            job.is_noted = True
+
+    def _note_the_ended(self, ended: dict[str, Job], scene: Scene) -> None:
         """Jobs that are too short to be measured share what only their parent has counted."""
         interval, clock = scene.interval, scene.interval.clock
-        self.vacated = {s: v for s, v in self.vacated.items() if clock - v[0] < REUSE_S}
-        self.vacated.update((slot, (clock, max(job.load, job.expected))) for slot, job in ended)
+        self.vacated = {s: v for s, v in self.vacated.items() if clock - v.clock < REUSE_S}
         unseen = (interval.total or IDLE).weighted - interval.running_iops if ended else 0
+        for slot, job in ended.items():
+            self.vacated[slot] = Ended(clock, max(job.load, job.expected), job.claimed)
         turning = [s for s in self.vacated if s not in self.jobs or self.jobs[s].since == clock]
-        for slot, job in ended:
+        for slot, job in ended.items():
             if job.measured_s:
-                self.expectations.add_ended(job.group, job.outcome(job.load_s / job.measured_s))
+                self._note(slot, job, job.load_s / job.measured_s)
             elif _ran_just_now(job, scene):
                 each = max(0.0, unseen) / max(1, len(turning)) + interval.rate_of(slot).weighted
-                load = max(job.load, scene.budget.load_of(each))
-                self.expectations.add_ended(job.group, job.outcome(load))
-        running: dict[str, list[Outcome]] = {}
-        for job in self.jobs.values():
-            if job.measured_s and (not job.untried or job.heavy_at):
-                running.setdefault(job.group, []).append(job.outcome(job.load_s / job.measured_s))
-        self.expectations.renew(running, {*running, *(job.group for _, job in ended)}, clock)
-
-    def note_turns(self, fitted: Optional[int], elapsed_s: float) -> None:
-        """A new user who took all that `fitted` may have more jobs waiting.
-
-        The turn ends when that user has got more jobs, has none left, or has had the time.
-        """
-        known = self.expectations.by_group
-        new = [j.group for j in self.jobs.values() if j.group[:1] == PLAIN and j.group not in known]
-        if not (new or self.turns):
-            return
-        counts = collections.Counter(job.group for job in self.jobs.values())
-        for group in new:
-            if fitted is not None and counts[group] >= fitted:
-                self.turns[group] = TURN_S, counts[group]
-        owed = self.owed_a_turn()
-        self.turns = {
-            group: (left_s - elapsed_s * (group in owed), jobs)
-            for group, (left_s, jobs) in self.turns.items()
-            if left_s > 0 and 0 < counts[group] <= jobs
-        }
-
-    def owed_a_turn(self) -> list[str]:
-        """Return the new users who were held back, have proved light, and have heavy rivals.
-
-        The negotiator gives the node to one user in a cycle, and prefers those who have had less.
-        """
-        light = [group for group in self.turns if self.expectations.load_of(group) < LIGHT_BELOW]
-        others = self.expectations.by_group.values()
-        return light if light and any(each.load >= HEAVY / 2 for each in others) else []
+                self._note(slot, job, max(job.load, scene.budget.load_of(each)))
 
     def stand_still(self, elapsed_s: float) -> None:
         for job in self.jobs.values():
             job.heavy_at = job.heavy_at and job.heavy_at + elapsed_s
 
     def heavy_slots(self, clock: float) -> list[str]:
-        """Return the jobs that are heavy now, without those that only keep their places."""
         recent = clock - STAYS_HEAVY_S
         return [s for s, job in self.jobs.items() if job.heavy_at and job.heavy_at > recent]
 
@@ -189,35 +154,40 @@ class RunningJobs:
 def _measure(job: Job, slot: str, claim: Claim, load: Optional[JobLoad], scene: Scene) -> None:
     interval, elapsed_s = scene.interval, scene.interval.elapsed_s
     if slot in scene.transferring and interval.daemons:
-        daemons = interval.daemons.weighted
-        job.load = scene.budget.load_of(daemons / len(scene.transferring))
+        job.load = scene.budget.load_of(interval.daemons.weighted / len(scene.transferring))
         job.load_s += job.load * elapsed_s
     if not (load and load.known) or claim.suspended or claim.leaving:
         return
-    now = 0.0
-    if interval.jobs.get(slot) is not NOTHING or slot in interval.beside or slot in scene.limited:
-        iops = interval.load_of(slot)
-        steady = 2 * iops if job.heavy_at else min(iops, load.weighted_iops)
-        is_heavy = steady >= scene.heavy_iops or (slot in scene.limited and bool(job.heavy_at))
-        now = max(
-            scene.budget.load_of(iops, iops >= scene.victim_iops),
-            HEAVY * (is_heavy and slot in scene.limited),
-        )
-        if is_heavy and not load.partial:
-            job.heavy_at = interval.clock
-            job.onset_s = job.onset_s or load.age_s * (now >= HEAVY / 2)
-    if now or job.load:
-        job.heavy_s = (job.heavy_s + elapsed_s * (now >= HEAVY / 2)) * (job.load >= HEAVY / 2)
-        pause_s = min(LONGEST_PAUSE_S, max(elapsed_s, job.heavy_s**2 / LASTING_S))
-        job.load = round(now + max(0.0, job.load - now) * kept(elapsed_s, pause_s), 4)
+    iops, is_held = interval.load_of(slot), slot in scene.limited
+    steady = 2 * iops if job.heavy_at else min(iops, load.weighted_iops)
+    is_heavy = steady >= scene.heavy_iops or (is_held and bool(job.heavy_at))
+    now = max(scene.budget.load_of(iops, iops >= scene.victim_iops), HEAVY * (is_heavy and is_held))
+    job.load = round(now, 4)
     if not load.partial:
+        job.heavy_at = interval.clock if is_heavy else job.heavy_at
         job.measured_s, job.load_s = job.measured_s + elapsed_s, job.load_s + now * elapsed_s
+
+
+def _stays_in_trial(
+    job: Job, slot: str, claim: Claim, load: Optional[JobLoad], scene: Scene
+) -> bool:
+    seen_s = scene.interval.clock - job.since
+    if load and load.seen_s:
+        # Jobs that were there before the hook need no trial: they have not just started.
+        trial_s = scene.trial_s * (load.age_s > seen_s)
+        if job.unstated is None and job.load < LIGHT:
+            trial_s *= FIRST_IMPRESSION
+        return load.partial or load.age_s < trial_s or claim.suspended
+    if slot in scene.unmeasured or seen_s >= TRANSFER_S:
+        job.load = job.stated  # its own word is all that we will get
+        return False
+    return True
 
 
 def _is_no_job(slot: str, claim: Claim, load: Optional[JobLoad], scene: Scene) -> bool:
     """A cgroup can outlast its job, and so can the startd's word of it."""
     if not scene.claims_until:
-        return not load and scene.interval.source == "cgroup"
+        return not load and scene.interval.source == CGROUP
     left_over = load and claim is NOBODY and (load.first_seen or 0) <= scene.claims_until
     return bool(left_over) and not any(scene.interval.jobs.get(slot) or ())
 
@@ -231,4 +201,4 @@ def _is_another(job: Job, claim: Claim, load: Optional[JobLoad], new_cgroup: boo
 def _ran_just_now(job: Job, scene: Scene) -> bool:
     """The startd can list a job long after its cgroup has gone."""
     is_recent = scene.time - job.started <= 3 * scene.interval.elapsed_s
-    return is_recent and job.untried and scene.interval.source == "cgroup" and not job.in_container
+    return is_recent and job.in_trial and scene.interval.source == CGROUP and not job.in_container

@@ -39,8 +39,8 @@ def topics(sample: Sample, outcome: Outcome) -> dict[str, tuple[object, str]]:
     def verb(defence: str, does: str, would: str) -> str:
         return does if defence in directory.settings.enforcing else f"would {would}"
 
-    (heavy, ceiling), victim = decisions.heavy, decisions.victim
-    full = decisions.heavy.room == 0
+    room, victim = decisions.room, decisions.victim
+    heavy, ceiling, full = (room.heavy_jobs, room.ceiling, room.is_full) if room else (0, 0, False)
     stalled = "the disk" if directory.state == STALLED else directory.stalled_path
     hold = f"{verb('admit', 'holds', 'hold')} back heavy jobs: {heavy} run, of {ceiling} allowed"
     evict = victim and f"{verb('evict', 'evicts', 'evict')} {victim}: {sentences.reason(directory)}"

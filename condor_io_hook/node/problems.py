@@ -8,12 +8,13 @@ from condor_io_hook.node.sample import Sample
 
 def problems_of(sample: Sample, found: Assessment, settings: Settings) -> list[Shortcoming]:
     storage, interval = found.storage, found.interval
+    ungoverned = "its service condor-io-governor is not running" * settings.needs_governor
     details = [
         *((Lack.SETTING, text) for text in settings.problems),
         *((Lack.READING, trouble.text) for trouble in sample.problems),
         (Lack.STORAGE, storage.problem),
         *((Lack.NAMED_PATH, path.problem) for path in sample.watched if not path.filesystem),
-        (Lack.GOVERNOR, sample.governed.problem if sample.governed else ""),
+        (Lack.GOVERNOR, sample.governed.problem if sample.governed else ungoverned),
         (Lack.FAULT, storage.fault),
         (Lack.JOB_IO, sample.no_job_io if storage.per_job else ""),
         (Lack.DISKSTATS, ",".join(disk for disk in storage.disks if disk not in sample.disks)),

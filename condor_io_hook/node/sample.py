@@ -250,6 +250,7 @@ class Claim(NamedTuple):
     leaving: bool = False  # it is being vacated or killed
     expected_iops: Optional[float] = None  # as the job states them
     expected_bandwidth: Optional[float] = None
+    claimed: Optional[int] = None  # the slot's EnteredCurrentState
 
     @property
     def states_its_load(self) -> bool:

@@ -9,14 +9,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from condor_io_hook.admin.doctor import docker, hook, kernel, policy
+from condor_io_hook.admin.doctor import defences, docker, hook, kernel, policy
 from condor_io_hook.admin.doctor.cpu import missing_cpu
 from condor_io_hook.common.errors import Problem, Trouble
-from condor_io_hook.condor.knobs import Settings
+from condor_io_hook.condor.knobs import Settings, parse_settings
 from condor_io_hook.condor.startd import ask_startd
 from condor_io_hook.node.read.docker import JOIN_DOCKERS_GROUP
 from condor_io_hook.node.read.slot_work import DOCKER
-from condor_io_hook.node.sample import Detail
+from condor_io_hook.node.sample import Detail, Governed
 from tests.loads import Machine
 
 
@@ -172,5 +172,33 @@ def test_the_remedy_where_requests_for_updates_are_ignored(startd, late, usual_s
 
 def test_a_list_without_our_attributes_is_a_problem_with_every_defence_off(startd):
     slot = {"mytype": "Slot.Config", "name": "slot1@node", "iohookfresh": True}
-    (finding,) = policy.slots(startd.config(IOHOOKREFUSES="false"), Settings(), [slot])
+    (finding,) = policy.slots(startd.config(IOHOOKFRESH="false"), Settings(), [slot])
     assert (finding.level, "STARTD_ATTRS of slot1 lacks" in finding.text) == ("problem", True)
+
+
+@pytest.mark.parametrize(
+    ("knobs", "governed", "broken", "words", "fix"),
+    [
+        ("", False, False, "admission is off (it takes IO_HOOK_PROTECT = true)", ""),
+        ("watch", False, False, "throttling only watches (it takes IO_HOOK_PROTECT = true)", ""),
+        ("true", True, False, "admission acts; draining acts; throttling acts; eviction only", ""),
+        (
+            "true",
+            False,
+            False,
+            "draining acts; throttling cannot act",
+            "enable --now unit",
+        ),
+        ("true", True, True, "admission cannot act; draining cannot act; throttling acts", "above"),
+    ],
+)
+def test_one_finding_says_which_defences_act_and_what_the_rest_lack(
+    knobs, governed, broken, words, fix
+):
+    machine = Machine(parse_settings({"IO_HOOK_PROTECT": knobs}))
+    machine.extra = {"governed": Governed(0, (), (), "")} if governed else {}
+    (finding,) = defences.summary(machine.settings, machine.sample(), "unit", broken)
+    assert (words in finding.text, fix in finding.fix) == (True, True)
+    assert finding.level == ("problem" if fix else "ok")
+    is_forgotten = "condor-io-governor is not running" in machine.run(10, {}, 0)["ExecuteIOProblem"]
+    assert is_forgotten == ("enable" in fix)

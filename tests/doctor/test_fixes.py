@@ -57,12 +57,12 @@ def test_a_problem_brings_its_fix_through_the_hooks_state_to_doctor(
 def test_a_hook_or_governor_of_an_earlier_release_tells_no_fix_and_is_restarted():
     (finding,) = hook.own_readings([Trouble("words")])
     assert "condor_reconfig" in finding.fix
-    finding, _ = governor.limits(Governed(0, (), (), "words"), Settings(), "SPARE")
+    finding, _ = governor.limits(Governed(0, (), (), "words"), "condor-io-governor@SPARE")
     assert "systemctl restart condor-io-governor@SPARE" in finding.fix
 
 
 def test_the_governors_own_fix_is_shown():
-    finding, _ = governor.limits(Governed(0, (), (), "words", "do so"), Settings(), "")
+    finding, _ = governor.limits(Governed(0, (), (), "words", "do so"), "")
     assert finding[2:] == ("words", "do so")
 
 

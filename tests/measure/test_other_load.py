@@ -142,7 +142,7 @@ class TestDaemons:
     def test_transfers_are_named_and_slow_new_starts_but_evict_nobody(self):
         machine = TransferringMachine(Settings(admit=True, evict=True))
         machine.run(120, dict.fromkeys(range(1, 9), 1), 2)
-        assert machine.values["ExecuteIOStartLimit"] > 20
+        assert machine.values["ExecuteIORoom"] > 90
         for number in range(20, 28):
             machine.claims[slot(number)] = Claim("alice@node", f"{number}.0", machine.now)
         values = machine.run(400, {1: 1}, 600, outside=40, size=1 << 20, writes=True)
@@ -150,12 +150,8 @@ class TestDaemons:
         assert (
             "own file transfer causes 98% of the load, for slot1_20," in values["ExecuteIOReason"]
         )
-        assert values["ExecuteIOStartLimit"] <= values["ExecuteIOUntriedJobs"] + 1
         assert (values["ExecuteIORoom"] < 0, values["ExecuteIOVictim"]) == (True, None)
-        assert (
-            "alice@node, by their latest ones here, wait until file transfers"
-            in values["ExecuteIORefusal"]
-        )
+        assert "wait: the scratch disk is full of file transfers" in values["ExecuteIORefusal"]
 
 
 @pytest.mark.parametrize(

@@ -23,9 +23,11 @@ IO_HOOK_DRAIN = true
 WATCH = """#!/bin/bash
 jobs=$(find /sys/fs/cgroup -maxdepth 3 -name htcondor)
 read -r address < /var/log/condor/.startd_address
+refuses='(IOHookFresh && (ExecuteIOState == "Stalled" || ExecuteIOSum.NewUserRoom < 0.5 ||
+    ExecuteIOUntriedJobs >= ExecuteIOStartLimit)) =?= true'
 while sleep 2; do
     ad=$(condor_status -direct "$address" -constraint PartitionableSlot -af ExecuteIOUpdateTime \\
-        ExecuteIOPS1 ExecuteIOPS15 ExecuteIOState IOHookRefuses ExecuteIOThrottled ExecuteIOVictim)
+        ExecuteIOPS1 ExecuteIOPS15 ExecuteIOState "$refuses" ExecuteIOThrottled ExecuteIOVictim)
     read -r uptime _ < /proc/uptime
     echo $uptime $EPOCHSECONDS $ad / $(< $jobs/io.stat)
 done

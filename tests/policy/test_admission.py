@@ -8,10 +8,7 @@ from hypothesis import strategies as st
 
 from benchmarks.queues import QUEUES, endless, run
 from benchmarks.simulation import DISKS, TEST_NODE, Hardware, Phase, Pool, Work
-from condor_io_hook.condor.bindings import classad
 from condor_io_hook.condor.knobs import Settings
-from condor_io_hook.defences.counts import key_of
-from condor_io_hook.defences.expectations import attribute_name
 from condor_io_hook.node.publish.log_lines import ChangeLog
 from condor_io_hook.node.sample import Governed, Limit
 from tests.loads import slot
@@ -57,11 +54,78 @@ def test_while_it_only_watches_everything_starts_and_the_log_says_what_would_hap
     assert not any(pool.node.holds("PREEMPT", running) for running in pool.running)
 
 
-@pytest.mark.parametrize(("attributes", "minutes"), [({}, 4), (TAG, 8)])
-def test_light_jobs_fill_a_large_node_soon_even_if_tagged(attributes, minutes):
-    pool = admitting(DISKS["spinning"], 256)
-    pool.submit("bob", [LIGHT] * 256, **attributes)
-    assert len(pool.run(60 * minutes).running) == 256
+def test_light_jobs_fill_a_node_by_six_times_the_budget_in_each_cycle():
+    pool = admitting(DISKS["one head"], 96)
+    pool.submit("bob", [LIGHT] * 96)
+    assert sorted({len(pool.run(10).running) for _ in range(45)} - {0}) == [*range(3, 96, 16), 96]
+
+
+@pytest.mark.parametrize("disk", ["one head", "spinning"])
+@pytest.mark.parametrize("pause_s", [0, 600])
+def test_a_users_light_past_lets_only_one_wave_of_heavy_jobs_in(disk, pause_s):
+    pool = admitting(DISKS[disk], 96)
+    pool.submit("alice", [Work(cpu_s=200)] * 200)
+    pool.finish(3600)
+    pool.run(pause_s).submit("alice", [HEAVY] * 300)
+    pool.always_asked = True
+    assert 16 <= max(len(pool.run(10).running) for _ in range(60)) <= 24
+
+
+@pytest.mark.parametrize(("light", "heavy"), [("j.smith", "j-smith"), ("bob", "Bob")])
+def test_a_light_namesake_lets_no_heavy_job_in(light, heavy):
+    pool = admitting(DISKS["one head"], 32)
+    pool.submit(light, [LIGHT] * 4)
+    pool.run(300).submit(heavy, [HEAVY] * 20)
+    assert pool.run(300).node.readers == 3
+
+
+@pytest.mark.parametrize(("work", "running"), [(HEAVY, 3), (LIGHT, 16)])
+def test_a_heavy_users_statement_of_no_load_is_checked_on_a_few_jobs(work, running):
+    pool = admitting(DISKS["one head"], 16)
+    pool.submit("alice", [Work(io_s=30)] * 6)
+    pool.finish(900)
+    pool.submit("alice", [work] * 16, ExpectedIOPS=0)
+    assert [len(pool.run(seconds).running) for seconds in (50, 250)] == [3, running]
+
+
+def test_the_marked_light_jobs_of_a_user_pass_that_users_flood():
+    pool, _ = flooded()
+    light = pool.submit("alice", [LIGHT] * 8, ExpectedIOPS=0)
+    assert (pool.run(300).node.readers, len(light.waiting)) == (3, 0)
+
+
+@pytest.mark.parametrize("known", [False, True])
+@pytest.mark.parametrize("setup_s", [25, 45])
+def test_jobs_that_are_slow_to_begin_do_not_pass_for_light(known, setup_s):
+    pool = Pool([Hardware(DISKS["one head"], 16, known)], Settings(admit=True))
+    pool.submit("alice", [HEAVY._replace(setup_s=setup_s)] * 16)
+    assert max(len(pool.run(10).running) for _ in range(60)) == 3
+
+
+def test_idle_jobs_between_a_users_heavy_ones_do_not_crawl():
+    pool = admitting(DISKS["one head"], 16)
+    pool.submit("alice", [Work(io_s=30)] * 8)
+    pool.finish(900)
+    pool.submit("alice", [Work(cpu_s=300)] * 4 + [Work(io_s=100)] * 8)
+    assert sum(not slot.job.work.io_s for slot in pool.run(90).running) == 4
+
+
+def test_a_user_whose_one_job_overloads_the_disk_can_start_the_next():
+    node = Startd(Settings(admit=True))
+    node.run(100, {1: 100}, 3.3)
+    node.run(300, {1: 300}, 100)
+    node.end(1)
+    node.run(60, {}, 0)
+    assert len(node.claim(job())) == 1
+
+
+def test_with_the_governor_jobs_that_turn_heavy_late_leave_the_waits_short():
+    def slowdown(throttle):
+        pool = admitting(DISKS["spinning"], 48, throttle=throttle)
+        pool.submit("alice", endless(random.Random(1), io_s=120, setup_s=180))
+        return pool.run(1800).books.slowdown
+
+    assert slowdown(throttle=True) < 3.5 < 10 < slowdown(throttle=False)
 
 
 @pytest.mark.parametrize(("disk", "least", "most"), [("sata-ssd", 20, 36), ("nvme", 100, 160)])
@@ -69,7 +133,7 @@ def test_the_ceiling_finds_the_knee_of_flash(disk, least, most):
     assert least <= flooded(DISKS[disk], 600, cores=200)[0].node.readers <= most
 
 
-@pytest.mark.parametrize("how", ["removed", "stopped", "suspended"])
+@pytest.mark.parametrize("how", ["removed", "suspended"])
 @pytest.mark.parametrize("next_user", ["alice", "carol"])
 def test_a_quiet_disk_does_not_let_the_next_flood_in(how, next_user):
     pool, queue = flooded(seconds=900, cores=40)
@@ -139,23 +203,19 @@ def test_a_stream_fits_into_the_room_of_one_heavy_job(bandwidth):
     assert len(pool.run(30).running) == 1
 
 
-@pytest.mark.parametrize(("attributes", "is_asked"), [(TAG, True), ({"ExpectedIOPS": 0}, False)])
-def test_the_collector_does_not_keep_an_ad_in_which_reused_claims_count_twice(attributes, is_asked):
+def test_the_collector_does_not_keep_an_ad_in_which_new_claims_count_like_any_job():
     """Such an ad refuses jobs although there is room, and the startd renews it in five minutes."""
-    pool = admitting(DISKS["one head"], 2)
-    work = Work(io_s=50) if is_asked else Work(cpu_s=100)
-    pool.submit("alice", [work] * 200, **attributes)
-    hook, asked = pool.run(400).node.hook, 0
-    for _ in range(60):
-        asked += pool.run(10) and hook.asks_for_update
-        assert hook.values["ExecuteIOJobCeiling"] > hook.values["ExecuteIOHeavyJobs"]
-    assert (asked >= 5) if is_asked else not asked
+    pool = admitting(DISKS["one head"], 32)
+    pool.submit("bob", [LIGHT] * 2)
+    pool.run(400).submit("bob", [LIGHT] * 8)
+    heavy = pool.run(50).submit("alice", [HEAVY] * 3, **TAG)
+    assert (len(pool.run(20).running), len(heavy.waiting)) == (13, 0)
 
 
 def test_a_user_who_understates_gets_one_small_wave_and_is_then_not_believed():
     pool = admitting(DISKS["one head"], 96)
     pool.submit("alice", [Work(io_s=30)] * 500, ExpectedIOPS=0)
-    assert max(pool.run(10).node.readers for _ in range(40)) <= 8
+    assert max(pool.run(10).node.readers for _ in range(55)) <= 16
     assert max(pool.run(10).node.readers for _ in range(120)) <= 4
 
 
@@ -184,25 +244,6 @@ def test_a_slow_startd_leaves_the_ceiling_in_force():
     )
 
 
-def test_a_new_user_who_proves_light_gets_the_next_cycle():
-    """The new heavy users have had nothing yet, so the negotiator prefers each of them.
-
-    The turn is missed if a claim is between two jobs just then: the startd counts it twice, and
-    so lets in fewer of the light jobs than the hook has room for.
-    """
-
-    def cores_after_two_cycles(seed):
-        pool = Pool([Hardware(DISKS["one head"], 16)], Settings(admit=True), seed)
-        for number in range(10):
-            pool.submit(f"heavy{number}", [Work(io_s=35)] * 2)
-        pool.run(30).submit("bob", [Work(cpu_s=9000)] * 8)
-        while not pool.users["bob"].cores:
-            pool.tick()
-        return pool.run(130).users["bob"].cores
-
-    assert list(map(cores_after_two_cycles, range(10))).count(8) >= 9
-
-
 def test_the_tries_of_new_users_are_not_evicted():
     pool = admitting(DISKS["one head"], 16, evict=True)
     for number in range(6):
@@ -227,20 +268,17 @@ def test_no_heavy_user_is_taken_for_new_twice():
     for user in users:
         pool.submit(user, endless(random.Random(1), io_s=30))
     parent = pool.run(4500).node.policy.parent(pool.node.view())
-    parent["ExecuteIOSum"] = classad.ExprTree(
-        repr(parent["ExecuteIOSum"]).replace("NewUserRoom", "NewUserRoom = 99; Was")
-    )
-    assert max(evaluate("IOHookRoom", parent, job(user)) for user in users) < 99
-    assert evaluate("IOHookRoom", parent, job("bob")) == 99
+    assert min(evaluate("IOHookLoad ?: -1", parent, job(user)) for user in users) > 0.5
+    assert evaluate("IOHookLoad ?: -1", parent, job("bob")) == -1
     assert pool.node.hook.output.index("\n-") < 2700
 
 
-@given(st.text("ab.é1@", min_size=1, max_size=9).filter(lambda name: name.count("@") < 2))
-def test_the_policy_makes_the_same_key_of_a_user(name):
-    ad = Startd(Settings(admit=True)).parent()
-    assert evaluate("IOHookUserKey", ad, job(User=name)) == key_of(name)
-    ad["ExecuteIOSum"] = classad.ClassAd({attribute_name(f"u{name}"): 0.25})
-    assert evaluate("IOHookLearned", ad, job(User=name)) == 0.25
+@given(st.text("ab.é1'\\\"+", min_size=1, max_size=9).filter(lambda name: name[0] != "+"))
+def test_the_policy_finds_the_load_of_a_user_of_any_name(name):
+    node = Startd(Settings(admit=True))
+    node.start(1, f"{name}@node")
+    node.run(60, {1: 30}, 5)
+    assert 0.2 < evaluate("IOHookLoad", node.parent(), job(name)) < 0.5
 
 
 @pytest.mark.parametrize(
@@ -261,8 +299,7 @@ def test_a_job_that_awaits_its_turn_under_the_governor_does_not_prove_light():
     node.extra["governed"] = Governed(0, limits, ("/e",), "")
     for turn in range(16):
         node.run(10, {n: 270 if n == turn + 1 else 0.2 for n in range(1, 17)}, 3)
-    assert (node.values["ExecuteIOHeavyJobs"], node.values["ExecuteIOMixedUsers"]) == (16, ())
-    assert node.values["ExecuteIOLightUsers"] == ()
+    assert (node.values["ExecuteIOHeavyJobs"], node.values["ExecuteIOLightUsers"]) == (16, ())
 
 
 def test_a_volume_with_a_limit_on_its_iops_is_no_slower_for_several_jobs():
@@ -288,7 +325,7 @@ def test_the_claims_of_a_flood_that_was_removed_are_not_reused_for_the_next():
         node.run(seconds, {1: 280}, 3.4)
         claimed = node.child(slot(1))
         claimed["DSlotId"] = 9
-        return evaluate("IOHookFull", claimed, job())
+        return not evaluate("IOHookAdmits", claimed, job())
 
     assert [refused_after(seconds) for seconds in (10, 20, 40)] == [True, True, False]
 

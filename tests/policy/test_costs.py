@@ -23,8 +23,10 @@ def test_each_counter_is_within_a_tenth_of_the_truth():
 
 def test_a_light_node_costs_nothing():
     node = Startd(Settings(admit=True, evict=True))
+    node.run(150, {1: 1}, 2)
+    first_job = total(node)  # which ran alone, on a disk that was not known
     node.run(600, {1: 1}, 2)
-    assert total(node) == Cost()
+    assert total(node) == first_job == Cost(idle_cores=15 * 70)
 
 
 def test_what_only_watches_is_an_estimate_and_counts_a_victim_once():
@@ -51,16 +53,16 @@ def test_the_refusal_names_whose_jobs_wait_and_only_while_they_do(admit):
     machine = Machine(Settings(admit=admit, protect="watch"))
     assert machine.run(30, {}, 0)["ExecuteIORefusal"] == ""
     sentence = machine.run(300, *readers(12, 300))["ExecuteIORefusal"]
-    start = "Tagged jobs and jobs of alice@node, by their latest ones here, wait until running jobs"
+    start = "I/O-heavy jobs wait: the scratch disk is full, with 12 of them"
     assert sentence.startswith(start) if admit else sentence == ""
 
 
 def test_the_end_of_the_refusal_fits_into_the_ad_whatever_the_names():
-    machine = Machine(Settings(admit=True))
+    machine = Machine(Settings(admit=True, evict=True))
     for number in range(1, 13):
         machine.start(number, f"{number}{'x' * 70}@node")
     sentence = machine.run(300, *readers(12, 300))["ExecuteIORefusal"]
-    assert "and has 12" in sentence
+    assert "after one was evicted" in sentence and "with 12 of them" in sentence
     assert len(sentence.encode()) <= 400
 
 
@@ -78,3 +80,20 @@ def test_during_a_pause_every_defence_only_watches():
     assert 'ExecuteIOEnforcing = {"admit","evict","drain"}' in node.output
     node.run(10, *readers(12, 300))
     assert "ExecuteIOPausedUntil" not in node.output
+
+
+def test_a_pause_keeps_the_bans_and_the_hourly_limit_of_real_evictions_alone():
+    node = Startd(Settings(evict=True, evict_per_hour=1))
+    assert node.run(300, *readers(12, 300))["ExecuteIOEvictedUsers"] == ("alice@node",)
+    node.extra["paused_until"] = node.now + 900
+    node.run(60, *readers(12, 300))
+    del node.extra["paused_until"]
+    values = node.run(600, *readers(12, 300))
+    assert (values["ExecuteIOEvictedUsers"], values["ExecuteIOVictim"]) == (("alice@node",), None)
+
+    node = Startd(Settings(evict=True, evict_per_hour=1))
+    node.extra["paused_until"] = node.now + 900
+    assert node.run(300, *readers(12, 300))["ExecuteIOVictim"]
+    del node.extra["paused_until"]
+    assert node.run(10, *readers(12, 300))["ExecuteIOEvictedUsers"] == ()
+    assert node.run(60, *readers(12, 300))["ExecuteIOVictim"]

@@ -12,7 +12,7 @@ from condor_io_hook.condor.config import read_config, run_helper
 from condor_io_hook.condor.knobs import Settings, parse_settings
 from tests.loads import Machine, readers, slot
 from tests.node.quick.test_recipes import BY_IOPS, BY_LOAD, EVICTING, RANK
-from tests.policy_node import Startd, effective, job
+from tests.policy_node import TAG, Startd, effective, job
 from tests.startd import evaluate, untagged_ads
 
 TAGGED = job(UsingLotsOfDiskIOPS=True)
@@ -106,26 +106,29 @@ def with_sum(ad, **terms):
     return ad
 
 
-SUM = {"Room": 0.0, "LightRoom": 1.0, "NewUserRoom": 0.0, "IOPS": 100.0, "Bandwidth": 1e8}
-SUM |= {"Stream": 1.0, "s": 0.14, "t": 1.0, "u": 1.0}
+SUM = {"Room": 0.0, "NewUserRoom": 0.0, "IOPS": 100.0, "Bandwidth": 1e8, "Stream": 1.0}
 CLAIM = {"State": "Claimed", "DynamicSlot": True, "DSlotId": 5, "RemoteUser": "bob@node"}
-CLAIM |= {"TotalSlots": 9, "EnteredCurrentState": 1}
-TAG = {"UsingLotsOfDiskIOPS": True}
+STATIC = {"State": "Claimed", "SlotID": 2, "RemoteUser": "bob@node"}
+ALICES = {**CLAIM, "RemoteUser": "alice@node", "Activity": "Busy"}
 
 
 @pytest.mark.parametrize(
     ("slot_ad", "terms", "starts"),
     [
-        ({}, {"Room": 0.5}, True),
-        ({}, {"Room": 0.49}, False),
-        ({**CLAIM, **TAG}, {"Room": -0.4}, True),
-        ({**CLAIM, **TAG}, {"Room": -3, "LastSlot": 5}, True),
-        ({**CLAIM, **TAG}, {"Room": -3, "LastSlot": 4}, False),
-        ({**CLAIM, **TAG, "DynamicSlot": False, "SlotID": 2}, {"LastSlot": 4}, True),
-        (CLAIM, {"Room": 7}, False),
-        (CLAIM, {"Room": 8}, True),
+        pytest.param({}, {"Room": 0.5}, True, id="room"),
+        pytest.param({}, {"Room": 0.49}, False, id="no room"),
+        pytest.param({**CLAIM, **TAG}, {"Room": -0.4}, True, id="like its last"),
+        pytest.param({**CLAIM, **TAG}, {"Room": -3, "LastSlot": 5}, True, id="last slot"),
+        pytest.param({**CLAIM, **TAG}, {"Room": -3, "LastSlot": 4}, False, id="beyond it"),
+        pytest.param({**STATIC, **TAG}, {"LastSlot": 2}, True, id="static"),
+        pytest.param({**STATIC, **TAG}, {"LastSlot": 1}, False, id="static, beyond it"),
+        pytest.param(CLAIM, {"Room": 4.4}, False, id="heavier"),
+        pytest.param(CLAIM, {"Room": 4.5}, True, id="room for the slots before too"),
+        pytest.param({**CLAIM, "EnteredCurrentActivity": 1}, {"LastSlot": 0}, True, id="first job"),
+        pytest.param({**ALICES, **TAG}, {"Room": 4.4}, False, id="preempting"),
+        pytest.param({**ALICES, "EnteredCurrentActivity": 1}, {}, False, id="a quick starter"),
+        pytest.param(ALICES, {"Room": 4.5}, True, id="preempting, with room"),
     ],
-    ids=["room", "no room", "like its last", "last slot", "beyond it", "static", "heavier", "all"],
 )
 def test_static_slots_and_reused_claims(flooded, slot_ad, terms, starts):
     ad = with_sum(flooded.ad(**slot_ad), **terms)
@@ -133,38 +136,55 @@ def test_static_slots_and_reused_claims(flooded, slot_ad, terms, starts):
 
 
 @pytest.mark.parametrize(
-    ("last_job", "users_load", "next_iops", "starts"),
-    [
-        ({}, 0.9, 9000, True),
-        ({}, 0.1, 9000, False),
-        ({}, 0.1, 0, True),
-        ({"ExpectedIOPS": 8000}, 0.1, None, True),
-        ({"ExpectedIOPS": 0}, 0.9, None, False),
-        ({"ExpectedIOPS": 0}, 0.9, 9000, False),
-    ],
+    ("last_iops", "next_iops", "starts"),
+    [(9000, 9000, True), (9000, 0, True), (0, 9000, False), (0, None, False), (None, 9000, False)],
 )
-def test_a_claim_outlasts_the_learning_of_a_kind(flooded, last_job, users_load, next_iops, starts):
-    ad = with_sum(flooded.ad(**CLAIM, **last_job), Room=0, ubob_node=users_load)
-    stated = {} if next_iops is None else {"ExpectedIOPS": next_iops}
+def test_on_a_full_disk_a_claim_goes_on_with_a_like_job_or_a_light_one(
+    flooded, last_iops, next_iops, starts
+):
+    last, stated = ({} if n is None else {"ExpectedIOPS": n} for n in (last_iops, next_iops))
+    ad = with_sum(flooded.ad(**CLAIM, **last))
     assert evaluate("START", ad, job("bob", Wanted=True, **stated)) is starts
 
 
 @pytest.mark.parametrize(
-    ("stated", "load"),
+    ("user", "stated", "load"),
     [
-        ({"ExpectedIOPS": 0}, 0.14),
-        ({"ExpectedIOPS": 20, "ExpectedIOBandwidth": 3e7}, 2.7 * 0.3 / (1 + 2.7 * 0.3)),
-        ({"ExpectedIOBandwidth": 1e30, "UsingLotsOfDiskIOPS": False}, 1),
-        ({"ExpectedIOPS": 0, **TAG}, 0.14),
-        *(({"ExpectedIOPS": odd}, 0.4) for odd in (-1, "few", True, [1], float("nan"))),
-        ({"ExpectedIOPS": 0, "ExpectedIOBandwidth": "50MB"}, 0.4),
-        (TAG, 1),
-        ({}, 0.4),
+        ("new", {"ExpectedIOPS": 0}, 0),
+        ("new", {"ExpectedIOPS": 20, "ExpectedIOBandwidth": 3e7}, 2.7 * 0.3 / (1 + 2.7 * 0.3)),
+        ("new", {"ExpectedIOBandwidth": 1e308, "UsingLotsOfDiskIOPS": False}, 1),
+        ("new", {"ExpectedIOPS": 2**63 - 1, "ExpectedIOBandwidth": 2**63 - 1}, 1),
+        ("new", {"ExpectedIOPS": 0, **TAG}, 0),
+        ("new", {}, None),
+        *(("bob", {"ExpectedIOPS": odd}, 0.4) for odd in (-1, "few", True, [1], float("nan"))),
+        ("bob", {"ExpectedIOPS": 0, "ExpectedIOBandwidth": "50MB"}, 0.4),
+        ("bob", {"ExpectedIOPS": 0}, None),
+        ("bob", TAG, 1),
+        ("bob", {}, 0.4),
+        ("Bob", {}, None),
+        ("carol", {}, 1),
+        ("carol", {"ExpectedIOPS": 0}, 0.7),
+        ("j.smith", {}, 0),
+        ("j-smith", {}, None),
+        ("J.Smith", {}, None),
     ],
 )
-def test_what_is_expected_of_a_job(flooded, stated, load):
-    ad = with_sum(flooded.parent(), ubob_node=0.4)
-    assert evaluate("IOHookLoad", ad, job("bob", **stated)) == pytest.approx(load)
+def test_what_is_expected_of_a_job(flooded, user, stated, load):
+    ad = with_sum(flooded.parent(), **{"'bob@node'": 0.4, "'+carol@node'": 0.7})
+    ad["ExecuteIOHeavyUsers"], ad["ExecuteIOLightUsers"] = (
+        ["bob@node", "carol@node"],
+        ["j.smith@node"],
+    )
+    found = evaluate("IOHookLoad ?: -1", ad, job(user, **stated))
+    assert found == pytest.approx(-1 if load is None else load)
+
+
+@given(st.floats(allow_nan=False, min_value=1e9), st.sampled_from(["IOPS", "Bandwidth"]))
+def test_no_statement_is_so_large_that_it_passes(flooded, amount, name):
+    wanted = job(
+        "bob", Wanted=True, **{f"Expected{name if name == 'IOPS' else 'IO' + name}": amount}
+    )
+    assert evaluate("START", with_sum(flooded.parent(), Room=0.4), wanted) is False
 
 
 def separators(node):
@@ -202,27 +222,22 @@ def test_a_job_that_stands_out_gets_a_few_updates_for_its_history_only_with_a_de
     [
         ({}, 1),
         ({"IsDataSlot": True}, 0),
-        ({"JobUniverse": 11}, 0),
+        ({"waited_s": -3600}, 0),
         ({"waited_s": 62}, 0),
     ],
-    ids=["about to start", "data slot", "parallel job", "older claim"],
+    ids=["about to start", "data slot", "clock set back", "older claim"],
 )
 def test_which_slots_without_a_job_count_as_one(flooded, child, counts):
     since = flooded.now - child.get("waited_s", 60)
     attributes = {"RemoteUser": "carol@node", "EnteredCurrentState": since, **child}
     ad = flooded.ad(DynamicSlot=True, State="Claimed", **attributes)
-    assert [evaluate(name, ad) for name in flooded.rollup] == [0, 0, counts]
+    assert [evaluate(name, ad) for name in flooded.rollup] == [counts]
 
 
-@pytest.mark.parametrize(
-    ("empty", "more", "starts"),
-    [([1], {}, True), ([1, 1], {}, False), ([1, 1], {"LastHeardFrom": 1}, True)],
-    ids=["one", "two", "in the collector"],
-)
-def test_each_claim_that_awaits_its_job_counts_like_the_next_one(flooded, empty, more, starts):
-    """Its user's other jobs may be light, which says nothing of the job that it was made for."""
-    ad = with_sum(flooded.parent(), Room=2, ubob_node=0.01)
-    ad.update({"ChildIOHookNewEmpty": empty, "ChildIOHookNewLoad": [0] * len(empty), **more})
+@pytest.mark.parametrize(("new", "starts"), [([0, 1], True), ([1, 1], False)])
+def test_each_claim_that_the_hook_has_not_counted_counts_like_the_next_job(flooded, new, starts):
+    ad = with_sum(flooded.parent(), Room=2)
+    ad["ChildIOHookNew"] = new
     assert evaluate("START", ad, job("bob", Wanted=True, **TAG)) is starts
 
 
@@ -235,7 +250,7 @@ def test_a_parallel_job_that_has_its_slots_starts_on_all_of_them(flooded):
 
 def test_a_parallel_job_claims_its_slots_in_one_go(flooded):
     ad = with_sum(flooded.parent(), NewUserRoom=0.5)
-    ad.update({"ChildIOHookNewLoad": [1.0, 0], "ChildIOHookNewEmpty": [0, 1]})
+    ad["ChildIOHookNew"] = [1, 1]
     starts = [evaluate("START", ad, job("bob", JobUniverse=u, Wanted=True)) for u in (5, 11)]
     assert starts == [False, True]
 
@@ -384,7 +399,7 @@ def test_whatever_the_load_the_controllers_keep_their_bounds(steps):
         for _ in range(samples):
             values = node.run(10, dict.fromkeys(range(jobs), iops), latency_ms, writes=writes)
             assert values["ExecuteIOJobCeiling"] in (None, *range(2, 10))
-            assert (values["ExecuteIOStartLimit"] or 1) >= (values["ExecuteIOFirstWave"] or 1) >= 1
+            assert (values["ExecuteIOStartLimit"] or 16) >= 16
             if values["ExecuteIOVictim"]:
                 assert values["ExecuteIOState"] == "Overloaded"
                 victims.add(values["ExecuteIOVictim"].partition("@")[0])

@@ -16,7 +16,7 @@ def new_slot(settings=ADMIT, site="", up_s=2, heard_s_ago=0, clock_error_s=0, **
     """The collector's copy of an ad that the hook has not reached."""
     heard = int(time.time()) - heard_s_ago
     ad = classad.parseOne(Startd(settings, site).policy)
-    ad.update({"State": "Unclaimed", "PartitionableSlot": True, "LastHeardFrom": heard})
+    ad.update({"State": "Unclaimed", "Activity": "Idle", "LastHeardFrom": heard})
     sent = heard + clock_error_s
     ad.update({"MyCurrentTime": sent, "DaemonStartTime": sent - up_s, **attributes})
     return ad
@@ -63,7 +63,7 @@ def test_a_user_of_any_name_is_recognised(name):
     started = {}
     for user in "alice", name:
         node = Startd(ADMIT, cores=64)
-        for _ in range(4):
+        for _ in range(6):
             node.claim(job(user))
             node.run(60, {}, 0)
         started[user] = len(node.jobs)

@@ -22,6 +22,7 @@ def slot_of(server, site="", age_s=0):
     ad = AdWriter(server.settings).format(server.reports[-1]).partition("\n-")[0]
     slot = classad.parseOne(policy_text(knobs_for(server.settings, site)) + ad)
     slot["MyCurrentTime"] = slot["ExecuteIOUpdateTime"] + age_s
+    slot["Activity"] = "Idle"
     return slot
 
 

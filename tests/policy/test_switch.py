@@ -58,7 +58,7 @@ def test_the_hook_and_the_policy_file_read_the_switch_alike(knobs, acting, decid
     )
     expanded = effective("".join(f"{name} = {value}\n" for name, value in knobs.items()))
     assert [n for n in names if expanded[f"IOHOOK{n.upper()}ON"] == "1"] == acting.split()
-    assert ("IOHookApplies" in expanded["STARTD_ATTRS"]) == decides
+    assert ("IOHookRefusesJob" in expanded["STARTD_ATTRS"]) == bool(acting)
 
 
 def test_a_fixed_limit_is_a_defence_and_a_mistyped_switch_is_named():

@@ -97,7 +97,8 @@ def test_in_copied_trees_falling_counters_are_a_new_job(tree):
 def test_a_job_from_before_the_clock_was_set_back_is_still_measured():
     machine = Machine(WATCHING)
     machine.start(1)
-    machine.claims[slot(1)] = claim = machine.claims[slot(1)]._replace(started=machine.now + 3600)
+    later = dict.fromkeys(("started", "claimed"), machine.now + 3600)
+    machine.claims[slot(1)] = claim = machine.claims[slot(1)]._replace(**later)
     for seconds in 60, 7200:  # also once the clock has passed its start again
         values = machine.run(seconds, {1: 200}, 4)
         assert (values["ExecuteIOHeavyJobs"], machine.report.jobs[0].claim) == (1, claim)

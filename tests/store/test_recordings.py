@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import re
 import subprocess
 import sys
 
@@ -163,6 +164,10 @@ def test_record_saves_this_machine_and_never_overwrites_unasked(condor_config, t
     assert len(cli("replay", "--json", path)[1].splitlines()) == 2
 
 
+# Its number, and what described the rule of admission that it had.
+OUTDATED = "/ExecuteIO(HookVersion|FirstWave|Mixed|StartLimit)"
+
+
 def flat(value, path=""):
     if not isinstance(value, (dict, list)):
         return {path: value}
@@ -186,7 +191,7 @@ def test_the_state_inside_a_flight_recording_opens_whole(version):
     said = (DATA / "flight-format-1.json").read_text().splitlines()
     for ours, theirs in zip((ads[0], ads[-1]), said):
         ours, theirs = flat(ours), flat(json.loads(theirs))
-        del theirs["/ExecuteIOHookVersion"]
+        theirs = {name: each for name, each in theirs.items() if not re.match(OUTDATED, name)}
         assert {name: ours[name] for name in theirs} == pytest.approx(theirs)
 
 

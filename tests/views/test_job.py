@@ -274,5 +274,15 @@ def test_only_a_terminal_gets_progress(ask):
 
 @pytest.mark.parametrize("slot", [{}, {"ExecuteIORefusal": ""}])
 def test_a_refused_job_hears_what_was_expected_of_it(ask, slot):
-    said = words(ask({"ExpectedIOPS": 5000}, slots=(slot,)))
-    assert "of the disk, as the job states, and has 0% free" in said
+    said = words(ask({"user": "bob", "ExpectedIOPS": 5000}, slots=(slot,)))
+    assert "of the disk, as the job states. Half of that must be free, and 0% is" in said
+
+
+def test_a_user_who_is_known_to_be_heavy_is_not_advised_to_state_no_load(ask):
+    said = words(ask({}))
+    assert ("as your latest jobs there did" in said, "ExpectedIOPS" in said) == (True, False)
+
+
+def test_a_job_that_fits_hears_that_too_many_have_just_started(ask):
+    slots = [{"ExecuteIOUntriedJobs": 99, "ExecuteIOLightUsers": ["bob@node"]}]
+    assert "1 slot: many jobs have just started there" in words(ask({"user": "bob"}, slots=slots))

@@ -19,11 +19,6 @@ def ad(age_s=0, **values):
     ]
 
 
-def parent(users, heavy=(), light=(), **more):
-    lists = {"ExecuteIOHeavyUsers": list(heavy), "ExecuteIOLightUsers": list(light)}
-    return ad(**{"NumDynamicSlots": len(users), "ChildRemoteUser": users, **lists, **more})
-
-
 def job(user, iops, age_s=0, **more):
     return ad(age_s, DynamicSlot="true", RemoteUser=user, JobIOPS1=iops, **more)
 
@@ -31,59 +26,23 @@ def job(user, iops, age_s=0, **more):
 @pytest.mark.parametrize(
     ("ads", "users", "rest"),
     [
-        pytest.param([parent(["a"] * 40), *[job("a", 2)] * 8], {"a": 81}, 0, id="eight of forty"),
-        pytest.param([parent(["a"]), job("a", 16, 200)], {"a": 81}, 0, id="an old figure"),
-        pytest.param([parent(["a"] * 5, heavy="a")], {"a": 81}, 0, id="no figure yet"),
-        pytest.param([parent(["a"], heavy="a"), job("a", 16)], {"a": 81}, 0, id="short jobs"),
+        pytest.param([ad(), *[job("a", 2)] * 8], {"a": 16}, 65, id="eight of forty"),
+        pytest.param([ad(), job("a", 16, 200), job("b", 5)], {"a": 16, "b": 5}, 60, id="two users"),
+        pytest.param([ad()], {}, 81, id="no figure yet"),
+        pytest.param([ad(), job("a", 162, 200)], {"a": 81}, 0, id="an old figure"),
         pytest.param(
-            [parent([*"aaab"], heavy="a", light="b"), job("a", 16)],
-            {"a": 81},
-            0,
-            id="beside a light user",
+            [ad(RemoteUser="a", JobIOPS1=16), ad(RemoteUser="b")], {"a": 16}, 65, id="static"
         ),
+        pytest.param([ad(), job("AD\\b", 81)], {"AD\\b": 81}, 0, id="a Windows name"),
         pytest.param(
-            [parent([*"aab"], heavy="ab"), job("a", 16, 200), job("b", 30)],
-            {"a": 51, "b": 30},
-            0,
-            id="beside a user whose figures are current",
-        ),
-        pytest.param(
-            [ad(RemoteUser="a", JobIOPS1=16), ad(RemoteUser="a"), ad()],
-            {"a": 81},
-            0,
-            id="static slots",
-        ),
-        pytest.param(
-            [parent(["AD\\b"] * 2), job("AD\\b", 16)], {"AD\\b": 81}, 0, id="a Windows name"
-        ),
-        pytest.param(
-            [parent(["a"]), job("a", 81), ad(Name="slot1@spare@n", ExecuteIOPS1=16, age_s=-1)],
+            [ad(), job("a", 81), ad(Name="slot1@spare@n", ExecuteIOPS1=16, age_s=-1)],
             {"a": 81},
             16,
             id="a second startd",
         ),
-        pytest.param(
-            [parent([*"aabb"], heavy="ab"), job("a", 16), job("b", 5)],
-            {"a": 16, "b": 5},
-            60,
-            id="two users could have caused it",
-        ),
-        pytest.param([parent(["b"], heavy="a")], {}, 81, id="a newcomer after a flood"),
-        pytest.param(
-            [parent([*"ab"], heavy="a", ChildRemoteUser="undefined"), job("a", 16)],
-            {"a": 16},
-            65,
-            id="no rollup",
-        ),
-        pytest.param(
-            [parent(["a"], heavy="a", ExecuteIOSource="device")], {}, 81, id="not only jobs"
-        ),
     ],
 )
-def test_a_nodes_load_goes_to_the_only_user_who_can_have_caused_it(ads, users, rest):
-    for name in "ExecuteIOHeavyUsers", "ExecuteIOLightUsers":  # these are in every slot's ad
-        for each in ads:
-            each[ATTRIBUTES.index(name)] = ads[0][ATTRIBUTES.index(name)]
+def test_a_user_gets_only_the_load_that_the_figures_of_that_users_jobs_show(ads, users, rest):
     for order in ads, ads[::-1]:
         summary = summarize(order, 10)
         assert {user["User"]: user["IOPS"] for user in summary["HeaviestUsers"]} == users

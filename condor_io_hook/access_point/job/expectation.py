@@ -8,20 +8,20 @@ from condor_io_hook.condor import ad_text
 from condor_io_hook.condor.ad_text import AdText
 from condor_io_hook.condor.bindings import classad
 
+STATES = "(max({-TARGET.ExpectedIOPS, -TARGET.ExpectedIOBandwidth}) <= 0) =?= true"
+IS_TAGGED = "(TARGET.UsingLotsOfDiskIOPS == true) =?= true"
 _QUESTIONS = {
-    "LoadPercent": "100.0 * IOHookLoad / ExecuteIOSum.Budget",
+    "LoadPercent": "100.0 * (IOHookLoad ?: 1) / ExecuteIOSum.Budget",
     "RoomPercent": "100.0 * max({0, ExecuteIOSum.Room}) / ExecuteIOSum.Budget",
-    "Source": """
-        IOHookKind == "s" ? (IOHookLoad == IOHookLearned && IOHookLearned >= 0.15) =?= true ?
-            "Understated" :
-            IOHookLearned =?= undefined && IOHookLoad < 0.15 ? "Unchecked" : "Stated" :
-        IOHookLearned =!= undefined ? "LatestJobs" : IOHookKind == "t" ? "Tagged" :
-        member(RemoteUser, ExecuteIOHeavyUsers) =?= true ? "LatestJobs" : "Default"
+    "Source": f"""
+        IOHookLoad =?= undefined ? ({STATES} ? "Unchecked" : "Default") :
+        {STATES} ? ((ExecuteIOSum[strcat("+", TARGET.User)] ?: 0) > 0 ? "Understated" : "Stated") :
+        {IS_TAGGED} ? "Tagged" : "LatestJobs"
     """,
 }
 _SOURCES = {
     "Stated": "as the job states",
-    "Unchecked": "since it has yet to check what your jobs state",
+    "Unchecked": "since your jobs there were heavy, and it has yet to check what this one states",
     "Understated": "since your latest jobs there did far more than they stated",
     "LatestJobs": "as your latest jobs there did",
     "Tagged": "since it is tagged as I/O-heavy",
@@ -35,10 +35,10 @@ def expectation(job: Any, slot: AdText) -> dict[str, Any] | None:
         return None
     ours = (name for name in slot if name.startswith(("iohook", "executeio")))
     ad = ad_text.parse(ad_text.join(slot, ours))
-    # The slot's expressions look for the job's attributes in their own ad first.
-    for name in "ExpectedIOPS", "ExpectedIOBandwidth", "UsingLotsOfDiskIOPS", "User":
-        if name in job and type(found := job.eval(name)) in (bool, int, float, str):
-            ad["RemoteUser" if name == "User" else name] = found
+    names = "ExpectedIOPS", "ExpectedIOBandwidth", "UsingLotsOfDiskIOPS", "User"
+    found = {name: job.eval(name) for name in names if name in job}
+    plain = {name: each for name, each in found.items() if type(each) in (bool, int, float, str)}
+    ad["TARGET"] = classad.ClassAd(plain)
     for name, text in _QUESTIONS.items():
         ad[name] = classad.ExprTree(text)
     load, room, source = map(ad.eval, _QUESTIONS)
@@ -49,11 +49,12 @@ def expectation(job: Any, slot: AdText) -> dict[str, Any] | None:
 
 def sentence(slot: str, expected: dict[str, Any]) -> str:
     advice = "It starts when running jobs end."
-    if expected["Source"] in ("LatestJobs", "Default"):
+    if expected["Source"] == "Default":
         advice += " If it does little I/O, submit it with +ExpectedIOPS = 0."
     elif expected["Source"] == "Understated":
         advice += " Raise ExpectedIOPS and ExpectedIOBandwidth to what the jobs really do."
     return (
         f"{slot} expects it to take {expected['LoadPercent']:.0f}% of the disk, "
-        f"{_SOURCES[expected['Source']]}, and has {expected['RoomPercent']:.0f}% free. {advice}"
+        f"{_SOURCES[expected['Source']]}. Half of that must be free, and "
+        f"{expected['RoomPercent']:.0f}% is. {advice}"
     )

@@ -30,7 +30,6 @@ class Answer(enum.Enum):
     STATED = "Stated"
     TAGGED = "Tagged"
     HEAVY = "Heavy"
-    MIXED = "Mixed"
     LIGHT = "Light"
     NEW = "New"
     OWN_LIMIT = "MaxOwnJobsPerMachine"
@@ -40,8 +39,7 @@ class Answer(enum.Enum):
     WILLING = "Willing"
 
 
-OURS = tuple(Answer)[:9]
-_IS_TAGGED = "(TARGET.UsingLotsOfDiskIOPS == true) =?= true"
+OURS = tuple(Answer)[:8]
 # The first that is true of a slot which refuses the job is the cause, as in the policy file.
 _CAUSES = {
     Answer.STARTING: "MY.IOHookAwaitsFirstAd",
@@ -49,15 +47,14 @@ _CAUSES = {
     f'({rows.STATE.name} =?= "{STALLED}" || isString(MY.{STALLED_PATH.name}))',
     Answer.EVICTED: f'member("evict", {of_defences.ENFORCING.name}) && '
     f"member(TARGET.User, {of_defences.EVICTED_USERS.name})",
-    Answer.STATED: 'IOHookKind == "s"',
-    Answer.MIXED: f'member(strcat({_IS_TAGGED} ? "+" : "", TARGET.User), ExecuteIOMixedUsers)',
-    Answer.TAGGED: _IS_TAGGED,
-    Answer.HEAVY: "member(TARGET.User, ExecuteIOHeavyUsers) =?= true || "
-    'stringListMember(IOHookUserKey, ExecuteIOHeavyKeys, ",")',
-    Answer.LIGHT: "member(TARGET.User, ExecuteIOLightUsers) =?= true || IOHookLearned >= 0",
+    Answer.LIGHT: "IOHookFits",  # so it is the number of jobs in their trial that holds it back
+    Answer.STATED: job_expectation.STATES,
+    Answer.TAGGED: job_expectation.IS_TAGGED,
+    Answer.HEAVY: "IOHookLoad =!= undefined",
 }
 _IS_FREE = 'MY.State =?= "Unclaimed" && (MY.Cpus == 0) =!= true'
-_NO_OWN_LIMIT, _NO_REFUSAL = {"maxownjobspermachine": "undefined"}, {"iohookrefuses": "false"}
+_NO_OWN_LIMIT = {"maxownjobspermachine": "undefined"}
+_NO_REFUSAL = {"iohookrefusesjobtoprotectscratchdisk": "false"}
 _EXAMPLES = 3
 
 
@@ -141,7 +138,8 @@ def match_all(
 def _example(job: Any, slot: AdText, answer: Answer) -> list[Refusal]:
     ad = ad_text.parse(ad_text.join(slot, ("name", of_defences.REFUSAL.name.lower())))
     sentence = value(ad, of_defences.REFUSAL.name, str)
-    name, by_the_sum = str(value(ad, "Name", str)), answer not in (Answer.STALLED, Answer.EVICTED)
+    name = str(value(ad, "Name", str))
+    by_the_sum = answer not in (Answer.STALLED, Answer.EVICTED, Answer.LIGHT)
     expected = job_expectation.expectation(job, slot) if by_the_sum else None
     if expected and not sentence:  # the startd has counted jobs that the hook has yet to see
         sentence = job_expectation.sentence(name, expected)

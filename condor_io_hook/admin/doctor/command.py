@@ -11,6 +11,7 @@ from collections.abc import Iterator
 
 from condor_io_hook.admin.doctor import (
     cpu,
+    defences,
     disks,
     docker,
     governor,
@@ -83,18 +84,22 @@ def _execution_point(node: LiveNode) -> Iterator[Finding]:
     starts = [slot["jobstart"] for slot in running]
     yield from kernel.cgroups(sample, node.site, node.sampler.cgroups.version, starts)
     yield from kernel.pressure(sample)
+    acting: list[Finding] = []  # on which the defences rest
     if not node.config.configured:
         fix = "install HTCondor, or set CONDOR_CONFIG"
         yield Finding(PROBLEM, "config", "HTCondor has no configuration here", fix)
     else:
         yield from hook.configuration(node.config, from_package())
-        yield from [absent] if absent else hook.publishing(node.config, slots, has_state)
+        acting += [absent] if absent else hook.publishing(node.config, slots, has_state)
+        if snapshot and not sample.paused_until:
+            acting += policy.slots(node.config, node.settings, snapshot, from_package())
+        yield from acting
         yield from hook.updates(node.config, node.settings)
         yield from policy.misread(node.config, node.settings)
-        if snapshot and not sample.paused_until:
-            yield from policy.slots(node.config, node.settings, snapshot, from_package())
-    yield from policy.pause(sample.paused_until)
-    yield from governor.limits(sample.governed, node.settings, node.config.local_name)
+    unit = "condor-io-governor" + (f"@{name}" if (name := node.config.local_name) else "")
+    broken = any(finding.level == PROBLEM for finding in acting)
+    yield from defences.summary(node.settings, sample, unit, broken)
+    yield from governor.limits(sample.governed, unit)
     busiest = sorted(heaviest, key=lambda process: -process.cpus)[:3]
     yield from cpu.missing_cpu(report, busiest, os.cpu_count() or 1)
 

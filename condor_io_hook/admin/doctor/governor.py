@@ -1,11 +1,10 @@
-"""Whether the governor runs where knobs need it, and what it limits."""
+"""What a running governor limits."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
 from condor_io_hook.admin.doctor.finding import NOTE, OK, PROBLEM, Finding
-from condor_io_hook.condor.knobs import Settings
 from condor_io_hook.defences.limits import describe
 from condor_io_hook.node.sample import Governed
 
@@ -16,13 +15,8 @@ _KNOBS = {
 }
 
 
-def limits(governed: Governed | None, settings: Settings, local_name: str) -> Iterator[Finding]:
-    unit = "condor-io-governor" + (f"@{local_name}" if local_name else "")
+def limits(governed: Governed | None, unit: str) -> Iterator[Finding]:
     if governed is None:
-        fixed = settings.max_iops or settings.max_bandwidth
-        if fixed or settings.throttle or settings.background != "false":
-            text = "knobs ask for limits, but the governor is not running"
-            yield Finding(PROBLEM, "governor", text, f"systemctl enable --now {unit}")
         return
     if governed.problem:
         fix = governed.fix or f"run systemctl restart {unit}, and read journalctl -u {unit}"

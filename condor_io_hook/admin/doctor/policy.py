@@ -10,7 +10,6 @@ from condor_io_hook.admin.doctor.hook import INSTALL
 from condor_io_hook.admin.doctor.origins import origin
 from condor_io_hook.condor.config import Config
 from condor_io_hook.condor.knobs import Settings
-from condor_io_hook.node.publish.sentences import paused
 
 # The slot's attribute, and the name of ours that it must mention.
 _STARTING = {"START": "IOHookRefuses"}
@@ -22,11 +21,6 @@ _HOLDING = {"WANT_HOLD": "IOHookHolds"}
 _LISTED = ("IOHookFresh", "JobIOBytesUsage")  # one from each of our files
 _IDENTITY = ("MyType", "Name", "SlotTypeID", "DynamicSlot")
 ATTRIBUTES = (*_IDENTITY, *_LISTED, *_STARTING, *_EVICTING, *_HOLDING)
-
-
-def pause(until: int | None) -> Iterator[Finding]:
-    if until:
-        yield Finding(NOTE, "pause", paused(until), "to end it sooner: condor-io-hook resume")
 
 
 def misread(config: Config, settings: Settings) -> Iterator[Finding]:
@@ -67,7 +61,7 @@ def slots(
                 erased.setdefault(by_type if by_type in config.knobs else knob, []).append(name)
 
     level = PROBLEM if settings.enforcing else NOTE
-    if "IOHOOKREFUSES" not in config.knobs:
+    if "IOHOOKFRESH" not in config.knobs:
         fix = "reinstall our package, and let nothing purge its link in /etc/condor/config.d"
         text = "our policy file is not installed"
         yield Finding(level, "policy", text, fix if packaged else INSTALL)
@@ -79,7 +73,4 @@ def slots(
         # Without our attributes the jobs' totals are lost, whatever defences are on.
         yield Finding(PROBLEM if knob == "STARTD_ATTRS" else level, "policy", text, fix)
     if not erased:
-        doing = "only watches" if settings.decides else "no defence is on"
-        if settings.enforcing:
-            doing = f"enforces {', '.join(settings.enforcing)}"
-        yield Finding(OK, "policy", f"every slot has our policy, and {doing}")
+        yield Finding(OK, "policy", "every slot has our policy")

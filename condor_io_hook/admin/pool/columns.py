@@ -18,17 +18,15 @@ SLOWDOWN_NAME = f"{rows.SLOWDOWN.name}1"
 ATTRIBUTES = (
     "Machine", *TIMES, rows.STATE.name, *SHOWN,
     "RemoteUser", f"{rows.JOB_IOPS.name}1", f"{rows.JOB_BANDWIDTH.name}1", SLOWDOWN_NAME, LOAD_NAME,
-    rows.UNMEASURED.name, of_defences.PAUSED_UNTIL.name, rows.DEVICES.name, rows.SOURCE.name,
-    "Name", "DynamicSlot", "NumDynamicSlots", "ChildRemoteUser",
-    "ExecuteIOHeavyUsers", "ExecuteIOLightUsers",
+    rows.UNMEASURED.name, of_defences.PAUSED_UNTIL.name, rows.DEVICES.name,
+    "Name",
     shared.SERVERS.name, shared.SHARED_STATE.name, shared.SHARED_REASON.name, rows.REASON.name,
 )  # fmt: skip
 (
     MACHINE, NOW, UPDATED, STALE_AFTER, STATE, IOPS, BANDWIDTH, LATENCY, QUEUE,
     USER, JOB_IOPS, JOB_BANDWIDTH, SLOWDOWN, LOAD,
-    UNMEASURED, PAUSED_UNTIL, DEVICES, SOURCE,
-    NAME, IS_DYNAMIC, CHILDREN, CHILD_USERS,
-    HEAVY_USERS, LIGHT_USERS,
+    UNMEASURED, PAUSED_UNTIL, DEVICES,
+    NAME,
     SERVERS, SHARED_STATE, SHARED_REASON, REASON,
 ) = range(len(ATTRIBUTES))  # fmt: skip
 # Of the dynamic slots, only those of jobs that stand out say anything new.

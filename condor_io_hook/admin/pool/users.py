@@ -6,8 +6,6 @@ each of those ads can be five minutes older. So the jobs' figures may explain li
 
 from __future__ import annotations
 
-import re
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -17,48 +15,7 @@ from condor_io_hook.node.publish.freshness import number
 
 Row = dict[str, Any]
 
-SAME_AGE_S = 15  # one update of all slots can span two samples
 _LOADS = ("IOPS", at.IOPS, at.JOB_IOPS), ("Bandwidth", at.BANDWIDTH, at.JOB_BANDWIDTH)
-_QUOTED = re.compile(r'"([^"]+)"(?=\s*[,}])')
-
-
-def _names(text: str) -> list[str]:
-    return [name.replace("\\\\", "\\") for name in _QUOTED.findall(text)] if '"' in text else []
-
-
-def _jobs_by_user(slots: Sequence[Slot]) -> Counter[str] | None:
-    """Count the jobs on a storage. Return None if a partitionable slot does not list its own."""
-    users: list[str] = []
-    for slot in slots:
-        if number(slot[at.CHILDREN]):
-            if not (children := _names(slot[at.CHILD_USERS])):
-                return None
-            users += children
-        elif slot[at.IS_DYNAMIC] != "true" and slot[at.USER] != "undefined":
-            users.append(slot[at.USER])
-    return Counter(users)
-
-
-def _cause_of_the_rest(newest: Slot, slots: Sequence[Slot], jobs: list[Slot]) -> str | None:
-    """Return the one user whose jobs can explain the load that no job's own figure does.
-
-    A user whose jobs the hook has found light is not counted as a cause.
-    """
-    heavy = _names(newest[at.HEAVY_USERS])
-    if not (jobs or heavy) or newest[at.SOURCE] != "cgroup":
-        return None
-    running = _jobs_by_user(slots)
-    if running is None:
-        return None
-    since = (number(newest[at.UPDATED]) or 0) - SAME_AGE_S
-    current = Counter(job[at.USER] for job in jobs if (number(job[at.UPDATED]) or 0) >= since)
-    standing_out = {job[at.USER] for job in jobs}
-    light = set(_names(newest[at.LIGHT_USERS])) - standing_out
-    # Where every running job is accounted for, the rest is that of jobs which have just ended.
-    suspects = set(running - current) - light or set(heavy)
-    if len(suspects) == 1 and suspects <= standing_out.union(heavy):
-        return suspects.pop()
-    return None
 
 
 def credit(storages: Iterable[tuple[Slot, Sequence[Slot]]]) -> tuple[list[Row], Row]:
@@ -77,7 +34,6 @@ def credit(storages: Iterable[tuple[Slot, Sequence[Slot]]]) -> tuple[list[Row], 
         jobs = [slot for slot in slots if number(slot[at.JOB_IOPS]) is not None]
         for job in jobs:
             row(job[at.USER])["Jobs"] += 1
-        cause = _cause_of_the_rest(newest, slots, jobs)
         for key, of_node, of_job in _LOADS:
             whole, explained = number(newest[of_node]), 0.0
             if jobs:
@@ -88,8 +44,5 @@ def credit(storages: Iterable[tuple[Slot, Sequence[Slot]]]) -> tuple[list[Row], 
                 for job, load in zip(jobs, loads):
                     users[job[at.USER]][key] += load * scale
             if whole is not None:
-                rest = max(0.0, whole - explained)
-                total = row(cause) if cause and rest else left
-                total[key] = (total[key] or 0.0) + rest
-                left[key] = left[key] or 0.0
+                left[key] = (left[key] or 0.0) + max(0.0, whole - explained)
     return list(users.values()), left

@@ -30,8 +30,8 @@ SERIES: dict[str, Callable[[DirectoryReport], float | None]] = {
     "io pressure": lambda r: r.host.jobs_pressure["io some"][0],
     "cpu pressure": lambda r: r.host.jobs_pressure["cpu some"][0],
     "memory pressure": lambda r: r.host.jobs_pressure["memory some"][0],
-    "heavy jobs": lambda r: _outcome(r).decisions.heavy.used,
-    "ceiling": lambda r: _outcome(r).decisions.heavy.limit,
+    "heavy jobs": lambda r: (room := _outcome(r).decisions.room) and room.heavy_jobs,
+    "ceiling": lambda r: (room := _outcome(r).decisions.room) and room.ceiling,
 }
 
 

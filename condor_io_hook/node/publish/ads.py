@@ -33,7 +33,7 @@ def literal(value: Value) -> str:
     if isinstance(value, tuple):
         return "{" + ",".join(map(_name, value)) + "}"
     if isinstance(value, dict):
-        return "[" + ";".join(f"{name}={literal(each)}" for name, each in value.items()) + "]"
+        return "[" + ";".join(f"{_key(name)}={literal(each)}" for name, each in value.items()) + "]"
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, int):
@@ -51,6 +51,12 @@ def _name(name: str) -> str:
     The startd reads our lines in the old syntax, in which a backslash escapes only a quote.
     """
     return '"' + re.sub(r"\\$", "?", printable(name)).replace('"', '\\"') + '"'
+
+
+def _key(name: str) -> str:
+    if name.isascii() and name.isidentifier():
+        return name
+    return "'" + _name(name)[1:-1].replace('\\"', '"').replace("'", "\\'") + "'"
 
 
 _JOB_NAMES = names_of(JOB, everything=False)

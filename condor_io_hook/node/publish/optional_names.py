@@ -12,7 +12,6 @@ OPTIONAL = """
     SharedIOServers
     ExecuteIOEnforcing ExecuteIOPausedUntil ExecuteIORefusal ExecuteIOExempt ExecuteIOExemptJobs
     ExecuteIORoom ExecuteIOSum ExecuteIOJobCeiling ExecuteIOHeavyJobs ExecuteIOStartLimit
-    ExecuteIOUntriedJobs ExecuteIOFirstWave ExecuteIOFirstWaveJobs ExecuteIOCountedUntil
-    ExecuteIOHeavyUsers ExecuteIOHeavyKeys ExecuteIOMixedUsers ExecuteIOMixedRoom
-    ExecuteIOLightUsers ExecuteIOEvictedUsers ExecuteIOVictim ExecuteIOThrottled
+    ExecuteIOUntriedJobs ExecuteIOCountedUntil ExecuteIOHeavyUsers ExecuteIOLightUsers
+    ExecuteIOHeavyKeys ExecuteIOEvictedUsers ExecuteIOVictim ExecuteIOThrottled
 """.split()  # noqa: SIM905

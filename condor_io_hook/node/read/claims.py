@@ -19,6 +19,7 @@ ATTRIBUTES = (
     "MyType", "Name", "JobStart", "JobId", "Cpus", "GlobalJobId",
     "User", "Cmd", "UsingLotsOfDiskIOPS", "WantDocker", "IsDataSlot", "Activity",
     "WantDockerImage", "HasDocker", "SlotID", "BackfillSlot", "ExpectedIOPS", "ExpectedIOBandwidth",
+    "EnteredCurrentState",
 )  # fmt: skip
 RETRY_S = 30
 PATIENCE_S = 90  # in a flood the startd is slow, and nothing waits for our thread
@@ -79,6 +80,7 @@ def _cores(ads: list[Ad]) -> dict[str, float]:
 
 def _claim(slot: Ad, job: Ad, conditions: dict[str, bool]) -> Claim:
     cpus, (iops, bandwidth) = slot.get("cpus"), _statement(job)
+    claimed = slot.get("enteredcurrentstate")
     return Claim(
         user=str(job.get("user", ""))[:400],
         job_id=str(slot.get("jobid", "")),
@@ -92,6 +94,7 @@ def _claim(slot: Ad, job: Ad, conditions: dict[str, bool]) -> Claim:
         leaving=slot.get("activity") in ("Vacating", "Killing"),
         expected_iops=iops,
         expected_bandwidth=bandwidth,
+        claimed=claimed if type(claimed) is int else None,
         **conditions,
     )
 

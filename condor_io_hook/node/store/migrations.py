@@ -323,5 +323,36 @@ def _recording_4(line: dict[str, Any]) -> dict[str, Any]:
     return line
 
 
-STATE: list[Step] = [_state_2, _state_3, _state_4, _state_5, _state_6]
+def _account_7(group: str) -> str:
+    return {"u": group[1:], "s": f"+{group[1:]}"}.get(group[:1], "")
+
+
+def _job_7(old: list[Any]) -> list[Any]:
+    started, since, group, stated, expected, untried, _, is_a_try, *measured = old
+    stated = 1.0 if group[:1] == "t" else stated
+    first = [since, started, 0, untried, _account_7(group), stated, max(0.0, expected - stated)]
+    return [*first, untried, is_a_try, *measured[:3], False, *measured[4:6]]
+
+
+def _defences_7(old: dict[str, Any]) -> None:
+    """Until then a user's tagged jobs were learned too, and 50 jobs of each kind were kept."""
+    running, accounts = old["running"], {}
+    for group, (*_, seen) in running["expectations"]["by_group"].items():
+        ended = reversed(running["expectations"]["ended"].get(group, [])[:20])
+        loads = {f"ended {number}": outcome[1] for number, outcome in enumerate(ended)}
+        accounts[_account_7(group)] = {"used_at": seen, "loads": loads}
+    running["users"] = {"accounts": {name: each for name, each in accounts.items() if name}}
+    running["jobs"] = {slot: _job_7(job) for slot, job in running["jobs"].items()}
+    for evicted in old["eviction"]["recent"]:
+        evicted.append(not old["eviction"]["enforced"])
+
+
+def _state_7(state: dict[str, Any]) -> dict[str, Any]:
+    for directory in state["directories"].values():
+        if directory.get("defences"):
+            _defences_7(directory["defences"]["defences"])
+    return state
+
+
+STATE: list[Step] = [_state_2, _state_3, _state_4, _state_5, _state_6, _state_7]
 RECORDING: list[Step] = [_recording_2, _recording_3, _recording_4]  # each takes one line

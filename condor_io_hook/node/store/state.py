@@ -14,7 +14,7 @@ from condor_io_hook.node.read.mounts import mount_of, parse_mountinfo
 
 M = TypeVar("M", bound=NodeMonitor)
 
-FORMAT = 6
+FORMAT = 7
 
 
 def state_directory(run_directory: str, uid: int) -> str:

@@ -46,7 +46,7 @@ def test_job_gives_the_true_cause_and_pause_lifts_every_defence(node):
     assert "was throttled for" in job(node, flood)
     analysis = node.run(f"condor_q -better-analyze -reverse -machine slot1@localhost {held_back}.0")
     assert "IOHookRefusesJobToProtectScratchDisk" in analysis
-    assert 'ExecuteIORefusal = "Tagged jobs' in analysis
+    assert 'ExecuteIORefusal = "I/O-heavy jobs wait' in analysis
     assert (
         b"only root and user condor" in node.call(as_user("alice", "condor-io-hook pause")).stderr
     )

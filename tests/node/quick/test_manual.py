@@ -25,6 +25,7 @@ PAGES = [PROJECT / "README.rst"] + [
 FOR_DEVELOPERS = ("tests/", "packaging/")  # .ci/run has these
 RESTART_SCHEDD = "condor_restart -fast -schedd"
 INLINE = ("condor-io-hook ", "journalctl ", "condor_reconfig", RESTART_SCHEDD)
+GOVERNOR = "pgrep -f '[i]o.hook govern'"
 LIBRARIES = (
     "setuptools wheel htcondor psutil python-dateutil pyudev rich matplotlib prometheus_client"
 )
@@ -96,7 +97,14 @@ def test_every_command_and_setting(node, tmp_path):
             assert node.call(text).stdout.startswith(b"vdb was not measured: it cannot be read")
         elif text.startswith("systemctl"):  # and a systemd
             node.run(text.replace(" --now", ""))
+            if "--now condor-io-governor" in text and node.call(GOVERNOR).returncode:
+                node.start_governor()
+                wait_for(
+                    lambda: not node.call("ls /run/condor-io-hook/*.status").returncode, 60, text
+                )
         else:
+            if "uninstall" in text:  # which stops the service
+                node.stop_background("governor")
             hook = node.hook_pid()
             printed[text] = node.run(f"cd /root/work/clone; {text}", timeout=900)
             if "condor_reconfig" in text and "05-io-hook" in node.run("ls /etc/condor/config.d"):

@@ -57,3 +57,31 @@ def test_only_different_statements_make_more_autoclusters(node):
     wait_for(lambda: autoclusters() > 1, 60, "the negotiator's word on what matters", 2)
     node.await_cycles()
     assert autoclusters() == 1 + 4
+
+
+@pytest.mark.takes(3)
+def test_jobs_that_preempt_by_rank_are_admitted_like_any(node):
+    site = 'RANK = Owner == "bob"\nMAXJOBRETIREMENTTIME = 0\nWANT_SUSPEND = false\n'
+    node.install(
+        f"{site}IO_HOOK_ADMIT = true\nIO_HOOK_MIN_HEAVY_JOBS = 2\nIO_HOOK_MAX_HEAVY_JOBS = 2"
+    )
+    node.submit("sleep 9000", 16, extra="+ExpectedIOPS = 0")
+    node.await_running(16)
+    node.await_value("ExecuteIOUntriedJobs == 0")
+    node.submit("read 9000", 10, user="bob", extra="+UsingLotsOfDiskIOPS = true")
+    node.await_running(2, 'Owner == "bob"')
+    node.await_sampling(40)
+    assert (node.running('Owner == "bob"'), node.running()) == (2, 16)
+
+
+@pytest.mark.takes(2)
+def test_a_huge_statement_waits_and_a_user_who_understates_is_found_out(node):
+    node.install("IO_HOOK_ADMIT = true")
+    understated = node.submit("read 9000", 3, extra="+ExpectedIOPS = 0")
+    node.await_value('ExecuteIOSum["+alice@localhost"] > 0.5 && ExecuteIOUntriedJobs == 0')
+    node.submit("read 9000", 4, extra="+ExpectedIOPS = 0")
+    for amount in "1e308", 'real("INF")':
+        node.submit("read 9000", 4, user="bob", extra=f"+ExpectedIOBandwidth = {amount}")
+    node.await_cycles(4)
+    assert node.running() == node.running(f"ClusterId == {understated}") == 3
+    assert "did far more than they stated" in " ".join(node.run("condor-io-hook job 2.0").split())

@@ -29,7 +29,6 @@ def test_pool_and_the_layout_on_ads_of_different_ages(node):
     bob = '"AD\\bob@ap"'
     node.unpack()
     now = node.now()
-    children = f'NumDynamicSlots = 3\nChildRemoteUser = {{{bob}, "eve@ap", {bob}}}\n'
     job = f"{sampled(now - 200)}DynamicSlot = true\nRemoteUser = {bob}\nJobIOPS1 = 16.0"
 
     def shown(parent):
@@ -37,9 +36,9 @@ def test_pool_and_the_layout_on_ads_of_different_ages(node):
         (line,) = (line for line in node.run(LAYOUT).splitlines() if line.startswith("slot1@far"))
         return line.split()[1:4:2], json.loads(node.call("condor-io-hook pool --json").stdout)
 
-    line, pool = shown(f'{sampled(now)}{children}ExecuteIOLightUsers = {{"eve@ap"}}')
+    line, pool = shown(sampled(now))
     assert line == ["Busy", "81"]
-    assert [(user["User"], user["IOPS"]) for user in pool["HeaviestUsers"]] == [("AD\\bob@ap", 81)]
+    assert [(user["User"], user["IOPS"]) for user in pool["HeaviestUsers"]] == [("AD\\bob@ap", 16)]
     assert [each["Machine"] for each in pool["WorstNodes"]] == ["far"]
     for age_s in 61, -3600:
         line, pool = shown(sampled(now, age_s))

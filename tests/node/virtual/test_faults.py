@@ -29,9 +29,9 @@ def test_a_job_with_5000_cgroups(node):
         node.submit("cgroups 5000 then read 9000 5", user="bob")
         count = "find /sys/fs/cgroup/system.slice/condor.service -type d | wc -l"
         wait_for(lambda: int(node.run(count)) > 5000, 180, "the cgroups", 5)
-        node.await_value("ExecuteIOSum.ubob_localhost < 0.15")  # its trial is over
+        node.await_value('member("bob@localhost", ExecuteIOLightUsers)')  # its trial is over
     # A startd that was too busy to answer the governor is asked again within two minutes.
-    node.await_value('ExecuteIOProblem == "" && !IOHookRefuses', 180)
+    node.await_value('ExecuteIOProblem == "" && ExecuteIORefusal == ""', 180)
     node.run("condor_rm bob")
     wait_for(lambda: len(node.queue("ProcId")) == 1, 120, "its end", 2)
 
