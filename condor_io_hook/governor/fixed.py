@@ -70,7 +70,8 @@ def _holders(sample: Sample) -> dict[str, list[str]]:
     """
     holders = {}
     for path, parent in sample.parents.items():
-        if parent.shared or parent.others:  # guard: parent.shared
+        has_others = bool(parent.others)  # guard: False
+        if parent.shared or has_others:
             holders.update({slot: [slot] for slot in parent.jobs})
         elif parent.exists:
             holders[path] = list(parent.jobs)
