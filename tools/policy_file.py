@@ -52,11 +52,13 @@ IOHookFresh = (MyCurrentTime - ExecuteIOUpdateTime <= ExecuteIOStaleAfter && \\
 
 # Admission. The job's expected load is what it states, 1 if it is tagged, or what its user's latest
 # jobs here did. It is undefined if the node knows nothing of the job, and then counts as 1.
+# A heavy user's word for a load under 0.5 counts only once the node has checked it.
+IOHookStated = max({1 - 1 / (1 + TARGET.ExpectedIOPS / ExecuteIOSum.IOPS * 2.7), \\
+    ExecuteIOSum.Stream * \\
+    (1 - 1 / (1 + TARGET.ExpectedIOBandwidth / ExecuteIOSum.Bandwidth * 2.7))})
 IOHookLoad = (max({-TARGET.ExpectedIOPS, -TARGET.ExpectedIOBandwidth}) <= 0) =?= true ? \\
-    max({1 - 1 / (1 + TARGET.ExpectedIOPS / ExecuteIOSum.IOPS * 2.7), ExecuteIOSum.Stream * \\
-    (1 - 1 / (1 + TARGET.ExpectedIOBandwidth / ExecuteIOSum.Bandwidth * 2.7))}) + \\
-    (ExecuteIOSum[strcat("+", TARGET.User)] ?: \\
-    (identicalMember(TARGET.User, ExecuteIOHeavyUsers) ? undefined : 0)) : \\
+    IOHookStated + (ExecuteIOSum[strcat("+", TARGET.User)] ?: \\
+    (identicalMember(TARGET.User, ExecuteIOHeavyUsers) && IOHookStated < 0.5 ? undefined : 0)) : \\
     (TARGET.UsingLotsOfDiskIOPS == true) =?= true ? 1 : \\
     identicalMember(TARGET.User, ExecuteIOLightUsers) ? 0 : \\
     identicalMember(TARGET.User, ExecuteIOHeavyUsers) ? (ExecuteIOSum[TARGET.User] ?: 1) : \\
@@ -129,7 +131,8 @@ IOHookHolds = (IOHookEvicts && member("hold", ExecuteIOEnforcing)) =?= true
 IOHookEvictsNow = IOHookEvicts && State =!= "Preempting" && Activity =!= "Retiring"
 
 IOHookRollup_1 = IOHookNew
-IOHookOfAdmission_1 = IOHookNew IOHookLoad IOHookAhead IOHookFits IOHookAdmits IOHookAwaitsFirstAd
+IOHookOfAdmission_1 = IOHookNew IOHookStated IOHookLoad IOHookAhead IOHookFits IOHookAdmits \\
+    IOHookAwaitsFirstAd
 IOHookOfEviction_1 = IOHookEvicts IOHookHolds IOHookEvictsNow
 IOHookOfRefusal_1 = IOHookRefusesJobToProtectScratchDisk
 IOHookStatement_1 = ExpectedIOPS ExpectedIOBandwidth

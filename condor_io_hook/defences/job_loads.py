@@ -116,7 +116,7 @@ class RunningJobs:
         if claim.states_its_load:
             statement = claim.expected_iops or 0.0, claim.expected_bandwidth or 0.0
             job.stated = scene.budget.load_of_statement(*statement)
-        job.unstated = self.users.unstated_load(job.account) if job.account else 0.0
+        job.unstated = self.users.unstated_load(job.account, job.stated) if job.account else 0.0
         if job.account and not job.started:
             self.users.note_start(job.account, job.since)
             job.is_a_try = scene.was_full and job.unstated is None

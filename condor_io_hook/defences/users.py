@@ -50,11 +50,11 @@ class Users:
         loads = self.accounts.get(account, Account(0)).loads.values()
         return sum(loads) / len(loads) if loads else None
 
-    def unstated_load(self, account: str) -> Optional[float]:
-        """Return None if it is unknown. A statement is believed, unless its user is heavy."""
+    def unstated_load(self, account: str, stated: float) -> Optional[float]:
+        """Return None if it is unknown. A heavy user's low statement must be checked first."""
         mean, user = self.mean(account), account.removeprefix(STATING)
-        if mean is None and user != account and (self.mean(user) or 0) < LIGHT:
-            return 0.0
+        if mean is None and user != account:
+            return None if (self.mean(user) or 0) >= LIGHT and stated < HEAVY / 2 else 0.0
         return mean
 
     def note_start(self, account: str, clock: float) -> None:

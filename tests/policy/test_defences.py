@@ -159,6 +159,7 @@ def test_on_a_full_disk_a_claim_goes_on_with_a_like_job_or_a_light_one(
         *(("bob", {"ExpectedIOPS": odd}, 0.4) for odd in (-1, "few", True, [1], float("nan"))),
         ("bob", {"ExpectedIOPS": 0, "ExpectedIOBandwidth": "50MB"}, 0.4),
         ("bob", {"ExpectedIOPS": 0}, None),
+        ("bob", {"ExpectedIOPS": 100}, 2.7 / 3.7),
         ("bob", TAG, 1),
         ("bob", {}, 0.4),
         ("Bob", {}, None),
