@@ -8,7 +8,8 @@ from condor_io_hook.node.sample import Sample
 
 def problems_of(sample: Sample, found: Assessment, settings: Settings) -> list[Shortcoming]:
     storage, interval = found.storage, found.interval
-    ungoverned = "its service condor-io-governor is not running" * settings.needs_governor
+    # Other limits can also be set once, without the service.
+    ungoverned = "its service condor-io-governor is not running" * settings.throttle
     details = [
         *((Lack.SETTING, text) for text in settings.problems),
         *((Lack.READING, trouble.text) for trouble in sample.problems),
