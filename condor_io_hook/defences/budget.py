@@ -40,7 +40,7 @@ class Budget(NamedTuple):
         return in_flight * stretch / (1 - waiting + waiting * stretch)
 
     def load_of_statement(self, iops: float, bandwidth: float) -> float:
-        """As IOHookLoad in the policy file. The rates are those of a job that never waits."""
+        """As IOHookStated in the policy file. The rates are those of a job that never waits."""
         small = iops / (iops + self.solo_iops / TARGET_SLOWDOWN)
         large = bandwidth / (bandwidth + self.solo_bandwidth / TARGET_SLOWDOWN)
         return max(small, self.stream_weight * large)

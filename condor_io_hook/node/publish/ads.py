@@ -45,18 +45,16 @@ def literal(value: Value) -> str:
     return '"' + data.decode(errors="ignore").replace('"', '\\"') + '"'
 
 
-def _name(name: str) -> str:
+def _name(name: str, quote: str = '"') -> str:
     """A list's names are compared with the job's, so AD\\bob must stay as it is.
 
     The startd reads our lines in the old syntax, in which a backslash escapes only a quote.
     """
-    return '"' + re.sub(r"\\$", "?", printable(name)).replace('"', '\\"') + '"'
+    return quote + re.sub(r"\\$", "?", printable(name)).replace(quote, f"\\{quote}") + quote
 
 
 def _key(name: str) -> str:
-    if name.isascii() and name.isidentifier():
-        return name
-    return "'" + _name(name)[1:-1].replace('\\"', '"').replace("'", "\\'") + "'"
+    return name if name.isascii() and name.isidentifier() else _name(name, "'")
 
 
 _JOB_NAMES = names_of(JOB, everything=False)

@@ -28,9 +28,8 @@ def calls_in_flight(root: str, addresses: Container[str]) -> Counter[Route] | No
         calls = int(_value(read(f"{switch}/xprt_switch_info", True), "queue_len") or 0)
         if calls:
             routes = [_route(f"{switch}/{n}") for n in names(switch) if n.startswith("xprt-")]
-            for route in [route for route in routes if route.address in addresses][:1] or routes[
-                :1
-            ]:
+            ours = [route for route in routes if route.address in addresses]
+            for route in (ours or routes)[:1]:
                 found[route] += calls
     return found if switches else None
 
