@@ -9,7 +9,8 @@ import sys
 import time
 
 from benchmarks.common import conclude
-from benchmarks.job import seconds
+from benchmarks.job import PEAK_MEMORY, seconds
+from condor_io_hook.access_point.job_ads import Naming
 from condor_io_hook.access_point.workloads.totals import ATTRIBUTES
 from tests.node.access_point import add_past
 from tests.node.node import VENV, QuickNode, as_user
@@ -20,6 +21,7 @@ PASSES = """
 import json, sys
 from condor_io_hook.access_point.learner.passes import Passes
 from condor_io_hook.condor.schedd import Schedd, running_schedds_config
+from condor_io_hook.access_point.job_ads import Naming
 from condor_io_hook.access_point.learner.kinds import Kinds
 from condor_io_hook.access_point.learner.learner import Learner
 
@@ -30,7 +32,7 @@ def one_pass():
     assert not passes.problems, passes.problems
     return (int(open(f"/proc/{sys.argv[1]}/schedstat").read().split()[0]) - before) / 1e9
 
-passes = Passes(Schedd(running_schedds_config()), Learner(Kinds()))
+passes = Passes(Schedd(running_schedds_config()), Learner(Kinds(), Naming()))
 costs = [one_pass()]
 while passes.learner.due():
     costs.append(one_pass())
@@ -57,10 +59,6 @@ with open(sys.argv[1], "w") as history:
         text = record.replace("alice", f"user{{n % 50}}")
         text = text.replace("reads 5", f"step{{n % 7}} in_{{n}}.dat")
         history.write(figures + text.replace("ClusterId = 1", f"ClusterId = {{n + 1}}"))
-"""
-PEAK_MEMORY = """
-import os, sys
-print(os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)[2].ru_maxrss)
 """
 
 
@@ -94,7 +92,8 @@ def learner(node):
 def workloads(node):
     node.run(f"condor_rm {node.submit('reads 5')}; sleep 3")
     node.run("python3 - $(condor_config_val HISTORY)", GROW_HISTORY.encode())
-    theirs = seconds(node, f"condor_history -json -attributes {','.join(ATTRIBUTES)}")
+    names = ",".join((*Naming().attributes, *ATTRIBUTES))
+    theirs = seconds(node, f"condor_history -json -attributes {names}")
     ours = seconds(node, f"python3 -c '{PEAK_MEMORY}' condor-io-hook workloads --json")
     summary, peak_kib = node.run("cat /tmp/printed").splitlines()
     assert json.loads(summary)["JobsWithFigures"] == RECORDS

@@ -54,7 +54,7 @@ class Node:
         return f"{self.tree.root}/sys/fs/cgroup/{PARENT}/{name}"
 
     def start_a_job(self, number):
-        job = {"GlobalJobId": str(number), "User": f"user{number}", "JobId": f"{number}.0"}
+        job = {"ClusterId": number, "ProcId": 0, "User": f"user{number}", "JobId": f"{number}.0"}
         slot = {"Name": f"slot1_{number}@node", "JobStart": int(BOOTED + self.tree.clock)}
         self.jobs[number] = [{**job, "MyType": "Slot.Claim"}, {**job, **slot, "MyType": "Slot"}]
         os.mkdir(self.cgroup(number))

@@ -33,11 +33,12 @@ class FakeStartd:
     def run_jobs(self, jobs):
         """`jobs` has for each slot's name what its slot ad and its job ad have beyond the least."""
         ads = []
-        for name, (slot, job) in jobs.items():
-            ads.append(
-                {"MyType": "Machine", "Name": name, "JobStart": 1, "GlobalJobId": name, **slot}
-            )
-            ads.append({"MyType": "Slot.Claim", "User": "alice@ap", "GlobalJobId": name, **job})
+        for number, (name, (slot, job)) in enumerate(jobs.items(), 7):
+            job = {"User": "alice@ap", "ClusterId": number, "ProcId": 0, "GlobalJobId": name, **job}
+            its = {"JobId": f"{job['ClusterId']}.0", "RemoteUser": job["User"]}
+            its["GlobalJobId"] = job["GlobalJobId"]
+            ads.append({"MyType": "Machine", "Name": name, "JobStart": 1, **its, **slot})
+            ads.append({"MyType": "Slot.Claim", **job})
         (self.home / "condor_status.out").write_text(json.dumps(ads))
 
     def questions(self):

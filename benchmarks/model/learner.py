@@ -14,7 +14,9 @@ class Learner:
 
     def __init__(self, pool, kinds=None):
         self._pool, self.kinds = pool, kinds or Kinds()
-        self._epoch = max((k.runs[0].started for k in self.kinds.by_key.values()), default=1)
+        self._epoch = max(
+            (r.started for k in self.kinds.by_key.values() for r in k.runs), default=1
+        )
         self._figures = {}  # of each running job, as of its slot's latest update
         self._news = {}  # runs that the next reading of the history and the collector will find
         self._told = {}  # by kind: what its waiting jobs have
@@ -44,15 +46,11 @@ class Learner:
 
     def _note(self, slot, has_ended):
         started, job = self._epoch + slot.started_s, (self._epoch + slot.job.order, 0)
-        ad = self._figures[slot] | {
-            "jobstatus": 4,
-            "committedtime": self._pool.seconds - slot.started_s,
-        }
-        run = ads.run_of(job, ad, started, False)
+        ad = self._figures[slot] | {"jobcurrentstartdate": started}
         if has_ended:
-            ad |= {"clusterid": job[0], "jobcurrentstartdate": started}
-            run = ads.run_in_history(ad)
-        if run:
+            run_s = self._pool.seconds - slot.started_s
+            ad |= {"jobstatus": 4, "exitcode": 0, "committedtime": run_s}
+        if run := ads.run_of(job, ad):
             self._news[job] = slot.job.kind, run
 
     def tick(self):
@@ -66,5 +64,5 @@ class Learner:
         for dag in pool.dags:
             for kind in dag.waiting_kinds():
                 job = ads.Queued(kind, True, False, self._told.get(kind), False)
-                load = self._told[kind] = edits.wanted(job, self.kinds.lesson(kind, 0))
+                load = self._told[kind] = edits.wanted(job, self.kinds.lesson(kind))
                 dag.tell(kind, dict(zip(ads.STATEMENT, load or ())))

@@ -13,7 +13,7 @@ WATCHING_STALE_S = 480
 OUR_PREFIX = "IO_?HOOKS?_"  # with its likely misspellings
 SCHEDD_KNOBS = ("IO_HOOK_TAG_USERS", "IO_HOOK_TAG_COMMANDS")
 PROTECTING = ("admit", "drain", "throttle")  # what IO_HOOK_PROTECT = true switches on
-LEARN = "IO_HOOK_LEARN"
+LEARN, KIND = "IO_HOOK_LEARN", "IO_HOOK_KIND"
 RESTART_SCHEDD = "condor_restart -fast -schedd"  # which keeps its jobs running
 
 
@@ -178,7 +178,7 @@ def _read(
         if in_bytes:
             doubt = f"is taken as bytes: write {in_bytes} if you mean bits, or else a capital B"
             found.append(Complaint(knob.name, f"{setting} {doubt}"))
-    known = [*(knob.name for knob in KNOBS), *SCHEDD_KNOBS, LEARN]
+    known = [*(knob.name for knob in KNOBS), *SCHEDD_KNOBS, LEARN, KIND]
     for name in config:
         if re.match(OUR_PREFIX, name) and name not in known and config[name].strip():
             import difflib

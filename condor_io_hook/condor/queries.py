@@ -2,14 +2,33 @@
 
 from __future__ import annotations
 
+import os
+import re
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from condor_io_hook.condor import ad_text
+from condor_io_hook.common.errors import Problem
+from condor_io_hook.condor.bindings import classad
 from condor_io_hook.condor.tools import Failed, Tool
 
 TIMEOUT_S = 15  # of silence; a large answer may take longer
 LONGEST_S = 180
 MOST_JOBS = 2000
+PAGE = 500  # slots. condor_status holds all of an answer, at 36 kB a slot.
+
+_OLD_SYNTAX = (getattr(classad, "ParserType", None) or classad.Parser).Old
+_LIKE_A_NEWLINE = re.compile("[\r\v\f\x1c-\x1e\x85\u2028\u2029]")
+_WORD = os.urandom(8).hex()  # that no ad has
+_NAME = re.compile(r'^Name = "(.*)"$', re.M)
+
+
+def parse(text: str) -> Any:
+    """The 23.0 bindings would end a line at a user's carriage return, so that passes as a word."""
+    plain = _LIKE_A_NEWLINE.sub(lambda found: f"{_WORD}{ord(found[0]):04x}", text)
+    ad = next(iter(classad.parseAds(f"{plain}\n", _OLD_SYNTAX)), None) or classad.ClassAd()
+    if plain == text:
+        return ad
+    return classad.ClassAd(re.sub(f"{_WORD}(....)", lambda found: chr(int(found[1], 16)), repr(ad)))
 
 
 class Pool(NamedTuple):
@@ -18,37 +37,62 @@ class Pool(NamedTuple):
 
     def jobs(self, job_id: str) -> list[Any]:
         """Return a job or a cluster's jobs: those in the queue, and then those that have left."""
-        where = [*_flag("-name", self.schedd), *_flag("-pool", self.collector), job_id]
-        ads = _ads("schedd", "condor_q", "-allusers", *where, "-limit", str(MOST_JOBS))
+        question = *self._schedd_flags, job_id, "-long", "-limit"
+        ads = list(_texts(_tool("schedd", "condor_q", "-allusers", *question, str(MOST_JOBS))))
         if left := (1 if "." in job_id else MOST_JOBS) - len(ads):
-            ads += _ads("schedd's history", "condor_history", *where, "-limit", str(left))
-        latest = {(ad.get("ClusterId"), ad.get("ProcId")): ad for ad in reversed(ads)}
-        return sorted(latest.values(), key=lambda ad: int(ad.get("ProcId", 0)))
+            try:
+                ads += _texts(_tool("schedd's history", "condor_history", *question, str(left)))
+            except Failed as error:
+                if "history file" not in error.errors.lower():  # a schedd may keep none
+                    raise
+        latest = {ad.get("ProcId", 0): ad for ad in map(parse, reversed(ads))}
+        return [latest[number] for number in sorted(latest)]
 
-    def slots(self, constraint: str) -> list[Any]:
-        return list(map(ad_text.parse, self.slot_texts(constraint)))
+    def slots(self, constraint: str, most: int = PAGE) -> Iterator[str]:
+        """Yield the ads as text. A large pool comes in pages, each while the last is being read."""
+        first = list(_texts(self._status(constraint, "-long", "-limit", str(most))))
+        yield from first
+        if len(first) != PAGE:
+            return
+        seen = {name for text in first for name in _NAME.findall(text)}
+        names = sorted(set(self._status(constraint, "-af", "Name").text().split()) - seen)
+        pages = (names[at : at + PAGE] for at in range(0, len(names), PAGE))
+        tools = (self._status(f"{constraint} && {_named(page)}", "-long") for page in pages)
+        tool = next(tools, None)
+        while tool:
+            following = next(tools, None)
+            yield from (text for text in _texts(tool) if seen.isdisjoint(_NAME.findall(text)))
+            tool = following
 
-    def slot_texts(self, constraint: str) -> list[str]:
-        pool = _flag("-pool", self.collector)
-        return _texts("collector", "condor_status", *pool, "-constraint", constraint)
+    def schedds_knob(self, name: str) -> str:
+        """Return "" where the schedd does not tell."""
+        try:
+            return _tool("schedd", "condor_config_val", *self._schedd_flags, "-schedd", name).text()
+        except Problem:
+            return ""
+
+    @property
+    def _schedd_flags(self) -> list[str]:
+        return _flag("-name", self.schedd) + _flag("-pool", self.collector)
+
+    def _status(self, constraint: str, *flags: str) -> Tool:
+        where = _flag("-pool", self.collector)
+        return _tool("collector", "condor_status", *where, "-constraint", constraint, *flags)
+
+
+def _named(names: list[str]) -> str:
+    first, last = classad.quote(names[0]), classad.quote(names[-1])
+    return f"strcmp(Name, {first}) >= 0 && strcmp(Name, {last}) <= 0"
 
 
 def _flag(name: str, value: str | None) -> list[str]:
     return [name, value] if value else []
 
 
-def _ads(whom: str, *command: str) -> list[Any]:
-    return list(map(ad_text.parse, _texts(whom, *command)))
-
-
-def _texts(whom: str, *command: str) -> list[str]:
+def _tool(whom: str, *command: str) -> Tool:
     timeouts = dict.fromkeys(("QUERY_TIMEOUT", "Q_QUERY_TIMEOUT"), str(TIMEOUT_S))
-    try:
-        text = Tool(
-            *command, "-long", whom=f"the {whom}", timeout_s=LONGEST_S, knobs=timeouts
-        ).text()
-    except Failed as error:
-        if "history file" not in error.errors.lower():  # a schedd may keep none
-            raise
-        return []
-    return [ad for ad in text.split("\n\n") if " = " in ad]
+    return Tool(*command, whom=f"the {whom}", timeout_s=LONGEST_S, knobs=timeouts)
+
+
+def _texts(tool: Tool) -> Iterator[str]:
+    return (text for text in tool.records(b"\n\n") if " = " in text)

@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-import json
 import os
-import re
-from collections.abc import Generator, Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
+from condor_io_hook.common.children import NotStarted
 from condor_io_hook.common.files import read
 from condor_io_hook.condor.config import Config, local_name_in, parents_address
 from condor_io_hook.condor.startd import ask_schedds_knobs
-from condor_io_hook.condor.tools import Failed, Tool
+from condor_io_hook.condor.tools import Ads, Failed, Tool
 
 SCHEDD_PATIENCE_S, COLLECTOR_PATIENCE_S = 120, 10
-_KNOBS = r"(^|\.)(IO_HOOK_LEARN|SPOOL|RUN|HISTORY|BIN|SCHEDD_ADDRESS_FILE|SCHEDD_CRON_JOBLIST)$"
-_AD_END = re.compile(rb"\n\}\n")  # JSON has no line break in a string, and indents nested ads
-
-Ad = dict[str, Any]  # by lower-case name
-Ads = Generator[Ad, None, None]
+_KNOBS = (
+    r"(^|\.)(IO_HOOK_(LEARN|KIND)|SPOOL|RUN|HISTORY|BIN|SCHEDD_ADDRESS_FILE|SCHEDD_CRON_JOBLIST)$"
+)
 
 
 def running_schedds_config() -> Config:
@@ -28,6 +24,15 @@ def running_schedds_config() -> Config:
         command = (read(f"/proc/{os.getppid()}/cmdline") or "").split("\0")
         config = config._replace(local_name=local_name_in(command))
     return config._replace(knobs=ask_schedds_knobs(config, _KNOBS, config.address))
+
+
+def knob_in_files(name: str) -> str:
+    """Return it as a schedd of this machine would read it. The schedd need not run."""
+    try:
+        question = "condor_config_val", "-subsystem", "SCHEDD", name
+        return Tool(*question, whom=question[0], timeout_s=SCHEDD_PATIENCE_S).text().strip()
+    except (Failed, NotStarted):  # it is not defined, or the next tool will say what is wrong
+        return ""
 
 
 class Schedd:
@@ -72,17 +77,8 @@ class Schedd:
             raise Failed("the schedd refuses an edit", "", error.errors) from None
 
     def _ads(self, whom: str, command: Sequence[str], names: Sequence[str], limit_s: float) -> Ads:
-        """One ad that cannot be read costs only that ad."""
-        question, rest = [*command, "-json", "-attributes", ",".join(names)], b""
-        for chunk in self._tool(whom, question, limit_s).chunks():
-            *texts, rest = _AD_END.split(rest + chunk)
-            for text in texts:
-                try:
-                    body = text[text.index(b"{") :].decode(errors="replace")
-                    ad = json.loads(body + "}", strict=False)
-                except (ValueError, RecursionError):
-                    continue
-                yield {name.lower(): value for name, value in ad.items()}
+        question = *command, "-json", "-attributes", ",".join(dict.fromkeys(names))
+        return self._tool(whom, question, limit_s).json_ads()
 
     def _tool(self, whom: str, command: Sequence[str], limit_s: float) -> Tool:
         return Tool(

@@ -5,12 +5,16 @@ Unlike the bindings, a tool can be timed out, and it finishes its transaction ev
 
 from __future__ import annotations
 
+import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
+from typing import Any
 
 from condor_io_hook.common.children import Crashed, Late, NotStarted, Process
 from condor_io_hook.common.errors import Problem
 from condor_io_hook.condor.config import environment
+
+Ads = Generator[dict[str, Any], None, None]  # each by lower-case name
 
 
 class Failed(Problem):
@@ -64,6 +68,27 @@ class Tool:
             raise Crashed(f"{error}, so {self._whom} could not be asked", fix) from None
         if self._process.status:
             raise Failed(f"{self._whom} does not answer", self._fix, self.errors)
+
+    def records(self, ending: bytes) -> Iterator[str]:
+        """Yield each piece before an `ending` as it comes, and then the rest."""
+        rest = bytearray()
+        for chunk in self.chunks():
+            searched = max(0, len(rest) - len(ending))
+            rest += chunk
+            if rest.find(ending, searched) >= 0:
+                *whole, rest = rest.split(ending)
+                yield from (each.decode(errors="replace") for each in whole)
+        yield rest.decode(errors="replace")
+
+    def json_ads(self) -> Ads:
+        """Of a tool that was given -json. One ad that cannot be read costs only that ad."""
+        # JSON has no line break in a string, and the tools indent nested ads.
+        for text in self.records(b"\n}\n"):
+            try:
+                ad = json.loads(text[text.index("{") :] + "}", strict=False)
+            except (ValueError, RecursionError):
+                continue
+            yield {name.lower(): value for name, value in ad.items()}
 
     def text(self) -> str:
         """Only a newline ends a line. A carriage return is a part of its value."""

@@ -281,6 +281,9 @@ class Governed(NamedTuple):
     fix: str = ""
 
 
+CURRENT_S = 3  # of the startd's word, if it came for this very sample
+
+
 class Sample(NamedTuple):
     clock: float  # seconds since boot
     time: Optional[float]  # Unix time
@@ -307,6 +310,7 @@ class Sample(NamedTuple):
     nfs: dict[str, NfsMount] = {}  # by device number  # noqa: RUF012
     connections: dict[str, NfsConnection] = {}  # of those mounts  # noqa: RUF012
     waits: Optional[dict[str, Waits]] = None  # by slot name; only while NFS is loaded
+    restarted: tuple[str, ...] = ()  # slots whose starter has given its job a new cgroup
 
     @property
     def live_time(self) -> Optional[int]:
@@ -342,6 +346,12 @@ class Sample(NamedTuple):
         if len(self.storages) == 1:
             return self.claims
         return {slot: self.claims[slot] for slot in self.slots_on(storage, self.claims)}
+
+    def still_runs(self, slot: str, first_seen: Optional[int]) -> bool:
+        """Return whether a slot's new cgroup is of the job that we saw then, after a checkpoint."""
+        started = self.claims.get(slot, Claim()).started
+        is_current = self.knows_claims(CURRENT_S)
+        return slot in self.restarted or bool(is_current and 0 < (started or 0) < (first_seen or 0))
 
     def knows_claims(self, stale_after_s: float) -> bool:
         """Return whether the startd's word on its jobs is recent enough to act on."""

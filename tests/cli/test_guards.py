@@ -145,7 +145,7 @@ class TestGovernor:
         """The kernel has no cpu.idle, and the startd goes on telling of the job that has ended."""
         job = tree.root / "sys/fs/cgroup" / PARENT / job_name(1)
         claims = {"slot1_1@node.example.org": Claim("alice", "1.0", 5, background=True)}
-        monkeypatch.setattr("condor_io_hook.node.read.claims._read_slots", lambda *_: (claims, {}))
+        monkeypatch.setattr("condor_io_hook.node.read.claims.read_slots", lambda *_: (claims, {}))
         for directory in job, job.parent:
             (directory / "cpu.weight").write_text("100")
         weights = []
@@ -164,7 +164,7 @@ class TestGovernor:
         """It goes on in a new cgroup, with the same JobStart."""
         job = tree.root / "sys/fs/cgroup" / PARENT / job_name(1)
         claims = {"slot1_1@node.example.org": Claim("alice", "1.0", 5, background=True)}
-        monkeypatch.setattr("condor_io_hook.node.read.claims._read_slots", lambda *_: (claims, {}))
+        monkeypatch.setattr("condor_io_hook.node.read.claims.read_slots", lambda *_: (claims, {}))
         weights = []
 
         def restart():
@@ -203,7 +203,7 @@ class TestGovernor:
         session = job.with_suffix("")
         tree.cgroup(f"{PARENT}/{session.name}", io_line())
         claims = {"slot1_1@node.example.org": Claim("alice", "1.0", 5, background=True)}
-        monkeypatch.setattr("condor_io_hook.node.read.claims._read_slots", lambda *_: (claims, {}))
+        monkeypatch.setattr("condor_io_hook.node.read.claims.read_slots", lambda *_: (claims, {}))
         for directory, populated in (job, 1), (session, 0), (job.parent, 1):
             (directory / "cpu.idle").write_text("0")
             (directory / "cpu.weight").write_text("100")

@@ -4,7 +4,7 @@ import pytest
 
 from condor_io_hook.common.errors import Problem
 from condor_io_hook.condor.knobs import Settings
-from condor_io_hook.node.read.claims import ClaimReader, read_claims
+from condor_io_hook.node.read.claims import ClaimReader, read_slots
 from condor_io_hook.node.sample import Claim
 from tests.loads import Machine, slot
 
@@ -13,16 +13,16 @@ def test_each_job_with_its_owner_and_conditions_but_no_data_slot(startd):
     job = {"Cmd": "/bin/bwa", "UsingLotsOfDiskIOPS": True, "Owner": "ops"}
     startd.run_jobs(
         {
-            slot(1): ({"JobId": "7.0", "Cpus": 2}, job),
+            slot(1): ({"Cpus": 2}, job),
             slot(2): ({"BackfillSlot": True}, {}),
             slot(3): ({"IsDataSlot": True}, {}),
             slot(4): ({"JobStart": None}, {}),
         }
     )
     settings = Settings(exempt='Owner == "ops"', background="BackfillSlot")
-    assert read_claims(startd.config(), settings) == {
+    assert read_slots(startd.config(), settings)[0] == {
         slot(1): Claim("alice@ap", "7.0", 1, 2, "bwa", tagged=True, exempt=True),
-        slot(2): Claim("alice@ap", started=1, background=True),
+        slot(2): Claim("alice@ap", "8.0", 1, background=True),
     }
 
 
@@ -31,7 +31,7 @@ def test_authentication_that_fails_slowly_is_no_refusal(startd, monkeypatch, slo
     monkeypatch.setattr("condor_io_hook.condor.startd.TIMEOUT_S", slow_s)
     startd.fail("AUTHENTICATE:1003:Failed to authenticate with any method")
     with pytest.raises(Problem, match=says):
-        read_claims(startd.config(), Settings())
+        read_slots(startd.config(), Settings())
 
 
 def watch(reader, machine, seconds):

@@ -14,7 +14,7 @@ from condor_io_hook.common.errors import Problem
 from condor_io_hook.condor import config, startd_process
 from condor_io_hook.condor.knobs import Settings
 from condor_io_hook.condor.startd import ask_knobs, ask_startd
-from condor_io_hook.node.read.claims import read_claims
+from condor_io_hook.node.read.claims import read_slots
 from tests.loads import slot
 from tests.waiting import without_hanging
 
@@ -39,7 +39,7 @@ class TestDroppingRoot:
 
     def test_to_ask_the_startd_and_to_evaluate_what_jobs_say(self, startd, identities):
         startd.run_jobs({slot(1): ({}, {"Urgent": True})})
-        assert read_claims(startd.config(), Settings(exempt="Urgent"))[slot(1)].exempt
+        assert read_slots(startd.config(), Settings(exempt="Urgent"))[0][slot(1)].exempt
         ask_knobs(startd.config(), "IO_HOOK_")
         assert identities == [True] * 3
 
@@ -134,3 +134,15 @@ class TestFindingTheStartd:
 
         monkeypatch.setattr(f"condor_io_hook.{module}.read", read)
         assert find() is None
+
+
+@pytest.mark.parametrize("cluster", [7, 8], ids=["from another schedd", "from the same"])
+@pytest.mark.parametrize("forged", ["ap#7.0#1", 5, None])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_job_with_anothers_global_id_keeps_its_owner(startd, cluster, forged, order):
+    bobs = {"User": "bob@ap", "Owner": "bob", "ClusterId": 7, "GlobalJobId": "ap#7.0#1"}
+    alices = {"Owner": "alice", "ClusterId": cluster, "GlobalJobId": forged}
+    startd.run_jobs(dict([(slot(1), ({}, bobs)), (slot(2), ({}, alices))][::order]))
+    claims, _ = read_slots(startd.config(), Settings(exempt='Owner == "bob"'))
+    found = [(claims[slot(n)].user, claims[slot(n)].exempt) for n in (1, 2)]
+    assert found == [("bob@ap", True), ("alice@ap", False)]

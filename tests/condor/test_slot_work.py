@@ -56,7 +56,16 @@ def look(tree, startd, tmp_path, monkeypatch):
     tree.cgroup(f"system.slice/docker-{'b' * 64}.scope", io_line(reads=9))
     tree.flush()
     sampler, work = Sampler(Site(EXECUTE)), slot_work.SlotWork(startd.config())
-    return lambda: work.add_to(sampler.tree(str(tree.root)), sampler, None)
+
+    def look(inode=0):
+        sample = sampler.tree(str(tree.root))
+        for parent in sample.parents.values() if inode else ():  # a copied tree has none
+            parent.jobs.update(
+                {slot: job._replace(inode=inode) for slot, job in parent.jobs.items()}
+            )
+        return work.add_to(sample, sampler, None)
+
+    return look
 
 
 def test_docker_is_asked_once_for_each_job(look, tmp_path, tree):
@@ -164,3 +173,8 @@ def test_a_slow_wrapper_of_docker_is_no_job_without_a_cgroup(
         assert look().no_job_io == slot_work.NO_CGROUPS
     with serving(tmp_path / "d", f"HTTP/1.0 200 OK\r\n\r\n{FOUND}"):
         assert len(look().jobs) == has_figures
+
+
+def test_a_starter_that_gives_its_job_a_new_cgroup_has_restarted_it(look):
+    restarted = [look(inode).restarted for inode in (5, 5, 6, 6)]
+    assert restarted == [(), (), ("slot1_1@node.example.org",), ()]

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from condor_io_hook.common.errors import Problem
-from condor_io_hook.condor import ad_text, collector, queries, schedd, startd
+from condor_io_hook.condor import collector, queries, schedd, startd
 from condor_io_hook.condor.config import Config, read_config
 
 CONFIG = Config({}, True, "", None, None, [], "<127.0.0.1:1>")
@@ -53,7 +53,7 @@ def test_and_so_is_a_timeout(tools, monkeypatch, question):
 
 @pytest.mark.parametrize("character", "\r\v\f\x1c\x85\u2028")
 def test_nothing_but_a_newline_ends_an_ads_line(character):
-    ad = ad_text.parse(f'Args = "C:\\t{character}\\"é"\nSame = Args == "x"')
+    ad = queries.parse(f'Args = "C:\\t{character}\\"é"\nSame = Args == "x"')
     assert (ad["Args"], ad.eval("Same")) == (f'C:\\t{character}"é', False)
 
 

@@ -7,11 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
+from condor_io_hook.common import codec
+from condor_io_hook.node.publish.attributes import HISTORY
 from condor_io_hook.node.rates.averages import Averages
 from condor_io_hook.node.rates.ledger import Ledger
 from condor_io_hook.node.read import cgroups
 from condor_io_hook.node.read import parent as parent_reader
 from condor_io_hook.node.sample import Cgroup, Parent, Storage
+from tests.loads import Machine, slot
 from tests.trees import PARENT, io_line, job_name
 
 OLD = "condor_scratch_execute_slot1_1@node"
@@ -142,9 +145,9 @@ def test_every_operation_counts_once_however_jobs_come_and_go(steps):
     storage = Storage("/e", counted=("8:0",), permanent=("8:0",))
     counters, jobs, whole, counted = Ledger(), {}, 0, 0
     for clock, (work, ended) in enumerate([({}, ()), *steps]):
-        for slot, reads in work.items():
-            inode, total = jobs.get(slot, (clock * 10 + slot, 0))
-            jobs[slot] = inode, total + reads
+        for number, reads in work.items():
+            inode, total = jobs.get(number, (clock * 10 + number, 0))
+            jobs[number] = inode, total + reads
             whole += reads
         jobs = {slot: job for slot, job in jobs.items() if slot not in ended}
         children = {str(s): Cgroup(inode, {"8:0": (n, 0, 0, 0)}) for s, (inode, n) in jobs.items()}
@@ -169,3 +172,29 @@ def test_a_minute_keeps_one_eth_of_the_past():
     averages.add({"x": 100}, 10**6)
     expected = [100 * math.exp(-1 / window) for window in (1, 5, 15)]
     assert averages.add({"x": 0}, 60)["x"] == approx(expected)
+
+
+@pytest.mark.parametrize("told_by", ["the startd", "its starter", "nobody: it is another job"])
+def test_a_jobs_totals_and_peak_go_on_after_a_checkpoint(told_by):
+    machine = Machine()
+    machine.run(400, {1: 300}, 3)
+    claim = machine.claims[slot(1)]
+    machine.start(1)
+    if told_by == "the startd":
+        machine.claims[slot(1)] = claim
+    elif told_by == "its starter":
+        machine.claims, machine.extra = {}, {"restarted": (slot(1),)}
+    machine.run(10, {1: 3}, 3)
+    goes_on = told_by.startswith(("the", "its"))
+    assert machine.report.usage[slot(1)].all_requests == approx(120_030 if goes_on else 30)
+    assert [HISTORY[0].get(job) for job in machine.report.jobs] == [approx(300)] * goes_on
+
+
+def test_they_go_on_after_a_restart_of_the_hook():
+    machine = Machine()
+    machine.run(400, {1: 300}, 3)
+    kind = type(machine.monitor)
+    machine.monitor = codec.build(kind, codec.parsed(codec.encode(machine.monitor, kind)))
+    machine.advance(25, {1: 300}, 3)
+    machine.run(10, {1: 3}, 3)
+    assert machine.report.usage[slot(1)].all_requests == approx(127_530)

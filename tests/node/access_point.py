@@ -51,7 +51,7 @@ def add_past(node, program, iops, user="alice", count=3, bandwidth=0):
         f'ClusterId = {cluster}\nProcId = 0\nUser = "{user}@{domain}"\nJobStatus = 4\n'
         f'Cmd = "/usr/local/bin/{command}"\nArgs = "{arguments}"\nJobUniverse = 5\n'
         f"JobCurrentStartDate = {now - 20_000 + cluster}\nEnteredCurrentStatus = {now}\n"
-        "CommittedTime = 100\nRemoteWallClockTime = 100.0\n"
+        "CommittedTime = 100\nRemoteWallClockTime = 100.0\nExitCode = 0\n"
         f"JobIOMeasuredUsage = 100.0\nJobIOWaitUsage = 50.0\nJobIORequestsUsage = {50.0 * iops}\n"
         f"JobIOBytesUsage = {50.0 * bandwidth}\n"
         f'*** Offset = 0 ClusterId = {cluster} ProcId = 0 Owner = "{user}" CompletionDate = {now}\n'

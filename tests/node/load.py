@@ -177,6 +177,20 @@ def churn(seconds, megabytes):
             memory[offset] = 1
 
 
+def result(megabytes):
+    """Write a file, as most jobs do at their end."""
+    with open("result", "wb") as file:
+        file.write(bytes(int(megabytes) << 20))
+        os.fsync(file)
+
+
+def checkpoint():
+    """Exit, to be started again, unless that has happened."""
+    if not os.path.exists("checkpoint"):
+        mark("checkpoint")
+        sys.exit(85)
+
+
 def await_file(path="/run/go"):
     while not os.path.exists(path):
         time.sleep(0.5)

@@ -208,14 +208,14 @@ def test_every_ad_says_whether_to_update_the_collector(defence):
     assert set(asked["Overloaded"][-4:]) == {"update:false"}
 
 
-@pytest.mark.parametrize("on", [True, False])
-def test_a_job_that_stands_out_gets_a_few_updates_for_its_history_only_with_a_defence_on(on):
+@pytest.mark.parametrize(("on", "gap_s"), [(True, 10), (False, 60)])
+def test_a_job_that_stands_out_gets_a_few_updates_for_its_history(on, gap_s):
     node, ages = Startd(Settings(drain=on)), []
     node.run(100, {}, 0)
-    for age_s in range(10, 900, 10):
+    for age_s in range(10, 1800, 10):
         node.run(10, {1: 50}, 2)
         ages += [age_s] * ("- job0 update:true" in node.output)
-    assert ages == ([10, 20, 40, 70, 130, 250] if on else [])
+    assert (ages[:2], len(ages) <= 10, ages[-1] < 1200) == ([10, 10 + gap_s], True, True)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 from condor_io_hook.access_point.learner import ads
-from condor_io_hook.condor.knobs import Settings
+from condor_io_hook.condor.knobs import Settings, parse_settings
 from condor_io_hook.node.publish.ads import AdWriter
 from condor_io_hook.node.publish.attributes import TOTALS
 from condor_io_hook.node.publish.usage_table import MOST_BYTES
@@ -16,7 +16,7 @@ from tests.loads import Machine, slot
 
 def learned_iops(machine, name):
     figures = {row.name.lower(): row.get(machine.report.usage[name]) for row in TOTALS}
-    return ads.run_of((1, 0), figures, started=1, has_ended=True).iops
+    return ads.run_of((1, 0), figures).iops
 
 
 def test_totals_are_exact_and_begin_anew_with_the_slots_next_job():
@@ -64,18 +64,42 @@ def updates(machine, writer, seconds, jobs):
     """Yield for each sample the slots that it updates alone."""
     for _ in range(seconds // 10):
         machine.run(10, jobs, 3)
-        found = re.search(r"Name, \{(.*)\}\)\n- due update:true", writer.format(machine.report))
-        yield re.findall(r"slot1_(\d+)", found[1] if found else "")
+        ads = re.findall(
+            r"^Slot.*(?=(?:\n\w.*)*\n- \w+ update:true)", writer.format(machine.report), re.M
+        )
+        yield re.findall(r"slot1_(\d+)", " ".join(ads))
 
 
 def test_with_a_defence_each_light_job_gets_figures_soon_and_few_at_a_time():
     machine, jobs = Machine(Settings(admit=True)), dict.fromkeys(range(150), 0)
-    each = list(updates(machine, AdWriter(machine.settings), 1200, jobs))
+    writer = AdWriter(machine.settings)
+    each = list(updates(machine, writer, 1200, jobs))
     assert (len(set().union(*each[:5])), max(map(len, each))) == (150, 32)
-    assert (sum(map(len, each)), any(each[-30:])) == (6 * 150, False)
+    assert sum(map(len, each)) <= 8 * 150
+    assert not any(list(updates(machine, writer, 900, jobs))[30:])  # the startd's own suffice
 
 
-def test_without_a_defence_no_job_gets_an_update_of_its_own_and_the_table_fits_in_a_line():
+@pytest.mark.parametrize("quiet_s", [0, 30, 250])
+def test_by_default_a_job_that_loads_the_disk_for_a_minute_gets_an_update(quiet_s):
+    machine = Machine()
+    writer = AdWriter(machine.settings)
+    assert not any(updates(machine, writer, quiet_s, {1: 0, 2: 0}))
+    assert set().union(*updates(machine, writer, 60, {1: 50, 2: 0})) == {"1"}
+
+
+def test_by_default_they_come_at_most_once_in_the_gap_and_end_where_the_startds_own_suffice():
+    machine = Machine()
+    each = list(updates(machine, AdWriter(machine.settings), 3600, dict.fromkeys(range(20), 10)))
+    times = [10 * number for number, slots in enumerate(each) if slots]
+    assert (min(b - a for a, b in zip(times, times[1:])), times[-1] < 1500) == (60, True)
+
+
+def test_never_asks_for_none():
+    machine = Machine(parse_settings({"IO_HOOK_UPDATE_GAP": "never"}))
+    assert not any(updates(machine, AdWriter(machine.settings), 300, {1: 50}))
+
+
+def test_quiet_jobs_get_no_update_of_their_own_and_the_table_fits_in_a_line():
     machine = Machine()
     machine.run(20, dict.fromkeys(range(2500), 0.01), 3)
     writer = AdWriter(machine.settings)

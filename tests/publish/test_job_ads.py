@@ -12,6 +12,8 @@ from tests.loads import WATCHING, Machine, slot
 from tests.startd import CronAds, evaluate
 from tests.trees import io_line
 
+YOUTH_S = 1500  # in which a job gets updates of its own, for its history
+
 
 class Node(Machine):
     def __init__(self):
@@ -63,7 +65,7 @@ def test_changing_jobs_use_eight_tags_and_a_displaced_job_is_cleared():
         for _ in range(6):
             node.run(10, {0: 100, **{10 * wave + n: 1000 * wave for n in range(10)}}, 0.1)
             node.cron.merge_into(inner)
-    assert len(node.cron.by_tag) == 1 + 8 + 1  # the last has all totals
+    assert len(node.cron.by_tag) == 1 + 8 + 2  # one has all totals, and one asks for updates
     assert evaluate("JobIOPS1", inner) is None
     assert sum(evaluate("JobIOPS1", node.slot_ad(n)) is not None for n in range(50, 60)) == 8
 
@@ -108,7 +110,7 @@ def test_on_a_large_node_jobs_take_turns_but_news_goes_at_once():
     node, printed = Node(), []
     node.writer = AdWriter(node.settings, under_startd=True)
     load = {**dict.fromkeys(range(256), 0), **dict.fromkeys(range(7), 100)}
-    node.run(30, load, 1)
+    node.run(YOUTH_S, load, 1)
     node.cron.take = lambda text: printed.append(re.findall(r"^- (job\d)", text, re.M))
     node.run(40, load, 1)
     assert [len(tags) for tags in printed] == [2, 2, 2, 2]
@@ -154,7 +156,7 @@ def test_a_large_node_at_rest_prints_one_ad_a_sample_and_all_again_under_load():
     node, printed = Node(), []
     node.writer = AdWriter(node.settings, under_startd=True)
     load = {**dict.fromkeys(range(256), 0), **dict.fromkeys(range(8), 100)}
-    node.run(200, load, 0.1)
+    node.run(YOUTH_S, load, 0.1)
     node.cron.take = lambda text: printed.append(re.findall(r"^- (\w*) ?update", text, re.M))
     node.run(160, load, 0.1)
     with_totals = [at for at, tags in enumerate(printed) if tags[1:] == ["totals"]]

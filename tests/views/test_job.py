@@ -10,7 +10,8 @@ import time
 
 import pytest
 
-from condor_io_hook.access_point.job.matching import Answer, match, match_all
+from condor_io_hook.access_point.job import facts
+from condor_io_hook.access_point.job.matching import match
 from condor_io_hook.condor.bindings import classad
 from condor_io_hook.condor.knobs import Settings
 from tests.loads import readers
@@ -62,7 +63,10 @@ def ask(flooded, tmp_path, monkeypatch):
         )
         (tmp_path / name).chmod(0o755)
 
-    def run(*jobs, flags=(), broken=None, slots=({},)):
+    def run(*jobs, flags=(), broken=None, slots=({},), transforms="IOHookOwnJobs"):
+        facts._admits.cache_clear()
+        facts._limits_own_jobs.cache_clear()
+        tool("condor_config_val", transforms)
         common = {"ClusterId": 7, "JobStatus": 1, "Requirements": True}
         ads = (job(**{**common, "ProcId": n, **more}) for n, more in enumerate(jobs))
         tool("condor_q", "\n".join(ad.printOld() for ad in ads))
@@ -136,6 +140,61 @@ def test_advice_comes_only_where_the_figures_support_it(ask, figures, advice):
     assert [sentence.split()[0] for sentence in found["Advice"]] == advice
 
 
+def test_advice_is_only_what_works_in_this_pool(ask):
+    throttled, flags = {"JobStatus": 4, "JobIOThrottledUsage": 50.0}, ["--json"]
+    (without_our_role,) = only_job(ask(throttled, flags=flags, transforms="Site"))["Advice"]
+    (without_admission,) = only_job(ask(throttled, flags=flags, slots=[]))["Advice"]
+    assert (without_our_role[:6], without_admission[:6]) == ("Submit", "Spread")
+
+
+@pytest.mark.parametrize(
+    ("attributes", "answer", "clause"),
+    [
+        (
+            {"user": "bob", "RequestDisk": 9000},
+            "Requirements",
+            "TARGET.RequestDisk <= MY.Disk, with Disk = 500 and RequestDisk = 9000",
+        ),
+        (
+            {"Requirements": classad.ExprTree("(Cpus > 1) && (TARGET.Memory > 9000) && true")},
+            "Requirements",
+            "TARGET.Memory > 9000, with Memory = 1000",
+        ),
+        ({"Unwelcome": True}, "SitePolicy", "TARGET.Unwelcome =!= true"),
+    ],
+)
+def test_the_clause_that_refuses_is_named(ask, attributes, answer, clause):
+    limits = "MY.Cpus > 0 && (TARGET.RequestDisk ?: 0) >= 0 && TARGET.RequestDisk <= MY.Disk"
+    slot = {
+        "Name": "slot1@node",
+        "Disk": 500,
+        "WithinResourceLimits": classad.ExprTree(limits),
+        "Requirements": classad.ExprTree("START && (WithinResourceLimits)"),
+    }
+    asking = {"RequestDisk": 1, **attributes}
+    found = only_job(ask(asking, slots=[slot], flags=["--json"]))
+    assert (found["Slots"][answer], list(found["Clauses"])) == (1, [answer])
+    said = words(ask(asking, slots=[slot])).replace("isnt", "=!=")
+    assert f"On slot1@node this is false: {clause.partition(',')[0]}" in said
+    assert all(figure in said for figure in clause.partition("with ")[2].split(" and "))
+
+
+def test_a_job_that_wrote_at_its_end_is_not_said_to_have_done_nothing(ask):
+    ended = {"JobStatus": 4, "CommittedTime": 51, "DiskUsage_RAW": 102_400, "LastRemoteHost": "n"}
+    quiet = {"JobIOMeasuredUsage": 40, "JobIORequestsUsage": 0, "JobIOBytesUsage": 0}
+    for ad in ended, ended | quiet:
+        assert "It wrote at least 105 MB" in words(ask(ad))
+        found = only_job(ask(ad, flags=["--json"]))
+        assert (found["Bytes"], found["RunSeconds"]) == (100 << 20, 51)
+        assert found["MeasuredSeconds"] == ad.get("JobIOMeasuredUsage")
+    assert "40 s of its 51 s were measured" in words(ask(ended | quiet))
+
+
+def test_a_namesake_of_another_schedd_lends_a_job_no_figures(ask):
+    other = {**ITS_SLOT, "Name": "slot1_2@node"}
+    assert only_job(ask(RUNS, slots=[other], flags=["--json"]))["IOPS"] is None
+
+
 def test_bad_input_gets_one_line(ask):
     for (status, out, err), expected, words in (
         (ask(), 2, "job 7 is neither in the queue nor in the history"),
@@ -172,8 +231,9 @@ def test_a_new_startd_that_awaits_the_first_ad_is_the_cause(ask):
     assert "1 slot: HTCondor has just started there" in words(ask({}, slots=slots))
 
 
-RUNS = {"JobStatus": 2, "GlobalJobId": "ap#7.0", "RemoteHost": "slot1_1@node"}
-ITS_SLOT = {"GlobalJobId": "ap#7.0", "JobIOPS1": 25.0, "JobIOPSAverageUsage": 20.0}
+RUNS = {"JobStatus": 2, "RemoteHost": "slot1_1@node"}
+HOME = {"Name": "slot1_1@node", "JobId": "7.0"}
+ITS_SLOT = {**HOME, "JobIOPS1": 25.0, "JobIOPSAverageUsage": 20.0}
 
 
 @pytest.mark.parametrize(
@@ -196,7 +256,7 @@ def test_a_running_job_has_no_present_figures_from_a_stale_ad(
 
 
 def test_a_running_job_without_a_hook_or_an_ad_is_not_taken_for_light(ask):
-    bare = {"GlobalJobId": "ap#7.0", "ExecuteIOUpdateTime": None, "ExecuteIOState": None}
+    bare = {**HOME, "ExecuteIOUpdateTime": None, "ExecuteIOState": None}
     for slots, said in ([bare], "hook on its node is absent"), ([], "no ad of its slot"):
         text = words(ask(RUNS, slots=slots))
         assert (said in text, "eight heaviest" in text) == (True, False)
@@ -246,11 +306,11 @@ def test_the_short_cuts_agree_with_a_match_of_the_whole_ads(flooded):
     for some in plain, jobs[2:6]:
         for text in slots:
             whole = classad.parseOne(text)
-            willing = [found.answers[Answer.WILLING] for found in match_all(some, [text, text])]
+            willing = [found["Slots"]["Willing"] for found in match(some, [text, text])]
             assert willing == [2 * each.symmetricMatch(whole) for each in some]
-    together = [found.answers for found in match_all(plain, slots)]
-    assert together == [match(each, list(map(classad.parseOne, slots))).answers for each in plain]
-    assert len(set().union(*together)) == 4
+    together = [found["Slots"] for found in match(plain, slots)]
+    assert together == [match([each], slots)[0]["Slots"] for each in plain]
+    assert len({answer for counts in together for answer in counts if counts[answer]}) == 4
 
 
 def test_an_attribute_that_names_itself_is_unknown_and_matches_nothing(ask):
@@ -268,7 +328,7 @@ def test_only_a_terminal_gets_progress(ask):
     printed = subprocess.check_output(command, stderr=theirs, env=environment)
     os.close(theirs)
     with open(ours, "rb", buffering=0) as terminal:
-        assert b"Matching 1 slots" in terminal.read(1 << 16)
+        assert b"Matching the slots" in terminal.read(1 << 16)
     assert json.loads(printed)["IsAll"] is True
 
 

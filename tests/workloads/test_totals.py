@@ -57,9 +57,21 @@ def test_kinds_are_summed_and_the_heaviest_comes_first(workloads):
         "User": "alice@x", "Program": "align", "Batches": ["a.dag"], "Jobs": 3,
         "JobsWithFigures": 2, "CoreHours": 6, "MeasuredCoreHours": 2, "Bytes": 100 << 17,
         "Requests": 200, "LoadPercent": 75, "ThrottledHours": 0.1, "EvictedCoreHours": 1.5,
+        "MeasuredPercent": 33, "UnmeasuredBytes": 0,
     }  # fmt: skip
     assert (old["LoadPercent"], plot["LoadPercent"], plot["Bytes"]) == (25, None, None)
     assert (summary["Jobs"], summary["JobsWithFigures"], summary["HistoryBegins"]) == (5, 3, None)
+
+
+@pytest.mark.parametrize("measured", [{}, figures(0)])
+def test_jobs_that_wrote_at_their_end_are_not_shown_as_idle(workloads, measured):
+    jobs = [job(DiskUsage_RAW=102_400, **measured)] * 6
+    [kind] = workloads(jobs, "--json")["Kinds"]
+    assert (kind["Bytes"], kind["UnmeasuredBytes"]) == (600 << 20, 600 << 20)
+    assert kind["MeasuredPercent"] == 50 * bool(measured)
+    assert f"{kind['MeasuredPercent']}% >629M" in " ".join(workloads(jobs).split())
+    [row] = csv.DictReader(workloads(jobs, "--csv").splitlines())
+    assert row["MeasuredPercent"] == str(kind["MeasuredPercent"])
 
 
 def test_a_user_sees_their_share_of_everyones_load(workloads):

@@ -3,16 +3,25 @@
 from __future__ import annotations
 
 import argparse
-import functools
 import json
-from collections import Counter
 from typing import Any
 
 from rich.progress import Progress
 
 from condor_io_hook.access_point.job import text as job_text
-from condor_io_hook.access_point.job.facts import IDLE, RUNNING, Facts, facts_of, job_id, status
-from condor_io_hook.access_point.job.matching import OURS, SLOTS, Answer, Matching, match_all, value
+from condor_io_hook.access_point.job.facts import (
+    IDLE,
+    RUNNING,
+    Facts,
+    advice_for,
+    facts_of,
+    job_id,
+    plain,
+    status,
+    value,
+)
+from condor_io_hook.access_point.job.matching import SLOTS, match
+from condor_io_hook.access_point.job_ads import Naming
 from condor_io_hook.access_point.learner import ads, lessons
 from condor_io_hook.access_point.learner.kinds import Kinds
 from condor_io_hook.access_point.learner.kinds_file import KindsFile
@@ -20,8 +29,9 @@ from condor_io_hook.common.errors import BadInput
 from condor_io_hook.common.progress import progress_bar, step
 from condor_io_hook.common.streams import say
 from condor_io_hook.condor.bindings import htcondor
-from condor_io_hook.condor.queries import MOST_JOBS, Pool
-from condor_io_hook.node.publish.freshness import MISSING, STALE
+from condor_io_hook.condor.knobs import KIND
+from condor_io_hook.condor.queries import MOST_JOBS, Pool, parse
+from condor_io_hook.condor.schedd import knob_in_files
 
 MOST_KINDS = 20  # of idle jobs in one cluster; each is matched against every slot
 _KIND = (
@@ -31,31 +41,13 @@ _KIND = (
 
 
 def _why_they_wait(idle: list[Any], pool: Pool, progress: Progress) -> dict[str, Facts]:
-    if not idle:
-        return {}
     kinds: dict[tuple[str, ...], list[Any]] = {}
     for job in idle:
         kinds.setdefault(tuple(str(job.get(name)) for name in _KIND), []).append(job)
     matched = list(kinds.values())[:MOST_KINDS]
-    with step(progress, "Asking the collector"):
-        slots = pool.slot_texts(SLOTS)
-    track = functools.partial(progress.track, description=f"Matching {len(slots)} slots")
-    matchings = match_all([jobs[0] for jobs in matched], slots, track)
-    return {
-        job_id(job): facts
-        for jobs, facts in zip(matched, map(_as_facts, matchings))
-        for job in jobs
-    }
-
-
-def _as_facts(found: Matching) -> Facts:
-    return {
-        "RefusedForDisk": sum(found.answers[answer] for answer in OURS),
-        "Slots": {answer.value: found.answers[answer] for answer in Answer},
-        "Refusals": [dict(zip(("Slot", "Refusal", "Expected"), each)) for each in found.examples],
-        "WillingWithStaleHook": found.willing[STALE],
-        "WillingWithoutHook": found.willing[MISSING],
-    }
+    with step(progress, "Matching the slots"):
+        found = match([jobs[0] for jobs in matched], pool.slots(SLOTS) if idle else ())
+    return {job_id(job): facts for jobs, facts in zip(matched, found) for job in jobs}
 
 
 def _examine(wanted: str, pool: Pool, progress: Progress) -> list[Facts]:
@@ -63,30 +55,22 @@ def _examine(wanted: str, pool: Pool, progress: Progress) -> list[Facts]:
         jobs = pool.jobs(wanted)
     if not jobs:
         raise BadInput(f"job {wanted} is neither in the queue nor in the history")
-    slots = []
+    homes = {}
     if any(status(job) == RUNNING for job in jobs):
-        with step(progress, "Asking the collector"):
-            slots = pool.slots(f'regexp("^{int(wanted.partition(".")[0])}[.]", JobId)')
-    homes = {value(slot, "GlobalJobId", str): slot for slot in slots}
+        for slot in map(parse, pool.slots(f'regexp("^{int(wanted.partition(".")[0])}[.]", JobId)')):
+            homes[value(slot, "Name", str), value(slot, "JobId", str)] = slot
     waiting = _why_they_wait([job for job in jobs if status(job) == IDLE], pool, progress)
-    unmatched = dict.fromkeys(_as_facts(Matching(Counter(), [], Counter())))
-    facts, learned = [], _lessons(jobs, pool)
+    unmatched = dict.fromkeys(match(jobs[:1], ())[0])
+    # What a learner knows is in a file on its own access point.
+    kinds = Kinds() if pool.schedd else KindsFile(str(htcondor.param.get("SPOOL", ""))).load()
+    naming, found = Naming(knob_in_files(KIND) if kinds.by_key else ""), []
     for job in jobs:
-        slot = homes.get(value(job, "GlobalJobId", str), {}) if status(job) == RUNNING else {}
-        facts.append({**facts_of(job, slot), **unmatched, **waiting.get(job_id(job), {})})
-        facts[-1]["Learned"] = learned[job_id(job)]
-    return facts
-
-
-def _lessons(jobs: list[Any], pool: Pool) -> dict[str, Facts | None]:
-    """What a learner knows is in a file on its own access point."""
-    kinds = KindsFile(str(htcondor.param.get("SPOOL", ""))).load() if not pool.schedd else Kinds()
-    return {job_id(job): lessons.of_job(_plain(job), kinds) for job in jobs}
-
-
-def _plain(job: Any) -> dict[str, Any]:
-    found = {name.lower(): job[name] for name in ads.IN_THE_QUEUE if name in job}
-    return {name: each for name, each in found.items() if type(each) in (bool, int, float, str)}
+        slot = homes.get((value(job, "RemoteHost", str), job_id(job)), {})
+        facts = {**facts_of(job, slot), **waiting.get(job_id(job), unmatched)}
+        ad = plain(job, (*naming.attributes, *ads.IN_THE_QUEUE))
+        learned = lessons.of_job(ads.queued(ad, naming.kind(ad)), kinds)
+        found.append({**facts, "Advice": advice_for(job, facts, pool), "Learned": learned})
+    return found
 
 
 def main(arguments: argparse.Namespace) -> int:

@@ -2,149 +2,124 @@
 
 from __future__ import annotations
 
-import enum
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+import functools
+import re
+from collections.abc import Iterable
+from typing import Any
 
-from condor_io_hook.access_point.job import expectation as job_expectation
-from condor_io_hook.condor import ad_text
-from condor_io_hook.condor.ad_text import AdText
-from condor_io_hook.condor.matcher import Jobs, Matcher
-from condor_io_hook.defences import attributes as of_defences
-from condor_io_hook.node.health.states import STALLED
-from condor_io_hook.node.publish import attributes as rows
-from condor_io_hook.node.publish.freshness import LARGEST, TIMES, hook_at
-from condor_io_hook.node.publish.shared_attributes import STALLED_PATH
+from condor_io_hook.access_point.job.clauses import evaluate, false_clause
+from condor_io_hook.access_point.job.facts import Facts, hook_of, value
+from condor_io_hook.common.parsers import names_in
+from condor_io_hook.condor.queries import parse
+from condor_io_hook.node.publish.freshness import MISSING, STALE
 
 SLOTS = "DynamicSlot =!= true"
-_REASONS = of_defences.REFUSAL.name.lower(), "executeiosum"
+# The answers, which are keys in the JSON.
+OURS = "Starting", "Stalled", "Evicted", "Stated", "Tagged", "Heavy", "Light", "New"
+OTHERS = "MaxOwnJobsPerMachine", "Busy", "Requirements", "SitePolicy", "Willing"
+OWN_LIMIT, BUSY, REQUIREMENTS, POLICY, WILLING = OTHERS
+MOST_EXAMPLES = 3  # slots, for each job and answer
+
+_REFUSES = re.compile(r"IOHookRefusesJobToProtectScratchDisk = ")
+_READ_BY_ADMISSION = "User", "ExpectedIOPS", "ExpectedIOBandwidth", "UsingLotsOfDiskIOPS"
+_STATES = "(max({-TARGET.ExpectedIOPS, -TARGET.ExpectedIOBandwidth}) <= 0) =?= true"
+# A job that fits is held back by the number of jobs in their trial.
+_CAUSE = f"""
+    MY.IOHookAwaitsFirstAd =?= true ? "Starting" :
+    (member("drain", ExecuteIOEnforcing) &&
+        (ExecuteIOState == "Stalled" || isString(MY.SharedIOStalledPath))) =?= true ? "Stalled" :
+    (member("evict", ExecuteIOEnforcing) &&
+        member(TARGET.User, ExecuteIOEvictedUsers)) =?= true ? "Evicted" :
+    IOHookFits =?= true ? "Light" : {_STATES} ? "Stated" :
+    (TARGET.UsingLotsOfDiskIOPS == true) =?= true ? "Tagged" :
+    IOHookLoad =!= undefined ? "Heavy" : "New"
+"""
+_LOAD = "100.0 * (IOHookLoad ?: 1) / ExecuteIOSum.Budget"
+_ROOM = "100.0 * max({0, ExecuteIOSum.Room}) / ExecuteIOSum.Budget"
+_STATEMENT = """IOHookLoad =?= undefined ? "Unchecked" :
+    (ExecuteIOSum[strcat("+", TARGET.User)] ?: 0) > 0 ? "Understated" : "Stated"
+"""
+_SOURCES = {"Tagged": "Tagged", "Heavy": "LatestJobs", "New": "Default"}
 
 
-class Answer(enum.Enum):
-    """The values are keys in the JSON."""
-
-    STARTING = "Starting"
-    STALLED = "Stalled"
-    EVICTED = "Evicted"
-    STATED = "Stated"
-    TAGGED = "Tagged"
-    HEAVY = "Heavy"
-    LIGHT = "Light"
-    NEW = "New"
-    OWN_LIMIT = "MaxOwnJobsPerMachine"
-    BUSY = "Busy"
-    REQUIREMENTS = "Requirements"
-    POLICY = "SitePolicy"
-    WILLING = "Willing"
-
-
-OURS = tuple(Answer)[:8]
-# The first that is true of a slot which refuses the job is the cause, as in the policy file.
-_CAUSES = {
-    Answer.STARTING: "MY.IOHookAwaitsFirstAd",
-    Answer.STALLED: f'member("drain", {of_defences.ENFORCING.name}) && '
-    f'({rows.STATE.name} =?= "{STALLED}" || isString(MY.{STALLED_PATH.name}))',
-    Answer.EVICTED: f'member("evict", {of_defences.ENFORCING.name}) && '
-    f"member(TARGET.User, {of_defences.EVICTED_USERS.name})",
-    Answer.LIGHT: "IOHookFits",  # so it is the number of jobs in their trial that holds it back
-    Answer.STATED: job_expectation.STATES,
-    Answer.TAGGED: job_expectation.IS_TAGGED,
-    Answer.HEAVY: "IOHookLoad =!= undefined",
-}
-_IS_FREE = 'MY.State =?= "Unclaimed" && (MY.Cpus == 0) =!= true'
-_NO_OWN_LIMIT = {"maxownjobspermachine": "undefined"}
-_NO_REFUSAL = {"iohookrefusesjobtoprotectscratchdisk": "false"}
-_EXAMPLES = 3
-
-
-class Refusal(NamedTuple):
-    slot: str
-    sentence: str
-    expected: dict[str, Any] | None
-
-
-class Matching(NamedTuple):
-    answers: Counter[Answer]
-    examples: list[Refusal]  # of a few slots that refuse it because of us
-    willing: Counter[str | None]  # the slots that would take it, by the health of their hook
-
-
-def value(ad: Any, name: str, kind: Any) -> Any:
-    """Return an attribute, or None if it is of another type. Anyone can put anything in an ad."""
+def _accepts(ad: Any, other: Any, both_ways: bool = False) -> bool:
     try:
-        found: Any = ad.eval(name) if name in ad else None
+        return bool(other.symmetricMatch(ad) if both_ways else other.matches(ad))
     except Exception:  # some bindings raise, each its own kind, on an attribute that names itself
-        return None
-    if kind is float:
-        return found if type(found) in (int, float) and abs(found) < LARGEST else None
-    return found if type(found) is kind else None
+        return False
 
 
-class _Judge:
-    """Ads are changed only as text: on 23.0, setting an attribute frees its old expression."""
+class Matching:
+    """One job, and what the slots have answered so far."""
 
-    def __init__(self, jobs: list[AdText], slots: list[AdText]) -> None:
-        self._as_is = Matcher(jobs, slots)
-        self._without_own_limit = Matcher([{**job, **_NO_OWN_LIMIT} for job in jobs], slots)
-        self._without_us = Matcher(jobs, [{**slot, **_NO_REFUSAL} for slot in slots])
+    def __init__(self, job: Any) -> None:
+        self._job, text = job, job.printOld().strip()
+        self._past_us = parse(f"{text}\nIOHookIsIgnored = true")
+        self._unlimited = None
+        if "MaxOwnJobsPerMachine" in job:
+            self._unlimited = parse(f"{text}\nMaxOwnJobsPerMachine = undefined")
+        self._as_we_see_it = functools.cache(self._values)
+        self.facts: Facts = {
+            "RefusedForDisk": 0, "Slots": dict.fromkeys(OURS + OTHERS, 0), "Refusals": [],
+            "Clauses": {}, "WillingWithStaleHook": 0, "WillingWithoutHook": 0,
+        }  # fmt: skip
 
-    def answers(self, slot: AdText) -> Iterator[tuple[Answer, Jobs]]:
-        """Yield each answer with the jobs that get it. Every job gets one."""
-        as_is, everyone = self._as_is, self._as_is.everyone
-        if not as_is.true_for(slot, everyone, _IS_FREE):
-            yield Answer.BUSY, everyone
-            return
-        wanting = as_is.wanting(slot)
-        if others := everyone & ~wanting:
-            limited = others & self._without_own_limit.wanting(slot)
-            yield Answer.OWN_LIMIT, limited
-            yield Answer.REQUIREMENTS, others & ~limited
-        willing = as_is.true_for(slot, wanting)
-        yield Answer.WILLING, willing
-        if refused := wanting & ~willing:
-            by_us = self._without_us.true_for({**slot, **_NO_REFUSAL}, refused)
-            yield Answer.POLICY, refused & ~by_us
-            for cause, text in _CAUSES.items():
-                found = as_is.true_for(slot, by_us, text)
-                by_us &= ~found
-                yield cause, found
-            yield Answer.NEW, by_us
+    def _values(self, exempt: str) -> tuple[str, ...]:
+        return tuple(str(self._job.get(n)) for n in (*_READ_BY_ADMISSION, *names_in(exempt)))
 
+    def ask(self, slot: Any, exempt: str, answers: dict[object, str]) -> str:
+        """`answers` are the slot's to jobs that only our policy could refuse."""
+        if not _accepts(slot, self._past_us, both_ways=True):
+            return self._mismatch(slot)
+        if (job := self._as_we_see_it(exempt)) not in answers:
+            is_willing = _accepts(slot, self._job)
+            answers[job] = WILLING if is_willing else evaluate(_CAUSE, slot, self._job) or "New"
+        if (answer := answers[job]) in OURS and self.facts["Slots"][answer] < MOST_EXAMPLES:
+            self._note_refusal(slot, answer)
+        return answer
 
-def match_all(
-    jobs: list[Any],
-    slot_texts: list[str],
-    track: Callable[[list[AdText]], Iterable[AdText]] = iter,
-) -> list[Matching]:
-    """Match each job with every slot. `track` may show the progress through the slots."""
-    slots = list(map(ad_text.split, slot_texts))
-    judge = _Judge([ad_text.split(job.printOld()) for job in jobs], slots)
-    matchings = [Matching(Counter(), [], Counter()) for _ in jobs]
-    pairs = list(zip(jobs, matchings))
-    for slot in track(slots):
-        health = hook_at(*(slot.get(name.lower(), "") for name in TIMES)).health
-        explains = any(slot.get(name, "undefined") not in ("undefined", '""') for name in _REASONS)
-        for answer, which in judge.answers(slot):
-            for job, found in (each for n, each in enumerate(pairs) if which >> n & 1):
-                found.answers[answer] += 1
-                if answer is Answer.WILLING:
-                    found.willing[health] += 1
-                elif explains and len(found.examples) < _EXAMPLES and answer in OURS:
-                    found.examples.extend(_example(job, slot, answer))
-    return matchings
+    def _mismatch(self, slot: Any) -> str:
+        answer, refusing = REQUIREMENTS, ("WithinResourceLimits", slot, self._past_us)
+        if not _accepts(self._job, slot):
+            if self._unlimited is not None and _accepts(self._unlimited, slot):
+                return OWN_LIMIT
+            refusing = "Requirements", self._job, slot
+        elif evaluate(*refusing) is not False:
+            answer, refusing = POLICY, ("Requirements", slot, self._past_us)
+        if self.facts["Slots"][answer] < MOST_EXAMPLES:
+            clauses = self.facts["Clauses"].setdefault(answer, {})
+            clauses[str(value(slot, "Name", str))] = false_clause(*refusing)
+        return answer
 
-
-def _example(job: Any, slot: AdText, answer: Answer) -> list[Refusal]:
-    ad = ad_text.parse(ad_text.join(slot, ("name", of_defences.REFUSAL.name.lower())))
-    sentence = value(ad, of_defences.REFUSAL.name, str)
-    name = str(value(ad, "Name", str))
-    by_the_sum = answer not in (Answer.STALLED, Answer.EVICTED, Answer.LIGHT)
-    expected = job_expectation.expectation(job, slot) if by_the_sum else None
-    if expected and not sentence:  # the startd has counted jobs that the hook has yet to see
-        sentence = job_expectation.sentence(name, expected)
-    return [Refusal(name, sentence, expected)] if sentence else []
+    def _note_refusal(self, slot: Any, answer: str) -> None:
+        load, room, source = (
+            evaluate(each, slot, self._job) for each in (_LOAD, _ROOM, _STATEMENT)
+        )
+        source, expected = source if answer == "Stated" else _SOURCES.get(answer), None
+        if type(source) is str and all(type(n) is float and abs(n) < 1e9 for n in (load, room)):
+            expected = {
+                "LoadPercent": round(load, 1),
+                "RoomPercent": round(room, 1),
+                "Source": source,
+            }
+        if (says := value(slot, "ExecuteIORefusal", str)) or expected:
+            name = value(slot, "Name", str)
+            self.facts["Refusals"].append({"Slot": name, "Refusal": says, "Expected": expected})
 
 
-def match(job: Any, slots: list[Any]) -> Matching:
-    return match_all([job], [slot.printOld() for slot in slots])[0]
+def match(jobs: list[Any], slots: Iterable[str]) -> list[Facts]:
+    """Match each job with every slot. Only one slot's ad is held at a time."""
+    matchings = list(map(Matching, jobs))
+    for text in slots:
+        slot = parse(_REFUSES.sub(r"\g<0>TARGET.IOHookIsIgnored =?= true ? false : ", text))
+        is_free = value(slot, "State", str) == "Unclaimed" and value(slot, "Cpus", float) != 0
+        exempt = str(slot.lookup("ExecuteIOExempt")) if "ExecuteIOExempt" in slot else ""
+        health = hook_of(slot).health
+        answers: dict[object, str] = {}
+        for each in matchings:
+            answer, facts = each.ask(slot, exempt, answers) if is_free else BUSY, each.facts
+            facts["Slots"][answer] += 1
+            facts["RefusedForDisk"] += answer in OURS
+            facts["WillingWithStaleHook"] += answer == WILLING and health == STALE
+            facts["WillingWithoutHook"] += answer == WILLING and health == MISSING
+    return [each.facts for each in matchings]

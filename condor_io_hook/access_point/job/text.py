@@ -6,9 +6,8 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator
 
-from condor_io_hook.access_point.job.expectation import sentence
 from condor_io_hook.access_point.job.facts import HELD, IDLE, RUNNING, Facts
-from condor_io_hook.access_point.job.matching import OURS, Answer
+from condor_io_hook.access_point.job.matching import OURS, POLICY
 from condor_io_hook.access_point.learner import lessons
 from condor_io_hook.common.text import printable, short
 from condor_io_hook.node.publish.freshness import MISSING, STALE, since_last_sample
@@ -17,46 +16,70 @@ from condor_io_hook.node.publish.sentences import some
 WAITING = IDLE, HELD
 MOST_SHOWN = 5  # of the jobs that do not wait
 _WHY = {
-    Answer.STARTING: "HTCondor has just started there, and jobs wait until the disk has been "
+    "Starting": "HTCondor has just started there, and jobs wait until the disk has been "
     "measured, usually for a few seconds",
-    Answer.STALLED: "a disk or mount has stopped, and the node starts nothing until it is back",
-    Answer.EVICTED: "a job of yours was evicted there for its I/O, which bars you for 30 minutes",
-    Answer.STATED: "the load that it states does not fit into the room that the disk has left",
-    Answer.TAGGED: "it is tagged as I/O-heavy, and the disk has as many such jobs as it can serve",
-    Answer.HEAVY: "your jobs there were I/O-heavy, and the disk has as many such as it can serve",
-    Answer.LIGHT: "many jobs have just started there, and the node must measure them first",
-    Answer.NEW: "the node does not know your jobs yet, and tries only a few such at a time",
-    Answer.OWN_LIMIT: "the job's MaxOwnJobsPerMachine is reached there",
-    Answer.BUSY: "in use, or not taking jobs",
-    Answer.REQUIREMENTS: "the job's requirements are not met, or what it requests is not free",
-    Answer.POLICY: "the site's own policy refuses it",
-    Answer.WILLING: "would take it; it waits for the negotiator, or behind other jobs",
+    "Stalled": "a disk or mount has stopped, and the node starts nothing until it is back",
+    "Evicted": "a job of yours was evicted there for its I/O, which bars you for 30 minutes",
+    "Stated": "the load that it states does not fit into the room that the disk has left",
+    "Tagged": "it is tagged as I/O-heavy, and the disk has as many such jobs as it can serve",
+    "Heavy": "your jobs there were I/O-heavy, and the disk has as many such as it can serve",
+    "Light": "many jobs have just started there, and the node must measure them first",
+    "New": "the node does not know your jobs yet, and tries only a few such at a time",
+    "MaxOwnJobsPerMachine": "the job's MaxOwnJobsPerMachine is reached there",
+    "Busy": "in use, or not taking jobs",
+    "Requirements": "the job's requirements are not met, or what it requests is not free",
+    "SitePolicy": "the site's own policy refuses it",
+    "Willing": "would take it; it waits for the negotiator, or behind other jobs",
 }  # fmt: skip
+_SOURCES = {
+    "Stated": "as the job states",
+    "Unchecked": "since your jobs there were heavy, and it has yet to check what this one states",
+    "Understated": "since your latest jobs there did far more than they stated",
+    "LatestJobs": "as your latest jobs there did",
+    "Tagged": "since it is tagged as I/O-heavy",
+    "Default": "as of any job that it knows nothing about",
+}
+_REMEDIES = {
+    "Default": " If it does little I/O, submit it with +ExpectedIOPS = 0.",
+    "Understated": " Raise ExpectedIOPS and ExpectedIOBandwidth to what the jobs really do.",
+}
 
 
 def _slots(count: int, kind: str = "") -> str:
     return f"{count} {kind}slot{'s' * (count != 1)}"
 
 
+def _refusal(found: Facts) -> str:
+    if not (expected := found["Expected"]):
+        return f"{found['Slot']} says: {found['Refusal']}"
+    return (
+        f"{found['Slot']} expects it to take {expected['LoadPercent']:.0f}% of the disk, "
+        f"{_SOURCES[expected['Source']]}. Half of that must be free, and "
+        f"{expected['RoomPercent']:.0f}% is. It starts when running jobs end."
+        + _REMEDIES.get(expected["Source"], "")
+    )
+
+
 def _waiting(job: Facts) -> Iterator[str]:
     if job["Slots"] is None:
         yield "The cluster has too many kinds of job to match them all: ask for this one by its ID."
         return
-    counts = {answer: job["Slots"][answer.value] for answer in Answer if job["Slots"][answer.value]}
+    counts = {answer: count for answer, count in job["Slots"].items() if count}
     if ours := job["RefusedForDisk"]:
         verb = "holds" if ours == 1 else "hold"
         yield f"{_slots(ours, 'matching ')} {verb} it back to protect the scratch disk."
         yield from (f"- {_slots(n)}: {_WHY[a]}." for a, n in counts.items() if a in OURS)
-        for each in job["Refusals"][:1]:
-            says = f"{each['Slot']} says: {each['Refusal']}"
-            yield sentence(each["Slot"], each["Expected"]) if each["Expected"] else says
-    elif Answer.POLICY in counts:
+        yield from map(_refusal, job["Refusals"][:1])
+    elif POLICY in counts:
         yield "No built-in defence holds it back, but the site's own START may test the disk."
     else:
         yield "No slot holds it back because of its disk."
     if others := {answer: count for answer, count in counts.items() if answer not in OURS}:
         yield "Other slots:" if ours else "condor_q -better-analyze has more on these:"
-        yield from (f"- {_slots(count)}: {_WHY[answer]}." for answer, count in others.items())
+        for answer, count in others.items():
+            examples = list(job["Clauses"].get(answer, {}).items())[:1]
+            clause = "".join(f" On {slot} this is false: {text}" for slot, text in examples)
+            yield f"- {_slots(count)}: {_WHY[answer]}.{clause}"
     elif not ours:
         yield "The pool has no slots."
     for key, what in ("WillingWithStaleHook", "is stale"), ("WillingWithoutHook", "is absent"):
@@ -80,6 +103,16 @@ def _why_unknown(job: Facts) -> str | None:
     return None
 
 
+def _on_average(job: Facts, load: str) -> str:
+    seconds, run_s = job["MeasuredSeconds"], job["RunSeconds"]
+    if not (seconds and run_s):
+        return f"It did {load} on average, in the part of its run that was measured."
+    if seconds >= run_s and not job["UnmeasuredBytes"]:
+        return f"It did {load} on average."
+    part = f"{min(seconds, run_s):.0f} s of its {run_s:.0f} s were measured"
+    return f"{part}, with {load} on average. Its end was not measured."
+
+
 def _its_io(job: Facts) -> Iterator[str]:
     now = job["DiskState"] is not None
     if why_unknown := _why_unknown(job):
@@ -89,11 +122,14 @@ def _its_io(job: Facts) -> Iterator[str]:
         share = (
             job["PeakShare"] and f" At most, that was {job['PeakShare']:.0f}% of the disk's load."
         )
-        yield (f"It does {text}." if now else f"It did {text} on average.") + (share or "")
+        yield (f"It does {text}." if now else _on_average(job, text)) + (share or "")
     elif job["NodeHasUnmeasuredJobs"]:
         yield "Its I/O is unknown: the node cannot measure all of its jobs."
     elif job["Slot"] and job["Status"] != IDLE and not why_unknown:
         yield "It has no I/O figures. A job gets them after some time, where the node has our hook."
+    if job["UnmeasuredBytes"]:
+        size = short(job["Bytes"], "B")
+        yield f"It wrote at least {size}, as its sandbox shows. Those writes were not all measured."
     if now:
         load = f"{short(job['DiskIOPS'])} IOPS and {short(job['DiskBandwidth'], 'B/s')}"
         yield f"The disk is {job['DiskState']}, with {load} in all."

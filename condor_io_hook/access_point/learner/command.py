@@ -9,6 +9,7 @@ import os
 import time
 from collections.abc import Callable
 
+from condor_io_hook.access_point.job_ads import Naming
 from condor_io_hook.access_point.learner.kinds import Kinds
 from condor_io_hook.access_point.learner.kinds_file import KindsFile
 from condor_io_hook.access_point.learner.learner import Learner
@@ -20,7 +21,7 @@ from condor_io_hook.common.errors import BadInput, Problem
 from condor_io_hook.common.streams import reader_may_leave, say
 from condor_io_hook.condor.config import Config, under_startd
 from condor_io_hook.condor.exits import log
-from condor_io_hook.condor.knobs import LEARN, learns
+from condor_io_hook.condor.knobs import KIND, LEARN, learns
 from condor_io_hook.condor.schedd import Schedd, running_schedds_config
 
 SAVE_S = 300
@@ -40,12 +41,12 @@ def _is_on(config: Config) -> bool:
     return learns(config.knobs)[0] and "IOLEARN" in config.knobs.get("SCHEDD_CRON_JOBLIST", "")
 
 
-def _learn(config: Config, ends_within: Callable[[float], bool]) -> None:
+def _learn(config: Config, naming: Naming, ends_within: Callable[[float], bool]) -> None:
     file, status = (
         KindsFile(config.knobs.get("SPOOL", ""), config.local_name),
         LearnerStatus(config),
     )
-    passes = Passes(Schedd(config), Learner(file.load()))
+    passes = Passes(Schedd(config), Learner(file.load(), naming))
     saved_at, said, pause_s = -math.inf, "", 0.0
     while not ends_within(pause_s):
         passes.look()
@@ -71,21 +72,25 @@ def _serve() -> None:
         is_stopped = stopped_within(seconds) or os.getppid() != schedd_pid
         return is_stopped or _last_reconfig(config) != reconfigured
 
+    complaint = learns(config.knobs)[1]
     if _is_on(config):
-        _learn(config, ends_within)
-        log("the learner exits, for a reconfig or with its schedd")
-    else:
-        if complaint := learns(config.knobs)[1]:
-            log(f"the learner does nothing: {complaint}")
-        while not ends_within(LEAST_PAUSE_S):
-            pass
+        try:
+            _learn(config, Naming(config.knobs.get(KIND, "")), ends_within)
+            log("the learner exits, for a reconfig or with its schedd")
+            return
+        except BadInput as error:
+            complaint = str(error)
+    if complaint:
+        log(f"the learner does nothing: {complaint}")
+    while not ends_within(LEAST_PAUSE_S):
+        pass
 
 
 def _show(config: Config, as_json: bool) -> int:
     from condor_io_hook.access_point.learner import lessons
 
     file = KindsFile(config.knobs.get("SPOOL", ""))
-    passes = Passes(Schedd(config), Learner(file.load()))
+    passes = Passes(Schedd(config), Learner(file.load(), Naming(config.knobs.get(KIND, ""))))
     passes.look()
     if "queue" in passes.problems:
         raise Problem(passes.problems["queue"])
@@ -107,7 +112,7 @@ def _undo(config: Config, as_json: bool) -> int:
         )
     if not is_root_or_condor():
         raise BadInput("it edits the jobs of all users, so run it as root")
-    count = Passes(Schedd(config), Learner(Kinds())).undo()
+    count = Passes(Schedd(config), Learner(Kinds(), Naming())).undo()
     say(json.dumps({"Jobs": count}) if as_json else f"Took the learned load off {count} jobs.")
     return 0
 

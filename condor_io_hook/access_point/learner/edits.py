@@ -7,8 +7,9 @@ import functools
 import itertools
 from typing import NamedTuple
 
-from condor_io_hook.access_point.learner.ads import MARK, STATEMENT, JobId, Queued
-from condor_io_hook.access_point.learner.kinds import UNKNOWN, Kinds, Lesson, Load
+from condor_io_hook.access_point.job_ads import JobId
+from condor_io_hook.access_point.learner.ads import MARK, STATEMENT, Queued
+from condor_io_hook.access_point.learner.kinds import Kinds, Lesson, Load
 
 MOST_JOBS, MOST_EDITS = 5000, 4  # in one pass. The schedd does nothing else during an edit.
 MOST_CLUSTERS = 20  # in one edit
@@ -46,24 +47,19 @@ class Edit(NamedTuple):
 
 
 def wanted(job: Queued, lesson: Lesson) -> Load | None:
-    """What we have forgotten is no reason to take back what we once knew."""
-    if lesson.status == UNKNOWN or (job.told and lesson.load and lesson.load.is_near(job.told)):
-        return job.told
-    return lesson.load and lesson.load.in_steps()
+    if job.is_its_owners or lesson.load is None:
+        return None
+    load = lesson.load.in_steps()
+    is_steady = job.told and any(job.told) == any(load) and lesson.load.is_near(job.told)
+    return job.told if is_steady else load
 
 
 def changes(queue: dict[JobId, Queued], kinds: Kinds) -> dict[JobId, Load | None]:
     """Return what each job that is not yet right is to be told."""
     lesson = functools.cache(kinds.lesson)
-    measured = {run.cluster for kind in kinds.by_key.values() for run in kind.runs}
-    want = functools.cache(lambda job, cluster: wanted(job, lesson(job.kind, cluster)))
-    return {
-        job_id: load
-        for job_id, job in queue.items()
-        if job.is_waiting
-        and not job.is_its_owners
-        and (load := want(job, job_id[0] * (job_id[0] in measured))) != job.told
-    }
+    want = functools.cache(lambda job: wanted(job, lesson(job.kind)))
+    waiting = ((job_id, job) for job_id, job in queue.items() if job.is_waiting)
+    return {job_id: load for job_id, job in waiting if (load := want(job)) != job.told}
 
 
 def next_edits(queue: dict[JobId, Queued], due: dict[JobId, Load | None]) -> list[Edit]:

@@ -3,12 +3,23 @@
 from __future__ import annotations
 
 import os
+from typing import Any
 
 from condor_io_hook.access_point.learner.kinds import Kind, Kinds
+from condor_io_hook.common import codec
 from condor_io_hook.common.accounts import daemon_uids
 from condor_io_hook.common.stored_file import Form, StoredFile
 
-KINDS = Form("kinds", 1, dict[str, Kind])
+
+def _from_format_1(kinds: Any, _: int) -> Any:
+    """It took a run for whole if a third was measured. None of those may show a light kind."""
+    found = codec.build(dict[str, Kind], kinds)
+    for kind in found.values():
+        kind.runs = [run._replace(is_whole=False) for run in kind.runs]
+    return codec.parsed(codec.encode(found, dict[str, Kind]))
+
+
+KINDS = Form("kinds", 2, dict[str, Kind], _from_format_1)
 
 
 class KindsFile:

@@ -17,7 +17,7 @@ OWNERS = "OwnersOwn"
 MOST_ROWS = 40
 _WHY_NOT = {
     VARIED: "its jobs differ widely",
-    UNKNOWN: "no job measured yet",
+    UNKNOWN: "not measured enough yet",
     OWNERS: "stated or tagged",
 }
 
@@ -36,13 +36,12 @@ def _row(kind: str, lesson: Lesson, load: Load | None) -> Row:
 
 def summarize(learner: Learner, problems: list[str]) -> Row:
     """Waiting jobs of one kind share a row, unless they are to get different loads."""
-    alike = collections.Counter((job, at[0]) for at, job in learner.queue.items() if job.is_waiting)
     rows: dict[object, Row] = {}
-    for (job, cluster), count in alike.items():
-        lesson, load = Lesson(OWNERS), None
-        if not job.is_its_owners:
-            lesson = learner.kinds.lesson(job.kind, cluster)
-            load = edits.wanted(job, lesson)
+    for job, count in collections.Counter(
+        j for j in learner.queue.values() if j.is_waiting
+    ).items():
+        lesson = Lesson(OWNERS) if job.is_its_owners else learner.kinds.lesson(job.kind)
+        load = edits.wanted(job, lesson)
         new = {**_row(job.kind, lesson, load), "WaitingJobs": 0, "JobsToEdit": 0}
         row = rows.setdefault((job.kind, lesson.status, load), new)
         row["WaitingJobs"] += count
@@ -77,10 +76,9 @@ def show(summary: Row) -> None:
         out.print(plain(f"Problem: {problem}"))
 
 
-def of_job(ad: ads.Ad, kinds: Kinds) -> Row | None:
+def of_job(job: ads.Queued, kinds: Kinds) -> Row | None:
     """Return what the job was told, or that its kind is left to the nodes."""
-    job = ads.queued(ad)
-    lesson = kinds.lesson(job.kind, ads.job_id(ad)[0])
+    lesson = kinds.lesson(job.kind)
     if job.told:
         return _row(job.kind, lesson._replace(status=KNOWN), job.told)
     is_left = lesson.status == VARIED and not job.is_its_owners

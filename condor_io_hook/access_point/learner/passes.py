@@ -7,10 +7,10 @@ import math
 import time
 from collections.abc import Iterator
 
+from condor_io_hook.access_point.job_ads import NOT_ON_A_NODE, TOTALS
 from condor_io_hook.access_point.learner import ads
 from condor_io_hook.access_point.learner.edits import MOST_JOBS, Edit
 from condor_io_hook.access_point.learner.learner import Learner
-from condor_io_hook.access_point.workloads.totals import NOT_ON_A_NODE
 from condor_io_hook.common.errors import Problem
 from condor_io_hook.condor.schedd import SCHEDD_PATIENCE_S, Schedd
 
@@ -22,6 +22,7 @@ SLACK_S = 2
 
 ON_A_NODE = " && ".join(f"JobUniverse =!= {universe}" for universe in NOT_ON_A_NODE)
 IN_THE_QUEUE = f"JobStatus =!= 3 && JobStatus =!= 4 && {ON_A_NODE}"
+TAGGED_SINCE = f'{ads.TAG} =?= true && JobStatus != 2 && {ads.MARK} != ""'  # we have told it
 
 
 class Passes:
@@ -32,6 +33,7 @@ class Passes:
         self._due_at = dict.fromkeys(("whole queue", "history", "collector"), -math.inf)
         self._last_cluster = self._asked_at = 0
         self._last_ended = "ClusterId < 0"  # a job's ID, or a condition that no job meets
+        self._of_a_job = *learner.naming.attributes, *ads.IN_THE_QUEUE
         self.problems: dict[str, str] = {}
         self._schedds_work_s, self._read_much = 0.0, False
 
@@ -45,7 +47,7 @@ class Passes:
         if self._is_due("collector"):
             with self._asking("collector", FIGURES_S):
                 if clusters := self.learner.watched_clusters():
-                    slots = self._schedd.slots_of(clusters, ads.TOTALS[0], ads.IN_A_SLOT)
+                    slots = self._schedd.slots_of(clusters, TOTALS[0], ads.IN_A_SLOT)
                     self.learner.see_slots(slots)
 
     def edit(self) -> None:
@@ -73,7 +75,7 @@ class Passes:
     def _apply(self, edit: Edit) -> bool:
         """Return false if an owner has come between, so that it must be planned anew."""
         if edit.clusters:
-            theirs = list(self._schedd.jobs(edit.owners_jobs_in_clusters, ads.IN_THE_QUEUE))
+            theirs = list(self._schedd.jobs(edit.owners_jobs_in_clusters, self._of_a_job))
             if theirs:
                 self.learner.see_owners(theirs)
                 return False
@@ -105,19 +107,19 @@ class Passes:
 
     def _read_history(self) -> None:
         flags = "-limit", str(MOST_HISTORY), "-since", self._last_ended
-        jobs = list(self._schedd.history(ads.IN_THE_HISTORY, *flags, patience_s=SCHEDD_PATIENCE_S))
-        self.learner.see_history(reversed(jobs))
-        if jobs:
-            self._last_ended = "{}.{}".format(*ads.job_id(jobs[0]))
+        names = *self.learner.naming.attributes, *ads.IN_THE_HISTORY
+        jobs = self._schedd.history(names, *flags, patience_s=SCHEDD_PATIENCE_S)
+        if latest := self.learner.see_history(jobs):
+            self._last_ended = "{}.{}".format(*latest)
 
     def _read_queue(self) -> None:
         """Between readings of the whole queue, only the jobs that are new or have changed come."""
         is_all, now, since = self._is_due("whole queue"), int(time.time()), self._asked_at - SLACK_S
         news = (
             f"(ClusterId > {self._last_cluster} || EnteredCurrentStatus >= {since} || "
-            f"JobMaterializeDate >= {since}) && "
+            f"JobMaterializeDate >= {since} || {TAGGED_SINCE}) && {IN_THE_QUEUE}"
         )
-        jobs = self._schedd.jobs(news * (not is_all) + IN_THE_QUEUE, ads.IN_THE_QUEUE)
+        jobs = self._schedd.jobs(IN_THE_QUEUE if is_all else news, self._of_a_job)
         self.learner.see_queue(jobs, is_all)
         self._asked_at, self._last_cluster = now, max(self.learner.queue, default=(0, 0))[0]
         self._read_much = is_all and len(self.learner.queue) > MOST_JOBS

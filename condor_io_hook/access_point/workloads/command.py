@@ -11,7 +11,7 @@ import time
 
 from rich.progress import Progress
 
-from condor_io_hook.access_point.learner.ads import number
+from condor_io_hook.access_point.job_ads import Naming, number
 from condor_io_hook.access_point.workloads import tables as workloads
 from condor_io_hook.access_point.workloads.totals import ATTRIBUTES, Totals
 from condor_io_hook.common.errors import BadInput
@@ -20,7 +20,8 @@ from condor_io_hook.common.span import Span, span_of
 from condor_io_hook.common.streams import reader_may_leave, say
 from condor_io_hook.common.text import local
 from condor_io_hook.condor.config import Config
-from condor_io_hook.condor.schedd import Schedd
+from condor_io_hook.condor.knobs import KIND
+from condor_io_hook.condor.schedd import Schedd, knob_in_files
 
 # A job may stay in the queue long after its end, so the history is only roughly in their order.
 OLDER_IN_A_ROW = 20_000
@@ -28,11 +29,12 @@ OLDER_IN_A_ROW = 20_000
 
 def _read(span: Span, progress: Progress) -> tuple[Totals, float | None]:
     """Also return when the oldest job ended, if the history does not reach back far enough."""
-    totals, older, now = Totals(), 0, time.time()
+    naming = Naming(knob_in_files(KIND))
+    totals, older, now = Totals(naming), 0, time.time()
     oldest = now
     task = progress.add_task("Reading the history", total=max(1, now - span.since))
     schedd = Schedd(Config({}, True, "", None, None, []))
-    with contextlib.closing(schedd.history(ATTRIBUTES)) as jobs:
+    with contextlib.closing(schedd.history((*naming.attributes, *ATTRIBUTES))) as jobs:
         for count, ad in enumerate(jobs):
             ended = number(ad, "EnteredCurrentStatus") or 0
             oldest, older = min(oldest, ended or oldest), (older + 1) * (ended < span.since)

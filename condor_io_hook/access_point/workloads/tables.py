@@ -7,6 +7,7 @@ import math
 import sys
 from typing import Any
 
+from condor_io_hook.access_point.job_ads import NEARLY_WHOLE
 from condor_io_hook.access_point.workloads.totals import Total, Totals
 from condor_io_hook.common.span import Span
 from condor_io_hook.common.terminal import console, plain, table
@@ -15,13 +16,15 @@ from condor_io_hook.common.text import local, printable, short
 Row = dict[str, Any]  # as in the JSON
 TABLE_ROWS = 20
 _COLUMNS = (
-    "USER*|PROGRAM*|BATCH*|JOBS|WITH\nFIGURES|CORE\nHOURS|BYTES|LOAD|SLOWED\nHOURS|LOST\nCORE-H"
+    "USER*|PROGRAM*|BATCH*|JOBS|WITH\nFIGURES|CORE\nHOURS|TIME\nSEEN|BYTES|LOAD"
+    "|SLOWED\nHOURS|LOST\nCORE-H"
 )
 _STARTS_A_FORMULA = tuple("=+-@")
 
 
 def _row(user: str, program: str, total: Total, all_load: float) -> Row:
     has_figures = bool(total.jobs_with_figures)
+    has_bytes = has_figures or total.bytes
     return {
         "User": user,
         "Program": program,
@@ -30,11 +33,13 @@ def _row(user: str, program: str, total: Total, all_load: float) -> Row:
         "JobsWithFigures": total.jobs_with_figures,
         "CoreHours": round(total.core_s / 3600, 3),
         "MeasuredCoreHours": round(total.measured_core_s / 3600, 3),
-        "Bytes": round(total.bytes) if has_figures else None,
+        "Bytes": round(total.bytes) if has_bytes else None,
         "Requests": round(total.requests) if has_figures else None,
-        "LoadPercent": round(100 * total.load / (all_load or 1), 2) if has_figures else None,
+        "LoadPercent": round(100 * total.load / (all_load or 1), 2) if has_bytes else None,
         "ThrottledHours": round(total.throttled_s / 3600, 3),
         "EvictedCoreHours": round(total.evicted_core_s / 3600, 3),
+        "MeasuredPercent": math.floor(100 * total.measured_core_s / (total.core_s or 1)),
+        "UnmeasuredBytes": round(total.unmeasured_bytes),
     }
 
 
@@ -75,6 +80,12 @@ def _hours(hours: float) -> str:
     return "0" if not hours else "<0.1" if hours < 0.05 else short(hours)
 
 
+def _bytes(row: Row) -> str:
+    """Where a part was not measured, they are a floor."""
+    is_whole = row["MeasuredPercent"] >= 100 * NEARLY_WHOLE and not row["UnmeasuredBytes"]
+    return short(row["Bytes"]) if is_whole or row["Bytes"] is None else f">{short(row['Bytes'])}"
+
+
 def show(summary: Row, span: Span, limit: int | None, user: str | None) -> None:
     out, rows, limit = console(), summary["Kinds"], limit or TABLE_ROWS
     if summary["HistoryBegins"]:
@@ -97,7 +108,8 @@ def show(summary: Row, span: Span, limit: int | None, user: str | None) -> None:
             row["Jobs"],
             row["JobsWithFigures"],
             _hours(row["CoreHours"]),
-            short(row["Bytes"]),
+            f"{row['MeasuredPercent']}%",
+            _bytes(row),
             "-" if row["LoadPercent"] is None else f"{row['LoadPercent']:.0f}%",
             _hours(row["ThrottledHours"]),
             _hours(row["EvictedCoreHours"]),

@@ -6,19 +6,25 @@ import collections
 import re
 from dataclasses import dataclass, field
 
-from condor_io_hook.access_point.learner import ads, programs
-from condor_io_hook.access_point.learner.ads import Ad, number
+from condor_io_hook.access_point.job_ads import (
+    NOT_ON_A_NODE,
+    OF_A_RUN,
+    Ad,
+    Naming,
+    number,
+    text,
+    usage_of,
+)
 from condor_io_hook.node.counts import weighted_iops
 
 ATTRIBUTES = (
-    *ads.OF_A_KIND, "JobIOMeasuredUsage", "JobIORequestsUsage", "JobIOBytesUsage",
-    "JobIOPSAverageUsage", "JobIOBandwidthAverageUsage", "JobIOThrottledUsage",
-    "JobIOEvictionUsage", "RemoteWallClockTime", "CommittedTime", "CpusProvisioned", "RequestCpus",
-    "JobBatchName", "JobUniverse", "EnteredCurrentStatus",
+    *OF_A_RUN, "JobIOPSAverageUsage", "JobIOBandwidthAverageUsage",
+    "JobIOThrottledUsage",
+    "JobIOEvictionUsage", "CpusProvisioned", "RequestCpus", "JobUniverse", "EnteredCurrentStatus",
 )  # fmt: skip
-NOT_ON_A_NODE = 7, 9, 12  # the scheduler, grid and local universes
 MOST_IN_A_FAMILY, MOST_OF_A_USER, MOST_KINDS, MOST_BATCHES = 30, 1000, 50_000, 10
 OTHERS = "(others)"
+_NUMBERED = re.compile(r"[+-]\d+$")  # by DAGMan, and by Snakemake
 
 
 @dataclass
@@ -29,6 +35,7 @@ class Total:
     measured_core_s: float = 0.0
     requests: float = 0.0
     bytes: float = 0.0
+    unmeasured_bytes: float = 0.0  # among those: what only the jobs' sandboxes show
     throttled_s: float = 0.0
     evicted_core_s: float = 0.0
     batches: collections.Counter[str] = field(default_factory=collections.Counter)
@@ -42,15 +49,22 @@ class Total:
         wall_s, kept_s = _wall_s(ad), number(ad, "CommittedTime") or 0
         self.jobs += 1
         self.core_s += cores * wall_s
-        if figures := _figures(ad, kept_s or wall_s):
+        usage = usage_of(ad)
+        if usage.measured:
             self.jobs_with_figures += 1
-            self.measured_core_s += cores * min(wall_s, figures[0])
-            self.requests += figures[1]
-            self.bytes += figures[2]
+            self.measured_core_s += cores * min(wall_s, usage.measured.seconds)
+            self.requests += usage.measured.requests
+        elif means := _means(ad):
+            self.jobs_with_figures += 1
+            self.measured_core_s += cores * (kept_s or wall_s)
+            self.requests += means[0] * (kept_s or wall_s)
+            self.bytes += max(0, means[1] * (kept_s or wall_s) - usage.unmeasured_bytes)
+        self.bytes += usage.least_bytes
+        self.unmeasured_bytes += usage.unmeasured_bytes
         self.throttled_s += number(ad, "JobIOThrottledUsage") or 0
-        if ads.text(ad, "JobIOEvictionUsage"):
+        if text(ad, "JobIOEvictionUsage"):
             self.evicted_core_s += cores * max(0, wall_s - kept_s)
-        batch = re.sub(r"\+\d+$", "", ads.text(ad, "JobBatchName"))[:100]  # DAGMan adds its number
+        batch = _NUMBERED.sub("", text(ad, "JobBatchName")[:100])
         if batch and (batch in self.batches or len(self.batches) < MOST_BATCHES):
             self.batches[batch] += 1
 
@@ -65,29 +79,27 @@ def _wall_s(ad: Ad) -> float:
     )
 
 
-def _figures(ad: Ad, run_s: float) -> tuple[float, float, float] | None:
-    """Return seconds, requests and bytes. Release 1.2.0 left only means, of the heaviest jobs."""
-    requests, size = number(ad, "JobIORequestsUsage"), number(ad, "JobIOBytesUsage")
-    if requests is not None and size is not None:
-        return number(ad, "JobIOMeasuredUsage") or 0, requests, size
+def _means(ad: Ad) -> tuple[float, float] | None:
+    """Histories still hold jobs from nodes that left only these."""
     iops, bandwidth = number(ad, "JobIOPSAverageUsage"), number(ad, "JobIOBandwidthAverageUsage")
-    return None if iops is None or bandwidth is None else (run_s, iops * run_s, bandwidth * run_s)
+    return None if iops is None or bandwidth is None else (iops, bandwidth)
 
 
 class Totals:
     """Memory is bounded: past a limit, further programs are summed with their like."""
 
-    def __init__(self) -> None:
+    def __init__(self, naming: Naming) -> None:
+        self._naming = naming
         self.by_kind: dict[tuple[str, str], Total] = {}  # by user and program
         self._sizes: collections.Counter[tuple[str, ...]] = collections.Counter()
 
     def add(self, ad: Ad) -> None:
         if number(ad, "JobUniverse") not in NOT_ON_A_NODE and _wall_s(ad):
-            kind = ads.text(ad, "User"), programs.program_of(ad)
+            kind = text(ad, "User"), self._naming.program(ad)
             (self.by_kind.get(kind) or self._place_for(*kind)).add(ad)
 
     def _place_for(self, user: str, program: str) -> Total:
-        family = programs.family_of(program)
+        family = re.sub(r"[\d#]+", "#", program.partition(" ")[0])
         if self._sizes[user, family] >= MOST_IN_A_FAMILY:
             program = f"{family} {OTHERS}"
         elif self._sizes[user,] >= MOST_OF_A_USER or len(self.by_kind) >= MOST_KINDS:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from condor_io_hook.access_point.job_ads import Naming
 from condor_io_hook.access_point.learner.status import LearnerStatus
 from condor_io_hook.admin.doctor.finding import OK, PROBLEM, Finding
 from condor_io_hook.admin.doctor.origins import eraser, origin
-from condor_io_hook.common.errors import Problem
+from condor_io_hook.common.errors import BadInput, Problem
 from condor_io_hook.condor.config import Config
-from condor_io_hook.condor.knobs import LEARN, RESTART_SCHEDD, learns
+from condor_io_hook.condor.knobs import KIND, LEARN, RESTART_SCHEDD, learns
 from condor_io_hook.condor.schedd import running_schedds_config
 
 STALE_S = 600  # a pass and its pause are shorter, also while every tool times out
@@ -18,6 +19,11 @@ _LOOK = "see journalctl -t condor-io-hook, and IOLEARN in the SchedLog"
 
 def findings(config: Config) -> Iterator[Finding]:
     is_on, complaint = learns(config.knobs)
+    try:
+        Naming(config.knobs.get(KIND, ""))
+    except BadInput as error:
+        yield _problem(str(error), f"correct it in {origin(config, KIND)}, and run condor_reconfig")
+        return
     if complaint:
         yield _problem(complaint, f"write true or false in {origin(config, LEARN)}")
     elif not is_on:

@@ -16,12 +16,16 @@ from condor_io_hook.condor.config import Config
 from condor_io_hook.condor.knobs import SCHEDD_KNOBS
 from condor_io_hook.condor.startd import ask_schedds_knobs
 
-_TRANSFORMS = {"IOHOOKTAG", "IOHOOKOWNJOBS"}
 _OTHER_DAEMONS = {"SCHEDD", "COLLECTOR", "NEGOTIATOR", "IO_DEFRAG"}
 
 
 def _listed(knobs: dict[str, str], name: str) -> set[str]:
     return set(re.findall(r"[^,\s]+", knobs.get(name, "").upper()))
+
+
+def _transforms(knobs: dict[str, str]) -> set[str]:
+    has_tags = any(knobs.get(name, "").strip('" ') for name in SCHEDD_KNOBS)
+    return {"IOHOOKOWNJOBS", "IOHOOKTAG"} if has_tags else {"IOHOOKOWNJOBS"}
 
 
 def _install(role: str) -> str:
@@ -67,7 +71,7 @@ def schedd(config: Config, has_file: bool) -> Iterator[Finding]:
             yield Finding(PROBLEM, "config", text, f"remove them in {origin(config, name)}")
     if not has_schedd(config):
         return  # one configuration often serves a whole pool
-    listed = _TRANSFORMS & _listed(knobs, "JOB_TRANSFORM_NAMES")
+    listed = _transforms(knobs) & _listed(knobs, "JOB_TRANSFORM_NAMES")
     if not (has_file or listed):
         if tags := [name for name in SCHEDD_KNOBS if knobs.get(name)]:
             text = f"{tags[0]} is set, but our job transforms are not installed"
@@ -75,7 +79,7 @@ def schedd(config: Config, has_file: bool) -> Iterator[Finding]:
         elif runs_no_jobs(config):
             text = "our job transforms, which tag heavy jobs, are not installed"
             yield Finding(NOTE, "schedd", text, f"if you want them, {_install('schedd')}")
-    elif listed != _TRANSFORMS:
+    elif listed != _transforms(knobs):
         yield _erased(config, "JOB_TRANSFORM_NAMES", "our job transforms", "schedd")
     else:
         yield _running_schedd(config)
@@ -92,7 +96,7 @@ def _running_schedd(config: Config) -> Finding:
         )
         return Finding(PROBLEM, "schedd", text, fix)
     fix = "run condor_reconfig; if this stays, remove SCHEDD.{} from the configuration"
-    if _TRANSFORMS - _listed(running, "JOB_TRANSFORM_NAMES"):
+    if _transforms(running) - _listed(running, "JOB_TRANSFORM_NAMES"):
         text = "the files have our job transforms, but the running schedd does not"
         return Finding(PROBLEM, "schedd", text, fix.format("JOB_TRANSFORM_NAMES"))
     for name in SCHEDD_KNOBS:

@@ -11,6 +11,7 @@ from condor_io_hook.node.attribute import Expression, Value, names_of, values_of
 from condor_io_hook.node.health.top_jobs import MAX_STANDING_OUT
 from condor_io_hook.node.publish.attributes import HISTORY, JOB, JOB_THROTTLED, NODE, UPDATE_TIME
 from condor_io_hook.node.publish.collector_updates import CollectorUpdates, is_at_rest
+from condor_io_hook.node.publish.history_updates import HistoryUpdates
 from condor_io_hook.node.publish.optional_names import OPTIONAL
 from condor_io_hook.node.publish.usage_table import table_ad
 from condor_io_hook.node.report import JobReport, Report, ThrottledJob
@@ -77,7 +78,7 @@ class AdWriter:
         self._jobs_turn = False
         self._printed_at: int | None = None  # the time in the last untagged ad
         self._printed: dict[int, object] = {}  # which job's ad each tag has, the oldest first
-        self._updates = CollectorUpdates(settings)
+        self._updates, self._history = CollectorUpdates(settings), HistoryUpdates(settings)
         self._names = (
             {*names_of(NODE, True), *OPTIONAL} if under_startd else set()
         )  # in the last ads
@@ -92,7 +93,7 @@ class AdWriter:
         self._guard = [] if under_startd else [_RETIRE]
 
     def format(self, report: Report) -> str:
-        for_history = self._updates.due_for_history(report)
+        for_history = self._history.due(report)
         is_large = self._sparing and len(report.sample.jobs) > LARGE_NODE
         rests = is_large and is_at_rest(report)
         is_due = self._updates.is_due(report)
@@ -217,7 +218,7 @@ class AdWriter:
     ) -> list[str]:
         """The last table can stay when its jobs have gone: it gives later ones nothing."""
         lines, clock = [], report.sample.clock
-        can_wait = is_large and not (is_due or report.directories[0].settings.any_defence)
+        can_wait = is_large and not (is_due or for_history)
         if report.usage and not (can_wait and clock - self._table_at < TABLE_GAP_S):
             lines, self._table_at = (
                 [*table_ad(report.usage, clock if is_large else None), "- totals"],

@@ -177,7 +177,6 @@ TOTALS = tuple(Attribute(name, "real", unit, meaning, None, get) for name, unit,
 
 # The rows that other code refers to.
 _ROWS = {row.name: row for row in NODE + JOB + HISTORY}
-JOB_MEASURED, JOB_WAIT, JOB_REQUESTS, JOB_BYTES = TOTALS
 LOAD = _ROWS["ExecuteIOLoad"]
 IOPS = _ROWS["ExecuteIOPS"]
 BANDWIDTH = _ROWS["ExecuteIOBandwidth"]

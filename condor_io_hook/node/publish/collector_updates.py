@@ -12,8 +12,6 @@ from condor_io_hook.node.health.states import HEALTHY, TROUBLED
 from condor_io_hook.node.report import Report
 
 DEFENCES_GAP_S = 15
-LONGEST_HISTORY_GAP_S = 400
-MOST_SLOTS = 32  # in one sample. Each costs the startd a millisecond.
 # A figure has moved a long way if it differs by this factor, and by more than its amount below.
 LONG_WAY = 1.5
 LEAST_LOAD, LEAST_IOPS, LEAST_BANDWIDTH = 0.25, 50, 5e6
@@ -33,33 +31,9 @@ class CollectorUpdates:
         """`settings` are those of the knobs: a pause must reach the collector too."""
         self._any_defence = settings.any_defence
         self._gap_s = settings.update_gap or math.inf
-        self._history_due: dict[tuple[str, int, bool], tuple[float, float]] = {}
         self._asked_at: float | None = None
         self._facts: object = None
         self._ranges: list[tuple[float, float]] = []  # of each figure since then
-
-    def due_for_history(self, report: Report) -> set[str]:
-        """Return the slots that should be updated alone.
-
-        The startd hands a job its figures only with an update of its slot. So each job that has
-        some gets one soon, and more at growing gaps until the startd's own take over.
-        """
-        if not (self._any_defence and report.has_rates):
-            return set()
-        # A job begins anew when it comes to stand out, or is first throttled.
-        jobs = {slot: job.first_seen or 0 for slot, job in report.usage.items() if job.measured_s}
-        special = {job.slot: job.started for job in report.throttled_jobs}
-        special.update((job.slot, job.claim.started or 0) for job in report.jobs if job.stands_out)
-        clock, before = report.sample.clock, self._history_due
-        self._history_due = plans = {
-            job: before.get(job, (DEFENCES_GAP_S / 2, clock))  # the next gap, and when it is due
-            for job in ((slot, at, slot in special) for slot, at in {**jobs, **special}.items())
-        }
-        due = [j for j, (gap, at) in plans.items() if clock >= at and gap < LONGEST_HISTORY_GAP_S]
-        due = sorted(due, key=plans.__getitem__)[:MOST_SLOTS]  # first figures come first
-        for job in due:
-            plans[job] = 2 * plans[job][0], clock + plans[job][0]
-        return {slot for slot, _, _ in due}
 
     def is_due(self, report: Report) -> bool:
         defends = self._any_defence or report.directories[0].settings.any_defence

@@ -5,7 +5,7 @@ jobs that have ended, but on some kernels it lags. So the jobs are summed, and t
 adds only what it has beyond everything counted so far.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Optional, TypeVar
 
@@ -64,6 +64,15 @@ class Ledger:
         for job in self.jobs.values():
             job.io, job.missed_s = None, 0.0
             job.forget_averages()
+
+    def follow_restarts(
+        self, parent: Parent, still_runs: Callable[[str, Optional[int]], bool]
+    ) -> None:
+        """A job that has checkpointed itself goes on in a new cgroup, which counts from zero."""
+        for slot, job in self.jobs.items():
+            cgroup = parent.jobs.get(slot)
+            if cgroup and cgroup.inode != job.inode and still_runs(slot, job.first_seen):
+                job.inode, job.io, job.missed_s = cgroup.inode, {}, 0.0
 
     def advance(self, parent: Parent, storage: Storage, elapsed_s: float) -> Counted:
         was = Ledger(**vars(self))

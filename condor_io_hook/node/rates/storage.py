@@ -157,6 +157,7 @@ class StorageLoad:
         for path, parent in sample.parents.items():
             ledger = self.ledgers[path]
             ledger.jobs.update((slot, job) for slot, job in earlier.items() if slot in parent.jobs)
+            ledger.follow_restarts(parent, sample.still_runs)
             counted[path] = ledger.advance(parent, storage, elapsed_s)
         return counted
 

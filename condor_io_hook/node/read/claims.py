@@ -19,7 +19,7 @@ ATTRIBUTES = (
     "MyType", "Name", "JobStart", "JobId", "Cpus", "GlobalJobId",
     "User", "Cmd", "UsingLotsOfDiskIOPS", "WantDocker", "IsDataSlot", "Activity",
     "WantDockerImage", "HasDocker", "SlotID", "BackfillSlot", "ExpectedIOPS", "ExpectedIOBandwidth",
-    "EnteredCurrentState",
+    "EnteredCurrentState", "ClusterId", "ProcId", "RemoteUser",
 )  # fmt: skip
 RETRY_S = 30
 PATIENCE_S = 90  # in a flood the startd is slow, and nothing waits for our thread
@@ -35,11 +35,7 @@ AT_REST = 10  # the gaps are so many times longer while the disk is healthy
 Ad = dict[str, Any]
 
 
-def read_claims(config: Config, settings: Settings) -> dict[str, Claim]:
-    return _read_slots(config, settings)[0]
-
-
-def _read_slots(config: Config, settings: Settings) -> tuple[dict[str, Claim], dict[str, float]]:
+def read_slots(config: Config, settings: Settings) -> tuple[dict[str, Claim], dict[str, float]]:
     """Return the claims, and the cores by SlotID.
 
     With -snapshot, the startd also gives each running job's own ad.
@@ -47,14 +43,17 @@ def _read_slots(config: Config, settings: Settings) -> tuple[dict[str, Claim], d
     conditions = {field: text for field, text in settings.conditions().items() if text != "false"}
     named = {name for text in conditions.values() for name in names_in(text)}
     ads = ask_startd(config, sorted({*ATTRIBUTES, *named}), "-snapshot", timeout_s=PATIENCE_S)
-    jobs = {str(ad.get("globaljobid")): ad for ad in ads if ad.get("mytype") == "Slot.Claim"}
+    jobs: dict[object, list[Ad]] = {}
+    for ad in ads:
+        if ad.get("mytype") == "Slot.Claim":
+            jobs.setdefault(f"{ad.get('clusterid')}.{ad.get('procid')}", []).append(ad)
     pairs = [
-        (slot, jobs[str(slot.get("globaljobid"))])
+        (slot, _job_in(slot, jobs[slot["jobid"]]))
         for slot in ads
         if slot.get("mytype") in ("Machine", "Slot")
         and slot.get("isdataslot") is not True
         and type(slot.get("jobstart")) is int
-        and str(slot.get("globaljobid")) in jobs
+        and str(slot.get("jobid")) in jobs
     ]
     answers: list[dict[str, bool]] = [{}] * len(pairs)
     if conditions and pairs:
@@ -65,6 +64,17 @@ def _read_slots(config: Config, settings: Settings) -> tuple[dict[str, Claim], d
         )
     claims = {slot["name"]: _claim(slot, job, true) for (slot, job), true in zip(pairs, answers)}
     return claims, _cores(ads)
+
+
+def _job_in(slot: Ad, namesakes: list[Ad]) -> Ad:
+    """Jobs of several schedds can have one number. An owner can set GlobalJobId, but not User."""
+    return max(
+        namesakes,
+        key=lambda job: (
+            job.get("user") == slot.get("remoteuser"),  # guard: True
+            job.get("globaljobid") == slot.get("globaljobid"),
+        ),
+    )
 
 
 def _cores(ads: list[Ad]) -> dict[str, float]:
@@ -178,7 +188,7 @@ class ClaimReader:
 
     def _ask(self, question: _Answer) -> None:
         try:
-            claims, cpus = _read_slots(self._config, self._settings)
+            claims, cpus = read_slots(self._config, self._settings)
             self._answer = question._replace(claims=claims, cpus=cpus)
             self.trouble = None
         except Problem as error:

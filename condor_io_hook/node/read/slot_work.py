@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 
 from condor_io_hook.common.errors import Problem, Trouble
@@ -28,10 +28,32 @@ class _Starter:
     slot: str  # without the host
     found_late: bool  # its container may have run for long before we first read it
     job_runs: bool = False  # in a cgroup of HTCondor's
+    inode: int | None = None  # of the cgroup in which its job last ran
     container: str | None = None  # the name, while the cgroup is unknown
     cgroup: str | None = None
     due: float | None = None  # when the container must have been found, in seconds since boot
     not_found: Problem | None = None  # why Docker's last answer showed no cgroup
+
+
+def _look_for_next_container(pid: str, starter: _Starter) -> None:
+    """A job that checkpoints itself gets a new one."""
+    started = starters.container_started(pid)
+    if started and starter.due and started + START_S > starter.due:
+        starter.cgroup = starter.due = None
+
+
+def _restarted(unsure: Iterable[_Starter], sample: Sample) -> tuple[str, ...]:
+    """Note each job's cgroup, and return the slots whose job has had another one before."""
+    jobs = {name.partition("@")[0]: (name, job.inode) for name, job in sample.jobs.items()}
+    slots = []
+    for starter in unsure:
+        name, inode = jobs.get(starter.slot, ("", None))
+        if name and starter.inode not in (None, inode):
+            slots.append(name)
+        # Until its job has run, the slot's cgroup may be a leftover of the job before.
+        if name and (starter.job_runs or starter.cgroup or starter.inode is not None):
+            starter.inode = inode
+    return tuple(slots)
 
 
 class SlotWork:
@@ -54,11 +76,18 @@ class SlotWork:
         known = self._starters
         self._starters = self._starters_among(pids, known)
         everyone = self._daemons_are_busy(sample)
-        unsure = {p: s for p, s in self._starters.items() if everyone or not s.job_runs}
+        inodes = {job.inode for job in sample.jobs.values()}
+        unsure = {
+            pid: starter
+            for pid, starter in self._starters.items()
+            if everyone or not starter.job_runs or starter.inode not in inodes
+        }
         if not unsure and not self._paths:
             return sample._replace(transferring=())
         names = {name.partition("@")[0]: name for name in sample.jobs}
         for pid, starter in unsure.items():
+            if starter.cgroup and starter.cgroup not in self._paths.values():
+                _look_for_next_container(pid, starter)
             if not starter.cgroup:
                 starter.job_runs = sampler.cgroups.is_populated(names.get(starter.slot, ""))
                 starter.container = None if starter.job_runs else starters.container_of(pid)
@@ -79,6 +108,7 @@ class SlotWork:
         idle = (slot for slot, s in rest.items() if not s.container and slot not in self._paths)
         return sample._replace(
             transferring=tuple(idle),
+            restarted=_restarted(unsure.values(), sample),
             lost_containers=lost,
             problems=(*sample.problems, problem) if lost else sample.problems,
         )

@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from tests.node.access_point import MIB, command
 from tests.node.vm import wait_for
 
 SITES_CRON_JOB = """
@@ -91,15 +92,24 @@ def test_a_flood_is_held_back_and_light_jobs_pass(node):
     assert node.direct("ExecuteIOPS1") > 90
 
 
-@pytest.mark.takes(2)
-def test_with_a_defence_on_a_short_heavy_job_gets_its_history(node):
+@pytest.mark.takes(3)
+@pytest.mark.parametrize("config", ["", "IO_HOOK_PROTECT = true"], ids=["by default", "protected"])
+def test_the_history_tells_the_truth_of_short_jobs(node, config):
+    """One loads the disk for a minute. Six write their result at the end, which no ad can carry."""
     node.use_default_intervals()
-    node.install("IO_HOOK_ADMIT = true")
-    node.submit("read 60")
-    (job,) = wait_for(
-        lambda: node.queue("JobIOPSAverageUsage", tool="condor_history"), 240, "its history", 5
-    )
-    assert job["JobIOPSAverageUsage"] > 100
+    node.install(config)
+    node.submit("read 65 100", user="bob")
+    writers = node.submit("sleep 50 then result 100", 6, extra="+ExpectedIOPS = 0")
+    node.await_empty_queue(420)
+    (reader,) = command(node, "workloads --user bob")["Kinds"]
+    assert (reader["JobsWithFigures"], reader["Requests"] > 100) == (1, True)
+    (kind,) = command(node, "workloads --mine")["Kinds"]
+    assert (kind["Jobs"], kind["Bytes"]) == (6, pytest.approx(600 * MIB, rel=0.02))
+    said = " ".join(node.run(f"condor-io-hook job {writers}").split())
+    assert ("It wrote at least 105 MB" in said, "It did 0" in said) == (True, False)
+    node.submit("sleep 50 then result 100", extra="requirements = false")
+    (lesson,) = command(node, "learn --dry-run")["Kinds"]
+    assert lesson["ExpectedIOBandwidth"] != 0, lesson
 
 
 @pytest.mark.takes(4)
