@@ -8,7 +8,7 @@ import sys
 import time
 
 from benchmarks.common import conclude
-from condor_io_hook.admin.pool.summary import ATTRIBUTES, CONSTRAINT
+from condor_io_hook.admin.pool.slots import ATTRIBUTES, CONSTRAINT
 from tests.node.node import PROJECT, QuickNode
 from tests.node.vm import wait_for
 

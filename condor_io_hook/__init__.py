@@ -7,7 +7,7 @@ command line starts quickly.
 import importlib
 from typing import Any
 
-__version__ = "1.3.0"
+__version__ = "2.0.0"
 
 _HOMES = {
     "Sampler": "node.read.sampler", "Site": "condor.site", "Sample": "node.sample",

@@ -1,4 +1,4 @@
-# The running hook exits on a reconfig, and comes back with the new code or not at all.
+# On a reconfig the running hook finds that its code has changed, and makes way for the new.
 if [ -d /run/systemd/system ]; then
     systemctl daemon-reload || :
     systemctl try-restart condor-io-governor.service 'condor-io-governor@*.service' 2>/dev/null || :

@@ -1,10 +1,10 @@
-# Built by packaging/build, which stages the files and defines the version.
-%global sitelib /usr/lib/python3.9/site-packages
+# Built by packaging/build, which stages the files and defines the versions.
+%global sitelib /usr/lib/python%{hook_python}/site-packages
 %global __python /usr/bin/python3
 
 Name:           condor-io-hook
 Version:        %{hook_version}
-Release:        %{hook_release}.el9
+Release:        %{hook_release}
 Summary:        Disk load averages and disk-aware policy for HTCondor
 License:        Apache-2.0
 Group:          Applications/System
@@ -12,7 +12,7 @@ Source0:        %{name}-%{version}.tar.gz
 BuildArch:      noarch
 AutoReqProv:    no
 Requires:       condor >= 23
-Requires:       python(abi) = 3.9
+Requires:       python(abi) = %{hook_python}
 Requires:       python3-condor
 Requires:       python3-dateutil
 Requires:       python3-psutil

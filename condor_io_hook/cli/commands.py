@@ -14,6 +14,14 @@ from condor_io_hook.common.text import printable
 
 T = TypeVar("T")
 
+ROLES = {
+    "To begin with": ("install", "doctor", "top", "pool", "job"),
+    "On an execution point": ("measure", "pause", "resume", "metrics", "uninstall"),
+    "On an access point": ("workloads", "learn"),
+    "To look back": ("record", "replay", "report"),
+    "Started by HTCondor or systemd": ("run", "govern"),
+}
+
 
 def checked(parse: Callable[[str], T]) -> Callable[[str], T]:
     def check(text: str) -> T:
@@ -35,6 +43,16 @@ class _Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         """To find the terminal's width, argparse would load half a MiB of libraries."""
         super().__init__(formatter_class=partial(argparse.HelpFormatter, width=78), **options)
+        self.summaries: dict[str, str] = {}  # of its commands
+
+    def format_help(self) -> str:
+        """argparse would list the commands in one heap."""
+        if not self.summaries:
+            return super().format_help()
+        lines = [self.format_usage(), str(self.description)]
+        for role, names in ROLES.items():
+            lines += ["", f"{role}:", *(f"  {name:11}{self.summaries[name]}" for name in names)]
+        return "\n".join([*lines, "", "Every command takes --help and --json.", f"{self.epilog}\n"])
 
     def error(self, message: str) -> NoReturn:
         """A value that cannot be read is told in one line, without the usage before it."""
@@ -54,6 +72,7 @@ class Commands:
         self._commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
 
     def add(self, name: str, does: str, *shared: str) -> argparse.ArgumentParser:
+        self.parser.summaries[name] = does
         sub = self._commands.add_parser(
             name, help=does, description=f"{does[0].upper()}{does[1:]}."
         )

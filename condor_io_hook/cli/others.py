@@ -110,7 +110,7 @@ def add_others(commands: Commands) -> None:
         help="print the path of our layout for condor_status -print-format",
     )
 
-    job = command("job", "say why a job waits, what it does to the disk, and what we did to it")
+    job = command("job", "say why a job waits or is slow, and what it does to the disk")
     job.add_argument("id", metavar="ID", type=checked(_job_id), help="a job or a cluster: 12.3, 12")
     job.add_argument("--name", metavar="SCHEDD", help="in place of this machine's schedd")
     job.add_argument("--pool", metavar="HOST[:PORT]", help="in place of COLLECTOR_HOST")

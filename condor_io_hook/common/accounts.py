@@ -6,15 +6,31 @@ import errno
 import os
 import pwd
 import stat
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from typing import Any
 
 
+def follow_condor_ids(knobs: Mapping[str, str]) -> None:
+    """As in HTCondor, the variable comes before the knob. Our children inherit it."""
+    if knobs.get("CONDOR_IDS"):
+        os.environ.setdefault("CONDOR_IDS", knobs["CONDOR_IDS"])
+
+
 def _condor() -> pwd.struct_passwd | None:
+    """Return the account under which the daemons run."""
+    uid, _, gid = os.environ.get("CONDOR_IDS", "").partition(".")
     try:
-        return pwd.getpwnam("condor")
-    except KeyError:
+        if not uid:
+            return pwd.getpwnam("condor")
+        account = pwd.getpwuid(int(uid))
+        return pwd.struct_passwd((*account[:3], int(gid), *account[4:]))
+    except (KeyError, ValueError, OverflowError):
         return None
+
+
+def condors_groups() -> list[int]:
+    condor = _condor()
+    return os.getgrouplist(condor.pw_name, condor.pw_gid) if condor else []
 
 
 def daemon_uids() -> set[int]:

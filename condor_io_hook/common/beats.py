@@ -7,13 +7,21 @@ import os
 import select
 import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 FIRST_INTERVAL_S = 1.0  # nobody should wait a whole interval for the first figures
 STOP_SIGNALS = {signal.SIGHUP, signal.SIGTERM, signal.SIGINT}
 
 
-def beats(interval_s: float, first_s: float = FIRST_INTERVAL_S) -> Iterator[None]:
+def stopped_within(seconds: float) -> bool:
+    return bool(select.select([hold_stop_signals()], [], [], seconds)[0])
+
+
+def beats(
+    interval_s: float,
+    first_s: float = FIRST_INTERVAL_S,
+    ends_within: Callable[[float], bool] = stopped_within,
+) -> Iterator[None]:
     """Yield now, after `first_s`, and then every interval, until a signal asks us to stop.
 
     The signals are taken only between beats, so none can cut an ad or a record short.
@@ -24,13 +32,9 @@ def beats(interval_s: float, first_s: float = FIRST_INTERVAL_S) -> Iterator[None
         yield
         # After a stall, do not hurry to catch up: rates over a moment are noise.
         remaining_s = max(wait_s - (time.monotonic() - started), wait_s / 2)
-        if stopped_within(remaining_s):
+        if ends_within(remaining_s):
             return
         wait_s = interval_s
-
-
-def stopped_within(seconds: float) -> bool:
-    return bool(select.select([hold_stop_signals()], [], [], seconds)[0])
 
 
 def stop_signal() -> str:

@@ -174,6 +174,8 @@ class Child:
             self._process.stop()
         self._process = None
 
+    __del__ = close  # subprocess would keep its pipes open, and so the child alive
+
 
 def ask_once(child: Child, *arguments: object, timeout_s: float | None = None) -> Any:
     with contextlib.closing(child):

@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from condor_io_hook.common.accounts import follow_condor_ids
 from condor_io_hook.common.children import Child, ask_once
 from condor_io_hook.common.errors import BadInput, Problem
 from condor_io_hook.condor.knobs import OUR_PREFIX
@@ -21,7 +22,7 @@ WANTED = (
     rf"{IN_FORCE}|LVM_.*|THINPOOL_.*|STARTD_.*|(SLOT\d+_)?EXECUTE|SLOT_TYPE_\d+_.*|IOHOOKFRESH"
     r"|((STARTER|SLOT_TYPE_\d+)\.)?BASE_CGROUP|LOCAL_CONFIG_(DIR|FILE)|RUN|BIN|SBIN"
     r"|LOG|SPOOL|FULL_HOSTNAME|DOCKER|JOB_TRANSFORM_NAMES|DAEMON_LIST|IO_DEFRAG.*|SCHEDD_CRON_.*"
-    r"|IOHOOKUPDATESLATE|UPDATE_INTERVAL"
+    r"|IOHOOKUPDATESLATE|UPDATE_INTERVAL|CONDOR_IDS"
 )
 
 
@@ -95,7 +96,9 @@ def run_helper(
 def read_config(local_name: str = "", timeout_s: float = 0) -> Config:
     pid = str(os.getppid()) if under_startd() else ""
     question = pid, local_name, parents_address()
-    return Config(**run_helper("config_reader", *question, timeout_s=timeout_s))
+    config = Config(**run_helper("config_reader", *question, timeout_s=timeout_s))
+    follow_condor_ids(config.knobs)
+    return config
 
 
 def evaluated(knobs: dict[str, str]) -> tuple[dict[str, str], list[str]]:

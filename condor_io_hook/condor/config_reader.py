@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 import re
 
+from condor_io_hook.common.accounts import follow_condor_ids
 from condor_io_hook.common.children import serve
 from condor_io_hook.common.errors import Problem
 from condor_io_hook.condor import policy_check
@@ -62,6 +63,7 @@ def in_force(config: Config) -> Config:
 
 
 def main(pid: str, local_name: str, address: str) -> dict[str, object]:
+    follow_condor_ids({"CONDOR_IDS": value_of("CONDOR_IDS")})
     startd, local_name = find_startd(pid, local_name)
     configured = os.environ.get("CONDOR_CONFIG") != os.devnull  # the bindings' mark for none
     cgroup = cgroup_of("", "self" if pid else str(startd)) if startd else None

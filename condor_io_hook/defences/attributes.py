@@ -69,10 +69,3 @@ DEFENCES = (
           "that they have reached."),
 )
 # fmt: on
-
-# The rows that other code refers to.
-_ROWS = {row.name: row for row in DEFENCES}
-PAUSED_UNTIL = _ROWS["ExecuteIOPausedUntil"]
-REFUSAL = _ROWS["ExecuteIORefusal"]
-ENFORCING = _ROWS["ExecuteIOEnforcing"]
-EVICTED_USERS = _ROWS["ExecuteIOEvictedUsers"]

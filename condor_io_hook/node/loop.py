@@ -1,15 +1,16 @@
-"""The hook itself. It exits on SIGHUP, and the startd restarts it with new settings and code."""
+"""The hook itself. It follows a reconfig by itself, and exits only to let new code run."""
 
 from __future__ import annotations
 
 import argparse
+import functools
 import gc
 import itertools
 import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from condor_io_hook.common.beats import FIRST_INTERVAL_S, beats, hold_stop_signals, stop_signal
+from condor_io_hook.common.beats import FIRST_INTERVAL_S, beats, hold_stop_signals
 from condor_io_hook.common.errors import Trouble
 from condor_io_hook.common.streams import emit
 from condor_io_hook.condor.config import under_startd
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 # We make no cycles, so Python never runs a full collection by itself. Nothing else empties its
 # lists of spare tuples, which grow for days.
 COLLECT_EVERY = 360  # samples
+READ_ANEW = "the hook has read HTCondor's configuration anew"
 
 
 def formatter(as_json: bool, settings: Settings) -> Callable[[Report], str]:
@@ -106,8 +108,8 @@ def _publish(
     state: type[NodeStateFile[Any]],
     config: HookConfig,
     changes: ChangeLog,
-) -> bool:
-    """Print ads until a signal comes, or a better configuration. Return whether it was that."""
+) -> None:
+    """Print ads until a signal comes, or a newer configuration."""
     node = LiveNode(arguments, config.current())
     node.sampler.only_for_ads = not arguments.json
     recorder = _flight_recorder(node)
@@ -115,10 +117,8 @@ def _publish(
     format_report = formatter(arguments.json, node.settings)
     learned = node.device_files[0]
     keeps = under_startd() or not node.config.startd_pid  # a startd's file has one writer
-    outdated = False
-    for count, _ in enumerate(beats(node.settings.interval), 1):
-        if outdated := config.current() is not node.config:
-            break
+    ends_within = functools.partial(config.outdates, node.config)
+    for count, _ in enumerate(beats(node.settings.interval, ends_within=ends_within), 1):
         report = hook.step(node.sample(hook.detailed), config.trouble)
         states = [each.state for each in (*report.directories, report.shared) if each]
         node.claims.in_trouble = OVERLOADED in states
@@ -136,7 +136,6 @@ def _publish(
         learned.close(hook.known_devices)
     if recorder:
         recorder.close()
-    return outdated
 
 
 def run(arguments: argparse.Namespace, state: type[NodeStateFile[Any]]) -> int:
@@ -146,8 +145,8 @@ def run(arguments: argparse.Namespace, state: type[NodeStateFile[Any]]) -> int:
         _measure_once(arguments, state.kind())
         return 0
     config, changes = HookConfig(arguments.local_name), ChangeLog()
-    while _publish(arguments, state, config, changes):
-        log("the hook has read HTCondor's configuration anew")
-    name = stop_signal()
-    log(f"the hook exits on {name}" + ", as for a reconfig" * (name == "SIGHUP"))
+    while not config.end:
+        _publish(arguments, state, config, changes)
+        gc.collect()
+        log(f"the hook exits {config.end}" if config.end else READ_ANEW)
     return 0

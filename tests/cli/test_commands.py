@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from condor_io_hook import __version__
+from condor_io_hook.cli.main import HOMES
 from condor_io_hook.condor.config import read_config, site_of
 from condor_io_hook.condor.knobs import KNOBS, Settings, parse_settings
 from condor_io_hook.hook import StateFile
@@ -153,3 +155,10 @@ def test_a_knobs_text_is_used_or_gets_a_problem_that_names_the_knob(knob, text):
 def test_every_knob_names_nonsense(knob):
     (problem,) = parse_settings({knob.name: "\a"}).problems
     assert knob.name in problem
+
+
+def test_the_help_has_every_command_once_and_the_first_ones_first():
+    text = subprocess.check_output([*PROGRAM, "--help"], text=True)
+    listed = re.findall(r"^  (\w+)  ", text, re.M)
+    assert (listed[:2], sorted(listed)) == (["install", "doctor"], sorted(HOMES))
+    assert max(map(len, text.splitlines())) <= 80

@@ -6,8 +6,10 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 from condor_io_hook.hook import StateFile
@@ -70,7 +72,7 @@ def test_it_goes_on_with_the_last_knobs_says_so_and_tries_again(
     condor_config("IO_HOOK_ADMIT = 1 < 2")
     first = start()
     assert next_ad(first)["ExecuteIOEnforcing"] == ["admit"]
-    assert "the hook exits on SIGHUP, as for a reconfig" in last_words(first, signal.SIGHUP)
+    assert "the hook exits on SIGTERM" in last_words(first, signal.SIGTERM)
 
     pipe = tmp_path / "pipe"
     os.mkfifo(pipe)
@@ -88,6 +90,61 @@ def test_it_goes_on_with_the_last_knobs_says_so_and_tries_again(
     assert ad["ExecuteIOEnforcing"] == ["drain"]
     assert "cannot read HTCondor's configuration" not in ad["ExecuteIOProblem"]
     assert "the hook exits on SIGTERM" in last_words(hook, signal.SIGTERM)
+
+
+def reconfigured(hook, condor_config, defence, more=""):
+    condor_config(f"IO_HOOK_{defence} = true\n{more}")
+    hook.send_signal(signal.SIGHUP)
+    return next(
+        ad for ad in map(json.loads, hook.stdout) if ad.get("ExecuteIOEnforcing") == [defence]
+    )
+
+
+def test_it_follows_reconfigs_in_one_process_and_leaves_nothing_behind(
+    start, condor_config, tmp_path
+):
+    hook, held = start(), []
+    next_ad(hook)
+    process = psutil.Process(hook.pid)
+
+    def holds():
+        next_ad(hook)
+        return process.num_fds(), process.num_threads(), len(process.children())
+
+    more = f"IO_HOOK_WATCH = {tmp_path}\nIO_HOOK_RECORD = 1MB\nLOG = {tmp_path}\nSPOOL = {tmp_path}"
+    for defence in ["drain", "admit"] * 4:
+        reconfigured(hook, condor_config, defence, more)
+        held.append([min(counts) for counts in zip(*(holds() for _ in range(4)))])
+    assert all(last <= max(first) for *first, last in zip(*held[:3], held[-1])), held
+
+
+def test_a_reconfig_that_cannot_be_read_is_named_and_changes_nothing(start, condor_config):
+    hook = start()
+    next_ad(hook)
+    reconfigured(hook, condor_config, "drain")
+    condor_config("this is no setting")
+    hook.send_signal(signal.SIGHUP)
+    ad = next(ad for ad in map(json.loads, hook.stdout) if "last knobs" in ad["ExecuteIOProblem"])
+    assert ad["ExecuteIOEnforcing"] == ["drain"]
+    assert "last knobs" not in reconfigured(hook, condor_config, "admit")["ExecuteIOProblem"]
+
+
+@pytest.mark.parametrize("change", ["code", "cron job"])
+def test_it_exits_for_a_reconfig_that_brings_another_program(
+    start, condor_config, tmp_path, change
+):
+    (ours := tmp_path / "__init__.py").touch()
+    time.sleep(0.05)
+    hook = start(more=f"hook_config.condor_io_hook.__file__ = '{ours}'")
+    next_ad(hook)
+    reconfigured(hook, condor_config, "drain")
+    if change == "code":
+        (tmp_path / "execute" / "new.py").touch()
+    else:
+        condor_config("STARTD_CRON_IOHOOK_ARGS = run --interval 5")
+    assert f"exits for a reconfig, since its {change} has changed" in last_words(
+        hook, signal.SIGHUP
+    )
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import re
 
 import pytest
 
-from condor_io_hook.admin.doctor import governor, hook
+from condor_io_hook.admin.doctor import defences, hook
 from condor_io_hook.common.errors import Trouble
 from condor_io_hook.condor.knobs import Settings
 from condor_io_hook.hook import Monitor, StateFile
@@ -57,12 +57,12 @@ def test_a_problem_brings_its_fix_through_the_hooks_state_to_doctor(
 def test_a_hook_or_governor_of_an_earlier_release_tells_no_fix_and_is_restarted():
     (finding,) = hook.own_readings([Trouble("words")])
     assert "condor_reconfig" in finding.fix
-    finding, _ = governor.limits(Governed(0, (), (), "words"), "condor-io-governor@SPARE")
+    finding, _ = defences.limits(Governed(0, (), (), "words"), "condor-io-governor@SPARE")
     assert "systemctl restart condor-io-governor@SPARE" in finding.fix
 
 
 def test_the_governors_own_fix_is_shown():
-    finding, _ = governor.limits(Governed(0, (), (), "words", "do so"), "")
+    finding, _ = defences.limits(Governed(0, (), (), "words", "do so"), "")
     assert finding[2:] == ("words", "do so")
 
 

@@ -2,12 +2,14 @@
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
 
 import pytest
 
+from condor_io_hook.admin.install import units
 from condor_io_hook.condor.config import read_config
 from tests.trees import cli
 
@@ -55,3 +57,9 @@ class TestInstall:
         assert cli("install", "--role", "manager", "--config-dir", early)[0] == 0
         assert cli("uninstall", "--role", "manager")[0] == 0
         assert os.listdir(early) == []
+
+
+def test_the_measurement_waits_for_the_mounts_that_htcondor_waits_for():
+    unit = units.texts("/usr/bin/condor-io-hook")[units.MEASURE]
+    after = {name for line in re.findall("^After=(.*)", unit, re.M) for name in line.split()}
+    assert after >= {"network-online.target", "remote-fs.target", "autofs.service"}

@@ -13,6 +13,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from condor_io_hook.node.loop import READ_ANEW
 from tests.node.chroot import Chroot
 from tests.node.vm import POOL, VM, wait_for
 
@@ -153,12 +154,17 @@ class Pool:
         self.renew_hook(f"condor_config_val -startd -rset {shlex.quote(setting)}; condor_reconfig")
 
     def renew_hook(self, command):
-        """Run what ends the hook, and wait for the next one's ad."""
+        """Run what ends or reconfigures the hook, and wait for the first ad after that."""
+
+        def readings():
+            return [when for when, line in self.syslog() if line == READ_ANEW]
+
         if old := self.hook_pid():
             self.await_ad()  # before its first, the startd passes no reconfig on to it
+        before = len(readings())
         self.run(command)
-        wait_for(lambda: self.hook_pid() not in (None, old), 150, "a new hook")
-        self.await_ad()
+        wait_for(lambda: self.hook_pid() not in (None, old) or readings()[before:], 150, "the hook")
+        self.await_ad(max(readings(), default=0))
 
     def now(self):
         return int(self.run("date +%s"))
@@ -331,13 +337,13 @@ class Pool:
         """Make the hook start afresh, as on a new node."""
         self.renew_hook(f"kill -9 $({HOOK}); rm -rf /run/condor/io-hook/state-* {LEARNED}")
 
-    def await_ad(self):
+    def await_ad(self, after=0):
         """Wait for one of the hook that runs now."""
         value = self.value if self.short_intervals else self.direct
 
         def is_there():
             began = self.call(f"echo $(($(date +%s) - $(ps -o etimes= -p $({HOOK}))))").stdout
-            return began and (value("ExecuteIOUpdateTime") or 0) > int(began)
+            return began and (value("ExecuteIOUpdateTime") or 0) > max(int(began), after)
 
         wait_for(is_there, 150, "an ad")
 

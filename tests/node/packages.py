@@ -1,4 +1,4 @@
-"""The .deb, as packaging/build makes it."""
+"""The packages, as packaging/build makes them."""
 
 import os
 import subprocess
@@ -7,9 +7,28 @@ import sys
 from tests.node.node import PROJECT
 
 LEFT = "find /etc /usr -iname '*condor?io*' -o -iname '*io-hook*'"
+STORED = "find /var /run /dev/shm /srv -iname '*io-hook*' -o -name '*.rec'"
+
+
+def build(kind, release, directory, source=PROJECT):
+    environment = {**os.environ, "PYTHON": sys.executable, "RELEASE": release}
+    subprocess.run([source / "packaging/build", kind, directory], env=environment, check=True)
 
 
 def build_deb(release, directory, source=PROJECT):
-    environment = {**os.environ, "PYTHON": sys.executable, "RELEASE": release}
-    subprocess.run([source / "packaging/build", "deb", directory], env=environment, check=True)
+    build("deb", release, directory, source)
     return next(directory.glob(f"*-{release}_all.deb"))
+
+
+def add_python(node, version, libraries, site, work):
+    """Put that Python into /opt/python, and the libraries into `site`. A node reaches no index."""
+    python = work / "python"
+    create = "micromamba", "create", "-qy", "-c", "conda-forge", "-p", python
+    subprocess.run([*create, f"python={version}"], check=True)
+    pip = sys.executable, "-m", "pip", "--python", python / "bin/python"
+    subprocess.run(
+        [*pip, "install", "-q", "--no-compile", "-t", work / "site", *libraries], check=True
+    )
+    for source, target in (python, "/opt/python"), (work / "site", site):
+        files = subprocess.check_output(["tar", "-c", "-C", source, "."])
+        node.run(f"mkdir -p {target}; tar -x -C {target}", files)

@@ -35,7 +35,7 @@ def test_otherwise_they_are_neither_imported_nor_shown(condor_config, command, k
     )
     watches = knob.endswith("watch")
     assert (COMMANDS[command] in text, text.split()[-1]) == (watches, str(watches))
-    assert ("condor_io_load" if command == "metrics" else "ExecuteIOLoad1") in text
+    assert ("condor_io_state" if command == "metrics" else "ExecuteIOState") in text
 
 
 @pytest.mark.parametrize(

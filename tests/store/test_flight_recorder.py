@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import time
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -14,7 +15,7 @@ from condor_io_hook.condor.knobs import Settings, parse_settings
 from condor_io_hook.hook import StateFile
 from condor_io_hook.node.loop import Hook
 from condor_io_hook.node.store.flight_recorder import FlightRecorder
-from condor_io_hook.node.store.segments import listed
+from condor_io_hook.node.store.segments import BLOCK, SegmentWriter, listed
 from tests.loads import Machine, readers
 from tests.node.vm import wait_for
 from tests.trees import cli
@@ -98,6 +99,27 @@ def test_it_never_has_more_than_its_size_and_deletes_only_its_own(flight):
     assert listed(str(one.directory))[0].number > 1
     assert (one.directory / "keep.rec").exists()
     assert replayed()[-1]["ExecuteIOUpdateTime"] == one.machine.now
+
+
+def test_on_a_small_filesystem_its_oldest_files_give_way_to_htcondors_logs(tmp_path, monkeypatch):
+    logs = 0
+
+    def free():
+        return 100 - logs - sum(-(-file.stat().st_size // BLOCK) for file in tmp_path.iterdir())
+
+    monkeypatch.setattr(
+        os, "statvfs", lambda _: SimpleNamespace(f_blocks=100, f_frsize=BLOCK, f_bavail=free())
+    )
+    segments = SegmentWriter(str(tmp_path), 10**9)
+    for number in range(120):
+        logs = number // 2
+        segments.write(None if number % 4 else number, bytes(3 * BLOCK))
+        assert 10 <= free() <= max(10 + 12, 100 - 3 * number)
+    assert listed(str(tmp_path))[-1].begins == 116
+    logs = 95
+    with pytest.raises(OSError, match="HTCondor's logs"):
+        segments.write(200, b"x")
+    assert free() == 5
 
 
 def writer():

@@ -1,5 +1,6 @@
 """Recordings that were cut, padded, unpacked or joined, as a file and through a pipe."""
 
+import codecs
 import gzip
 import io
 import json
@@ -12,7 +13,8 @@ import pytest
 
 from condor_io_hook.common.errors import BadInput
 from condor_io_hook.node.store import gzip_lines
-from condor_io_hook.node.store.recording import LiveRecording, Recorder, Recording
+from condor_io_hook.node.store.recording import Recorder, Recording
+from tests import DATA
 from tests.loads import Machine, readers
 from tests.store.test_recordings import recorded
 from tests.trees import cli
@@ -27,7 +29,7 @@ def through_a_pipe(data):
 
     threading.Thread(target=write).start()
     with open(reading, "rb") as pipe:
-        recording = LiveRecording(pipe)
+        recording = Recording("-", pipe)
         return list(recording.samples()), recording.cut_off
 
 
@@ -71,7 +73,7 @@ def test_an_unpacked_recording_opens(tmp_path, join, counts, cut_off):
 
 def test_endless_zeros_are_refused():
     with open("/dev/zero", "rb") as zeros, pytest.raises(BadInput, match="not a recording"):
-        LiveRecording(zeros)
+        Recording("-", zeros)
 
 
 @pytest.fixture
@@ -88,6 +90,31 @@ def joined(tmp_path):
         recorder.close()
     (tmp_path / "joined.rec").write_bytes(file.getvalue())
     return tmp_path / "joined.rec"
+
+
+EDITORS = {
+    "a BOM": lambda text: codecs.BOM_UTF8 + text,
+    "blank lines": lambda text: b"\n" + text.replace(b"\n", b"\n \n", 3) + b"\n\n",
+    "CRLF": lambda text: text.replace(b"\n", b"\r\n") + b"\r\n",
+    "no last newline": bytes.rstrip,
+}
+
+
+@pytest.mark.parametrize("saved_with", EDITORS)
+def test_one_that_an_editor_has_saved_opens_whole(tmp_path, saved_with):
+    text = gzip.decompress((DATA / "session-format-1.rec").read_bytes())
+    whole, saved = as_a_file(tmp_path / "a.rec", text), EDITORS[saved_with](text)
+    assert through_a_pipe(saved) == as_a_file(tmp_path / "a.rec", saved) == (whole[0], False)
+
+
+def test_a_knob_that_the_samples_depend_on_works_or_is_refused(joined):
+    def exempt_jobs(setting):
+        status, out, error = cli("replay", "--json", joined, "--set", setting)
+        return error if status else json.loads(out.splitlines()[-1])["ExecuteIOExemptJobs"]
+
+    assert [exempt_jobs(f"IO_HOOK_EXEMPT={value}") for value in ("True", "false")] == [12, 0]
+    for setting in 'EXEMPT=Owner == "bob"', "BACKGROUND=Cpus > 1", "WATCH=/data":
+        assert f"--set IO_HOOK_{setting[:5]}" in exempt_jobs(f"IO_HOOK_{setting}")
 
 
 def test_each_part_is_replayed_with_its_own_knobs(joined):

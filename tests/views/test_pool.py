@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from condor_io_hook.admin.pool.summary import ATTRIBUTES, summarize
+from condor_io_hook.admin.pool.slots import ATTRIBUTES
+from condor_io_hook.admin.pool.summary import summarize
 from condor_io_hook.admin.pool.tables import show
 
 

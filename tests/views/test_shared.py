@@ -89,6 +89,7 @@ def test_a_recording_replays_exactly_and_the_page_shows_the_mount(swamped, tmp_p
     page = (tmp_path / "node.html").read_text()
     assert "<td>3.0<td>user3@x<td>slot1_3@node" in page
     assert "&lt;i&gt;[bold]" in page
+    assert "</h1>\n<p>/data: <b>Overloaded" in page
 
 
 def test_a_restarted_hook_goes_on_as_it_would_have(tmp_path):

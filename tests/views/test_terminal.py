@@ -9,7 +9,8 @@ import pytest
 from rich.console import Console
 
 from condor_io_hook.admin.outsiders import Outsider
-from condor_io_hook.admin.pool.summary import ATTRIBUTES, summarize
+from condor_io_hook.admin.pool.slots import ATTRIBUTES
+from condor_io_hook.admin.pool.summary import summarize
 from condor_io_hook.admin.top.hook import HookWatch
 from condor_io_hook.admin.top.screen import view
 from condor_io_hook.common.text import short

@@ -14,7 +14,6 @@ from condor_io_hook.admin.doctor import (
     defences,
     disks,
     docker,
-    governor,
     hook,
     kernel,
     learner,
@@ -99,7 +98,7 @@ def _execution_point(node: LiveNode) -> Iterator[Finding]:
     unit = "condor-io-governor" + (f"@{name}" if (name := node.config.local_name) else "")
     broken = any(finding.level == PROBLEM for finding in acting)
     yield from defences.summary(node.settings, sample, unit, broken)
-    yield from governor.limits(sample.governed, unit)
+    yield from defences.limits(sample.governed, unit)
     busiest = sorted(heaviest, key=lambda process: -process.cpus)[:3]
     yield from cpu.missing_cpu(report, busiest, os.cpu_count() or 1)
 

@@ -1,4 +1,4 @@
-"""Which defences act, and what each of the others lacks."""
+"""Which defences act, what each of the others lacks, and what the governor limits."""
 
 from __future__ import annotations
 
@@ -6,10 +6,16 @@ from collections.abc import Iterator
 
 from condor_io_hook.admin.doctor.finding import NOTE, OK, PROBLEM, Finding
 from condor_io_hook.condor.knobs import PROTECTING, Settings
+from condor_io_hook.defences.limits import describe
 from condor_io_hook.node.publish.sentences import paused
-from condor_io_hook.node.sample import Sample
+from condor_io_hook.node.sample import Governed, Sample
 
 NAMES = {"admit": "admission", "drain": "draining", "throttle": "throttling", "evict": "eviction"}
+_KNOBS = {
+    "fixed": "IO_HOOK_MAX_*",
+    "automatic": "IO_HOOK_THROTTLE",
+    "background": "IO_HOOK_BACKGROUND",
+}
 
 
 def summary(settings: Settings, sample: Sample, unit: str, broken: bool) -> Iterator[Finding]:
@@ -36,3 +42,16 @@ def summary(settings: Settings, sample: Sample, unit: str, broken: bool) -> Iter
         words.append("the governor is not running")
         fixes.append(f"systemctl enable --now {unit}")
     yield Finding(PROBLEM if fixes else OK, "defences", "; ".join(words), "; also ".join(fixes))
+
+
+def limits(governed: Governed | None, unit: str) -> Iterator[Finding]:
+    if governed is None:
+        return
+    if governed.problem:
+        fix = governed.fix or f"run systemctl restart {unit}, and read journalctl -u {unit}"
+        yield Finding(PROBLEM, "governor", governed.problem, fix)
+    for kind, knob in _KNOBS.items():
+        for line in describe(governed.limits, kind):
+            yield Finding(NOTE, "governor", line, f"if it is not wanted, unset {knob}")
+    if not governed.limits:
+        yield Finding(OK, "governor", "it runs, and limits nothing now")

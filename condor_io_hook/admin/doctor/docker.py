@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import os
-import pwd
 import stat
 from collections.abc import Iterator, Sequence
 
 from condor_io_hook.admin.doctor.finding import NOTE, PROBLEM, Finding
-from condor_io_hook.common.accounts import daemon_uids, read_owned
+from condor_io_hook.common.accounts import condor_uid, condors_groups, daemon_uids, read_owned
 from condor_io_hook.common.errors import Trouble
 from condor_io_hook.condor.config import Config
 from condor_io_hook.node.read.docker import JOIN_DOCKERS_GROUP, socket_path
@@ -34,12 +33,12 @@ def _is_podman(program: str) -> bool:
 
 def _open_to_condor(path: str) -> bool:
     try:
-        status, condor = os.stat(path), pwd.getpwnam("condor")
-    except (OSError, KeyError):
+        status = os.stat(path)
+    except OSError:
         return False
-    if status.st_uid == condor.pw_uid:
+    if status.st_uid == condor_uid():
         return bool(status.st_mode & stat.S_IWUSR)
-    in_group = status.st_gid in os.getgrouplist(condor.pw_name, condor.pw_gid)
+    in_group = status.st_gid in condors_groups()
     return bool(status.st_mode & (stat.S_IWGRP if in_group else stat.S_IWOTH))
 
 

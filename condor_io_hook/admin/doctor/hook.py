@@ -10,18 +10,15 @@ import psutil
 
 from condor_io_hook import __version__
 from condor_io_hook.admin.doctor.finding import NOTE, OK, PROBLEM, Finding
-from condor_io_hook.admin.doctor.origins import eraser, origin
+from condor_io_hook.admin.doctor.origins import erased, origin
 from condor_io_hook.common.errors import Problem, Trouble
 from condor_io_hook.condor.config import PACKAGES_DIRECTORY, Config
 from condor_io_hook.condor.knobs import Settings, complaints
 from condor_io_hook.condor.startd import ASK_THE_STARTD, NotAllowed
-from condor_io_hook.node.publish import attributes as rows
 
 INSTALL = "as root: condor-io-hook install && condor_reconfig"
-RESTART = "run condor_reconfig to restart the hook, and read journalctl -t condor-io-hook"
-_OURS = [
-    row.name.lower() for row in (rows.UPDATE_TIME, rows.STALE_AFTER, rows.VERSION, rows.PROBLEM)
-]
+RESTART = "run condor_reconfig, and read journalctl -t condor-io-hook"
+_OURS = "executeioupdatetime", "executeiostaleafter", "executeiohookversion", "executeioproblem"
 SLOT_ATTRIBUTES = (
     "Name",
     "JobStart",
@@ -40,11 +37,7 @@ def configuration(config: Config, packaged: bool) -> Iterator[Finding]:
         fix = f"put {PACKAGES_DIRECTORY} first in LOCAL_CONFIG_DIR" if packaged else INSTALL
         yield Finding(PROBLEM, "config", "the hook is not in HTCondor's configuration", fix)
     elif not {"IOHOOK", "IOHISTORY"} <= set(listed):
-        text = f"{eraser(config, 'STARTD_CRON_JOBLIST')} erases our jobs from STARTD_CRON_JOBLIST"
-        fix = (
-            "write STARTD_CRON_JOBLIST = $(STARTD_CRON_JOBLIST) ... there, and run condor_reconfig"
-        )
-        yield Finding(PROBLEM, "config", text, fix)
+        yield erased(config, "STARTD_CRON_JOBLIST", "our jobs", "config")
     else:
         yield Finding(OK, "config", "the hook is in STARTD_CRON_JOBLIST")
     for suffix, harm in ("METRICS", "crashes the startd"), ("PREFIX", "renames our attributes"):
@@ -99,7 +92,7 @@ def unreachable(config: Config, error: Problem) -> Finding:
 def own_readings(troubles: Iterable[Trouble]) -> Iterator[Finding]:
     """The hook runs as condor and has a recorder, so it can meet what this command does not."""
     for text, fix, topic in troubles:
-        yield Finding(NOTE, topic, text, fix or RESTART)  # a hook of 1.3.0 tells no fix
+        yield Finding(NOTE, topic, text, fix or RESTART)
 
 
 def _hook_process(startd_pid: int | None) -> psutil.Process | None:

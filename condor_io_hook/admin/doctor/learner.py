@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from condor_io_hook.access_point.job_ads import Naming
 from condor_io_hook.access_point.learner.status import LearnerStatus
 from condor_io_hook.admin.doctor.finding import OK, PROBLEM, Finding
-from condor_io_hook.admin.doctor.origins import eraser, origin
+from condor_io_hook.admin.doctor.origins import erased, origin
 from condor_io_hook.common.errors import BadInput, Problem
 from condor_io_hook.condor.config import Config
 from condor_io_hook.condor.knobs import KIND, LEARN, RESTART_SCHEDD, learns
@@ -33,11 +33,7 @@ def findings(config: Config) -> Iterator[Finding]:
         fix = f"as root: condor-io-hook install --role schedd && {RESTART_SCHEDD}"
         yield _problem(f"{LEARN} is on, but the learner is not installed", fix)
     elif "IOLEARN" not in config.knobs.get("SCHEDD_CRON_JOBLIST", ""):
-        text = (
-            f"{eraser(config, 'SCHEDD_CRON_JOBLIST')} erases the learner from SCHEDD_CRON_JOBLIST"
-        )
-        fix = f"write SCHEDD_CRON_JOBLIST = $(SCHEDD_CRON_JOBLIST) ... there; {RESTART_SCHEDD}"
-        yield _problem(text, fix)
+        yield erased(config, "SCHEDD_CRON_JOBLIST", "the learner", "learner", RESTART_SCHEDD)
     else:
         try:
             yield _running()

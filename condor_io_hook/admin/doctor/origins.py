@@ -6,6 +6,7 @@ import contextlib
 import re
 from pathlib import Path
 
+from condor_io_hook.admin.doctor.finding import PROBLEM, Finding
 from condor_io_hook.common.errors import Problem
 from condor_io_hook.condor.config import Config
 from condor_io_hook.condor.startd import TIMEOUT_S
@@ -29,7 +30,14 @@ def origin(config: Config, knob: str) -> str:
     return place[1] if place else "a later file"
 
 
-def eraser(config: Config, knob: str) -> str:
+def erased(
+    config: Config, knob: str, ours: str, topic: str, then: str = "condor_reconfig"
+) -> Finding:
+    text = f"{_eraser(config, knob)} erases {ours} from {knob}"
+    return Finding(PROBLEM, topic, text, f"write {knob} = $({knob}) ... there, and run {then}")
+
+
+def _eraser(config: Config, knob: str) -> str:
     """Return the place that last replaced a list. Another may have added to it afterwards."""
     replaces = re.compile(rf"\s*{knob}\s*=(?!.*\$\({knob}[:)])", re.I)
     places: list[str] = []

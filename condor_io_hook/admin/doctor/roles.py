@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 
 from condor_io_hook.admin.doctor.finding import NOTE, OK, PROBLEM, Finding
-from condor_io_hook.admin.doctor.origins import eraser, origin
+from condor_io_hook.admin.doctor.origins import erased, origin
 from condor_io_hook.common.accounts import daemon_uids
 from condor_io_hook.common.errors import Problem
 from condor_io_hook.condor.config import Config
@@ -56,13 +56,6 @@ def outdated(role: str, files: dict[Path, bool]) -> Iterator[Finding]:
             yield Finding(NOTE, role, text, f"keep your own settings elsewhere; {_install(role)}")
 
 
-def _erased(config: Config, knob: str, ours: str, role: str) -> Finding:
-    text = f"{eraser(config, knob)} erases {ours} from {knob}"
-    return Finding(
-        PROBLEM, role, text, f"write {knob} = $({knob}) ... there, and run condor_reconfig"
-    )
-
-
 def schedd(config: Config, has_file: bool) -> Iterator[Finding]:
     knobs = config.knobs
     for name in SCHEDD_KNOBS:
@@ -80,7 +73,7 @@ def schedd(config: Config, has_file: bool) -> Iterator[Finding]:
             text = "our job transforms, which tag heavy jobs, are not installed"
             yield Finding(NOTE, "schedd", text, f"if you want them, {_install('schedd')}")
     elif listed != _transforms(knobs):
-        yield _erased(config, "JOB_TRANSFORM_NAMES", "our job transforms", "schedd")
+        yield erased(config, "JOB_TRANSFORM_NAMES", "our job transforms", "schedd")
     else:
         yield _running_schedd(config)
 
@@ -122,7 +115,7 @@ def manager(config: Config, has_file: bool) -> Iterator[Finding]:
             text = "our condor_defrag, which drains stalled nodes, is not installed"
             yield Finding(NOTE, "manager", text, f"if you want it, {_install('manager')}")
     elif "IO_DEFRAG" not in daemons:
-        yield _erased(config, "DAEMON_LIST", "IO_DEFRAG", "manager")
+        yield erased(config, "DAEMON_LIST", "IO_DEFRAG", "manager")
     elif pid := _defrag_pid():
         yield Finding(OK, "manager", f"our condor_defrag runs, as process {pid}")
     else:

@@ -9,25 +9,10 @@ import argparse
 import gc
 import json
 
-from condor_io_hook.admin.pool.summary import ATTRIBUTES, CONSTRAINT, summarize
+from condor_io_hook.admin.pool import disks, slots, summary
 from condor_io_hook.common.streams import reader_may_leave, say
 from condor_io_hook.condor.collector import SlotQuery
-from condor_io_hook.node.health.states import OVERLOADED, STALLED
-
-
-def _disks(arguments: argparse.Namespace) -> int:
-    from condor_io_hook.admin.pool import disks as pool_disks
-
-    query = SlotQuery(arguments.pool, pool_disks.CONSTRAINT, pool_disks.ATTRIBUTES)
-    from condor_io_hook.admin.pool.disks_text import show  # loads while the collector answers
-
-    summary = pool_disks.summarize(query.slots(), arguments.limit)
-    if arguments.json:
-        say(json.dumps(summary, allow_nan=False))
-    else:
-        with reader_may_leave():
-            show(summary, arguments.limit)
-    return int(bool(summary["SlowDisks"]))
+from condor_io_hook.node.health.states import TROUBLED
 
 
 def main(arguments: argparse.Namespace) -> int:
@@ -38,17 +23,17 @@ def main(arguments: argparse.Namespace) -> int:
         print(json.dumps({"Layout": layout}) if arguments.json else layout)
         return 0
     gc.disable()  # thousands of rows, no cycles, and the process ends with them
-    if arguments.disks:
-        return _disks(arguments)
-    query = SlotQuery(arguments.pool, CONSTRAINT, ATTRIBUTES)
-    from condor_io_hook.admin.pool.tables import show  # loads while the collector answers
+    asked = disks if arguments.disks else slots
+    query = SlotQuery(arguments.pool, asked.CONSTRAINT, asked.ATTRIBUTES)
+    from condor_io_hook.admin.pool import disks_text, tables  # load while the collector answers
 
-    summary = summarize(query.slots(), arguments.limit)
+    found = (disks if arguments.disks else summary).summarize(query.slots(), arguments.limit)
     if arguments.json:
-        say(json.dumps(summary, allow_nan=False))
+        say(json.dumps(found, allow_nan=False))
     else:
         with reader_may_leave():
-            show(summary, arguments.limit)
-    states = summary["States"]
-    others = summary["StaleHooks"], summary["SharedStorageInTrouble"]
-    return int(any((states[OVERLOADED], states[STALLED], *others)))
+            (disks_text if arguments.disks else tables).show(found, arguments.limit)
+    if arguments.disks:
+        return int(bool(found["SlowDisks"]))
+    troubled = (found["States"][state] for state in TROUBLED)
+    return int(any((*troubled, found["StaleHooks"], found["SharedStorageInTrouble"])))

@@ -7,24 +7,15 @@ from statistics import mean
 from typing import Any, NamedTuple
 
 from condor_io_hook.admin.pool.peers import CLEARLY, FEWEST_DISKS, Peers
-from condor_io_hook.node.publish import attributes as rows
+from condor_io_hook.admin.pool.slots import Row
 from condor_io_hook.node.publish.freshness import FRESH, MISSING, STALE, TIMES, hook_at, number
-
-Row = dict[str, Any]
 
 # The model is last, since it is free text.
 ATTRIBUTES = (
-    "Machine",
-    "Name",
-    *TIMES,
-    rows.BEST_LATENCY.name,
-    rows.DECLINE.name,
-    rows.OVERLOADED_PERCENT.name,
-    rows.DEVICES.name,
-    rows.SLOWEST.name,
-    rows.STACK.name,
-    rows.MODEL.name,
-)
+    "Machine", "Name", *TIMES, "ExecuteDeviceBestLatency", "ExecuteDeviceDecline",
+    "ExecuteIOOverloadedPercent", "ExecuteIODevices", "ExecuteDeviceSlowest", "ExecuteDeviceStack",
+    "ExecuteDeviceModel",
+)  # fmt: skip
 CONSTRAINT = "DynamicSlot =!= true"  # a dynamic slot only repeats what its parent says
 TOO_FEW, NO_MODEL = "too few peers", "unknown model"  # why a group's disks are not compared
 _POSSIBLE_MS = 1e-6, 1e6

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from condor_io_hook.admin.pool.disks import NO_MODEL, TOO_FEW, Row
+from condor_io_hook.admin.pool.disks import NO_MODEL, TOO_FEW
 from condor_io_hook.admin.pool.peers import FEWEST_DISKS
+from condor_io_hook.admin.pool.slots import Row
 from condor_io_hook.common.terminal import console, plain, table
 from condor_io_hook.node.publish.sentences import some
 

@@ -7,12 +7,10 @@ import re
 from collections.abc import Iterable
 from urllib.parse import unquote
 
-from condor_io_hook.admin.pool import columns as at
-from condor_io_hook.admin.pool.users import Row
+from condor_io_hook.admin.pool.slots import Row, Slot
 from condor_io_hook.node.counts import weighted_iops
 from condor_io_hook.node.health.states import STATES, TROUBLED
 from condor_io_hook.node.publish.freshness import number
-from condor_io_hook.node.publish.shared_attributes import SHARED_REASON, SHARED_STATE
 
 _LOADS = {"IOPS": "iops", "IOPSMetadata": "metadata", "Bandwidth": "bandwidth"}
 
@@ -25,12 +23,12 @@ def _amount(text: str) -> float:
     return max(0.0, number(text) or 0.0)
 
 
-def _of_one_ad(ad: at.Slot) -> dict[str, tuple[Row, dict[str, float]]]:
+def _of_one_ad(ad: Slot) -> dict[str, tuple[Row, dict[str, float]]]:
     """Return the node's row and its users' loads, by server. It can have several connections."""
     found: dict[str, tuple[Row, dict[str, float]]] = {}
-    for entry in re.findall(r'"(server=[^"]*)"', ad[at.SERVERS]):
+    for entry in re.findall(r'"(server=[^"]*)"', ad.SharedIOServers):
         words = dict(word.partition("=")[::2] for word in entry.split())
-        idle = {"Machine": ad[at.MACHINE], "State": STATES[0], **dict.fromkeys(_LOADS, 0.0)}
+        idle = {"Machine": ad.Machine, "State": STATES[0], **dict.fromkeys(_LOADS, 0.0)}
         node, users = found.setdefault(unquote(words["server"]), (idle, {}))
         if words.get("state") in STATES:
             node["State"] = max(node["State"], words["state"], key=STATES.index)
@@ -41,7 +39,7 @@ def _of_one_ad(ad: at.Slot) -> dict[str, tuple[Row, dict[str, float]]]:
     return found
 
 
-def servers(nodes: Iterable[at.Slot], limit: int) -> list[Row]:
+def servers(nodes: Iterable[Slot], limit: int) -> list[Row]:
     """Take fresh ads, the newest last.
 
     A machine's startds all see its whole load, but each names only the users of its own jobs.
@@ -50,8 +48,8 @@ def servers(nodes: Iterable[at.Slot], limit: int) -> list[Row]:
     for ad in nodes:
         for name, (node, parts) in _of_one_ad(ad).items():
             clients = by_server.setdefault(name, {})
-            _, earlier = clients.get(ad[at.MACHINE], (node, {}))
-            clients[ad[at.MACHINE]] = node, {**earlier, **parts}
+            _, earlier = clients.get(ad.Machine, (node, {}))
+            clients[ad.Machine] = node, {**earlier, **parts}
     rows = (_server(name, list(clients.values()), limit) for name, clients in by_server.items())
     return heapq.nlargest(limit, rows, lambda row: (row["State"] in TROUBLED, _weighted(row)))
 
@@ -80,16 +78,12 @@ def _server(name: str, clients: list[tuple[Row, dict[str, float]]], limit: int) 
     }
 
 
-def troubled(nodes: Iterable[at.Slot]) -> list[Row]:
+def troubled(nodes: Iterable[Slot]) -> list[Row]:
     found = sorted(
-        {ad[at.MACHINE]: ad for ad in nodes if ad[at.SHARED_STATE] in TROUBLED}.values(),
-        key=lambda ad: (-STATES.index(ad[at.SHARED_STATE]), ad[at.MACHINE]),
+        {ad.Machine: ad for ad in nodes if ad.SharedIOState in TROUBLED}.values(),
+        key=lambda ad: (-STATES.index(ad.SharedIOState), ad.Machine),
     )
     return [
-        {
-            "Machine": ad[at.MACHINE],
-            SHARED_STATE.name: ad[at.SHARED_STATE],
-            SHARED_REASON.name: ad[at.SHARED_REASON],
-        }
+        {name: getattr(ad, name) for name in ("Machine", "SharedIOState", "SharedIOReason")}
         for ad in found
     ]

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from condor_io_hook.admin.pool.columns import LOAD_NAME
-from condor_io_hook.admin.pool.summary import SHOWN, SLOWDOWN
 from condor_io_hook.common.terminal import STATE_STYLES, console, plain, table
 from condor_io_hook.common.text import local, short
 from condor_io_hook.node.health.states import OVERLOADED, STALLED
-from condor_io_hook.node.publish.attributes import REASON, STATE
 from condor_io_hook.node.publish.sentences import some
+
+_SHOWN = "ExecuteIOLoad1", "ExecuteIOSlowdown1", "ExecuteIOPS1", "ExecuteIOBandwidth1"
 
 
 def _server(server: dict[str, Any]) -> list[object]:
@@ -39,12 +38,12 @@ def show(summary: dict[str, Any], limit: int) -> None:
     nodes = [
         [
             node["Machine"],
-            plain(node[STATE.name], STATE_STYLES.get(node[STATE.name], "")),
-            *(short(node[name]) for name in (LOAD_NAME, SLOWDOWN, *SHOWN[:2])),
-            node[REASON.name] or "-",
+            plain(state, STATE_STYLES[state]),
+            *(short(node[name]) for name in _SHOWN),
+            node["ExecuteIOReason"] or "-",
         ]
         for node in summary["WorstNodes"]
-        if node[STATE.name] in (OVERLOADED, STALLED)
+        if (state := node["ExecuteIOState"]) in (OVERLOADED, STALLED)
     ]
     users = [
         [u["User"], u["Jobs"], short(u["IOPS"]), short(u["Bandwidth"])]

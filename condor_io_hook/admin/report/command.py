@@ -6,20 +6,17 @@ import argparse
 import json
 import math
 import os
-import sys
 import time
 from collections import defaultdict
 
-from rich.console import Console
-from rich.progress import Progress
-
-from condor_io_hook.admin.replay import replay_of
+from condor_io_hook.admin.replay import Replay
 from condor_io_hook.admin.report.cost_summary import as_hours
 from condor_io_hook.admin.report.course import Course
 from condor_io_hook.admin.report.shared_timelines import SharedTimelines
 from condor_io_hook.admin.report.timeline import Timeline
 from condor_io_hook.common.atomic import check_output, write_output
 from condor_io_hook.common.errors import BadInput, needing_extra
+from condor_io_hook.common.progress import progress_bar
 from condor_io_hook.common.text import printable
 from condor_io_hook.node.publish.log_lines import ChangeLog
 from condor_io_hook.node.sample import MAX_DIRECTORIES
@@ -44,8 +41,7 @@ def main(arguments: argparse.Namespace) -> int:
     if source == "-":
         raise BadInput("report needs a file: save the recording first")
     now = time.time()
-    replay = replay_of([source] if source else [], arguments)
-    replay.always_watches = True
+    replay = Replay([source] if source else [], arguments)
     stem = os.path.splitext(source)[0] if source else f"condor-io-{time.strftime('%Y%m%d-%H%M%S')}"
     output, name = arguments.output or f"{stem}.html", source or "the flight recorder"
     if source and os.path.exists(output) and os.path.samefile(source, output):
@@ -58,11 +54,10 @@ def main(arguments: argparse.Namespace) -> int:
 
     timelines: defaultdict[str, Timeline] = defaultdict(lambda: Timeline(replay.span.since))
     log, shared = ChangeLog(), SharedTimelines()
-    with Progress(
-        console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
-    ) as progress:
-        task = progress.add_task("Reading", total=replay.size)
-        for report in replay.reports():
+    with progress_bar() as progress:
+        recordings = replay.recordings
+        task = progress.add_task("Reading", total=sum(each.size for each in recordings))
+        for report in replay.reports(always_watching=True):
             for directory in report.directories:
                 timeline = timelines[directory.storage.directory]
                 timeline.add(report, directory, log.news_of(directory))
@@ -71,7 +66,7 @@ def main(arguments: argparse.Namespace) -> int:
                 raise BadInput(
                     f"{name} has over {MAX_DIRECTORIES} directories: choose with --execute"
                 )
-            progress.update(task, completed=replay.bytes_read)
+            progress.update(task, completed=sum(each.bytes_read for each in recordings))
     if not any(timeline.state_s for timeline in timelines.values()):
         raise BadInput(f"{name} has only one sample, and a rate takes two")
     # A file ends with its last sample. "Since 03:00" in the flight recorder goes on until now.

@@ -8,7 +8,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from condor_io_hook.node.health.states import UNKNOWN
+from condor_io_hook.node.health.states import TROUBLED, UNKNOWN
 from condor_io_hook.node.sample import Sample
 
 MOST_BUCKETS = 720  # when they are full, neighbours merge
@@ -72,6 +72,10 @@ class Course:
         self.state_s: defaultdict[str, float] = defaultdict(float)
         self._bucket_s = 0.0
         self._sample: Sample | None = None
+
+    @property
+    def troubled_s(self) -> float:
+        return sum(self.state_s.get(state, 0.0) for state in TROUBLED)
 
     def advance(self, sample: Sample, elapsed_s: float, watched: bool) -> None:
         """Within one boot, holes are measured by the clock that nobody can set."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 import html
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from condor_io_hook import __version__
 from condor_io_hook.admin.report import cost_summary
@@ -223,15 +223,25 @@ def _shared(paths: dict[str, PathTimeline], events: Iterable[tuple[float, str]])
     return parts
 
 
+def _headline(courses: Mapping[str, Course]) -> str:
+    """The storage that was in trouble for longest comes first, be it a disk or a mount."""
+    worst_first = sorted(courses.items(), key=lambda item: -item[1].troubled_s)
+    lines = (f"{_text(name)}: <b>{_states(course)}</b>" for name, course in worst_first)
+    return f"<p>{'<br>'.join(lines)}</p>"
+
+
 def page(name: str, timelines: dict[str, Timeline], shared: SharedTimelines | None = None) -> str:
     title = f"Disk load in {_text(name)}"
     sections = (part for item in timelines.items() for part in _section(*item))
+    paths = shared.ranked() if shared else {}
+    troubled = {path: line for path, line in list(paths.items())[:DRAWN_PATHS] if line.troubled_s}
     return "\n".join(
         [
             HEAD,
             f"<title>{title}</title><h1>{title}</h1>",
+            _headline({**troubled, **{d: line for d, line in timelines.items() if line.state_s}}),
             *sections,
-            *(_shared(shared.ranked(), shared.events) if shared and shared.ranked() else ()),
+            *(_shared(paths, shared.events) if shared and paths else ()),
             f"<footer>condor-io-hook {__version__}</footer></html>\n",
         ]
     )

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from condor_io_hook.admin.report.course import Course
 from condor_io_hook.admin.report.timeline import MOST_EVENTS
 from condor_io_hook.node.counts import weighted_iops
-from condor_io_hook.node.health.states import TROUBLED
 from condor_io_hook.node.rates.storage import StorageFigures
 from condor_io_hook.node.report import PathReport, Report
 
@@ -52,7 +51,7 @@ class PathTimeline(Course):
             self.jobs = Counter(dict(self.jobs.most_common(MOST_JOBS)))
 
     def rank(self) -> tuple[float, float]:
-        return sum(self.state_s.get(state, 0.0) for state in TROUBLED), self.weighted
+        return self.troubled_s, self.weighted
 
 
 class SharedTimelines:

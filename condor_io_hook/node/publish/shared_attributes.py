@@ -102,9 +102,3 @@ EACH = (
           "How many times longer a request takes than on that server or disk at its best."),
 )
 # fmt: on
-
-_ROWS = {row.name: row for row in SHARED}
-SHARED_STATE = _ROWS["SharedIOState"]
-SHARED_REASON = _ROWS["SharedIOReason"]
-STALLED_PATH = _ROWS["SharedIOStalledPath"]
-SERVERS = _ROWS["SharedIOServers"]

@@ -36,7 +36,7 @@ def container_of(starter: str) -> str | None:
 
 def container_started(starter: str) -> float | None:
     """Return when the starter gave that command, in seconds since boot."""
-    return _started(_docker_start(starter)[0])
+    return started(_docker_start(starter)[0])
 
 
 def _docker_start(starter: str) -> tuple[str | None, str | None]:
@@ -59,11 +59,11 @@ def job_started(starter: str) -> float | None:
     for pid in children(starter) or ():
         program = " ".join(_command(pid)[:2])  # one that has ended has none
         if program and not re.search(r"condor_starter|docker|podman", program):
-            return _started(pid)
+            return started(pid)
     return None
 
 
-def _started(pid: str | None) -> float | None:
+def started(pid: str | None) -> float | None:
     """Return it in seconds since boot."""
     status = pid and read(f"/proc/{pid}/stat", True)
     return int(status.rpartition(")")[2].split()[19]) / os.sysconf("SC_CLK_TCK") if status else None

@@ -7,8 +7,10 @@ here seeks, so a pipe reads exactly as a file does.
 
 from __future__ import annotations
 
+import codecs
 import contextlib
 import itertools
+import json
 import os
 import select
 import zlib
@@ -20,6 +22,7 @@ FIRST_WORDS = b'{"kind":"condor-io-hook recording"'  # of each recording, once i
 SIZE_BYTES = 4  # a whole stream ends in its size, and so often in zeros of its own
 CHUNK = 1 << 14
 MOST_ZEROS = 256 << 20  # in a row; a pipe of nothing else would be read for ever
+_BEFORE_TEXT = b"\0\r\n \t" + codecs.BOM_UTF8  # as a crash or an editor leaves it
 _GZIP = 16 + zlib.MAX_WBITS
 
 
@@ -71,7 +74,7 @@ class GzipLines:
                 if stream:
                     yield stream.decompress(data)
                     data, stream = stream.unused_data, None if stream.eof else stream
-                elif plain := plain or data.lstrip(b"\0").startswith(b"{"):
+                elif plain := plain or data.lstrip(_BEFORE_TEXT).startswith(b"{"):
                     yield data
                     break
                 elif data := data.lstrip(b"\0"):
@@ -92,7 +95,14 @@ class GzipLines:
                     raise LineTooLong
                 if line.endswith(b"\n"):
                     begins = max(0, line.rfind(FIRST_WORDS))  # after half a line of unpacked text
-                    self.cut_off |= any(line[:begins])
-                    yield bytes(line[begins:])
+                    self.cut_off |= bool(line[:begins].strip(_BEFORE_TEXT))
+                    if not line.isspace():
+                        yield bytes(line[begins:])
                     line.clear()
-        self.cut_off |= bool(line)
+        if line.strip(_BEFORE_TEXT):
+            try:
+                json.loads(line)  # some editors end the last line with nothing
+            except (ValueError, RecursionError):
+                self.cut_off = True
+            else:
+                yield bytes(line)

@@ -76,6 +76,14 @@ def _check(sample: Sample) -> None:
         raise ValueError("a mount must have a place, and all its counts")
 
 
+def _size_of(path: str) -> int:
+    if not os.path.isfile(path):
+        raise BadInput(f"{path} {'is no plain file' if os.path.exists(path) else 'does not exist'}")
+    if (size := os.path.getsize(path)) > MAX_FILE_BYTES:
+        raise BadInput(f"{path} is over the limit of {MAX_FILE_BYTES >> 30} GiB for a recording")
+    return size
+
+
 def _record(line: bytes) -> Any:
     """The hook's state comes last in its line. If it cannot be read, the sample still can."""
     try:
@@ -96,25 +104,28 @@ class Recording:
 
     _state: Any = None
 
-    def __init__(self, path: str) -> None:
-        self.path = path
-        self.cut_off = False
-        self.bytes_read = 0
-        if not os.path.isfile(path):
-            why = "is no plain file" if os.path.exists(path) else "does not exist"
-            raise BadInput(f"{path} {why}")
-        if os.path.getsize(path) > MAX_FILE_BYTES:
-            raise BadInput(
-                f"{path} is over the limit of {MAX_FILE_BYTES >> 30} GiB for a recording"
-            )
+    def __init__(self, path: str, pipe: BinaryIO | None = None) -> None:
+        """What comes through a `pipe` can be read once, and has no limit of size."""
+        self.path, self.cut_off, self.bytes_read = path, False, 0
+        self.pipe = GzipLines(pipe, MAX_RECORD_BYTES) if pipe else None
+        self._piped = self.pipe.lines() if self.pipe else iter(())
+        self.size = 0 if pipe else _size_of(path)
         try:
-            with open(path, "rb") as file:
-                self._begin(codec.parsed(next(GzipLines(file, MAX_RECORD_BYTES).lines())))
+            self._begin(codec.parsed(next(self._ahead())))
             self.knobs = self.current_knobs
         except PermissionError as error:
             raise BadInput(f"{path}: {error.strerror}") from None
         except (OSError, StopIteration, *_MALFORMED):
             raise BadInput(f"{path} is not a recording of condor-io-hook") from None
+
+    def _ahead(self) -> Iterator[bytes]:
+        """Yield lines that `samples` will still get. Of a pipe: the header, and one sample."""
+        if self.pipe:
+            self._piped, lines = itertools.tee(self._piped)
+            yield from itertools.islice(lines, 2)
+        else:
+            with open(self.path, "rb") as file:
+                yield from GzipLines(file, MAX_RECORD_BYTES).lines()
 
     def _begin(self, header: dict[str, Any]) -> int:
         """Take a header's knobs, and return its format."""
@@ -140,22 +151,22 @@ class Recording:
 
     def times(self) -> Iterator[float]:
         """Yield the samples' Unix times quickly. Damage ends them, and samples() names it."""
-        with open(self.path, "rb") as file, contextlib.suppress(*_MALFORMED):
-            for record in map(_record, GzipLines(file, MAX_RECORD_BYTES).lines()):
+        with contextlib.suppress(*_MALFORMED):
+            for record in map(_record, self._ahead()):
                 if record.get("time") is not None:
                     yield codec.build(float, record["time"])
 
     def samples(self) -> Iterator[Sample]:
-        with open(self.path, "rb") as file:
-            stream = GzipLines(file, MAX_RECORD_BYTES)
-            for sample in self._decoded(stream.lines(), version=0):
-                self.bytes_read = stream.bytes_read
-                yield sample
-            self.cut_off = stream.cut_off
+        if self.pipe:
+            yield from self._decoded(self.pipe, self._piped)
+        else:
+            with open(self.path, "rb") as file:
+                stream = GzipLines(file, MAX_RECORD_BYTES)
+                yield from self._decoded(stream, stream.lines())
 
-    def _decoded(self, lines: Iterator[bytes], version: int) -> Iterator[Sample]:
+    def _decoded(self, stream: GzipLines, lines: Iterator[bytes]) -> Iterator[Sample]:
         fields: dict[str, Any] = {}
-        count = 0
+        count = version = 0
         try:
             for record in map(_record, lines):
                 if "kind" in record:  # the first header, or that of a recording joined on
@@ -166,33 +177,9 @@ class Recording:
                     fields[name] = codec.build(_FIELDS[name], record[name])
                 sample, self._state = Sample(**fields), record.get("state")
                 _check(sample)
-                count += 1
+                count, self.bytes_read = count + 1, stream.bytes_read
                 yield sample
         except _MALFORMED as error:
             why = _TOO_LARGE if isinstance(error, LineTooLong) else error
             raise BadInput(f"{self.path} is damaged after {count} samples: {why}") from None
-
-
-class LiveRecording(Recording):
-    """One that comes through a pipe. It can be read once, and has no limit of size."""
-
-    def __init__(self, pipe: BinaryIO) -> None:
-        self.path, self.cut_off, self.bytes_read = "standard input", False, 0
-        self.stream = GzipLines(pipe, MAX_RECORD_BYTES)
-        lines = self.stream.lines()
-        try:
-            version = self._begin(codec.parsed(next(lines)))
-        except (OSError, StopIteration, *_MALFORMED):
-            raise BadInput(f"{self.path} is not a recording of condor-io-hook") from None
-        self.knobs = self.current_knobs
-        self._samples = self._decoded(lines, version)
-
-    def times(self) -> Iterator[float]:
-        """Only the first sample's time can be known beforehand."""
-        first = list(itertools.islice(self._samples, 1))
-        self._samples = itertools.chain(first, self._samples)
-        return (sample.time for sample in first if sample.time is not None)
-
-    def samples(self) -> Iterator[Sample]:
-        yield from self._samples
-        self.cut_off = self.stream.cut_off
+        self.cut_off = stream.cut_off

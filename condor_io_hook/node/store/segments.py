@@ -18,6 +18,8 @@ from condor_io_hook.common.children import serve
 
 SEGMENT_S = 900  # no sample is so much later than the first of its file
 BLOCK = 4096
+# HTCondor's daemons exit if they cannot log. So much of the filesystem is left to them.
+RESERVED_PART, MOST_RESERVED = 0.1, 1 << 30
 
 
 class Segment(NamedTuple):
@@ -77,9 +79,15 @@ class SegmentWriter:
         size = self._sizes[path] = self._sizes.get(path, 0) + more
         if _on_disk(size) > self._most_bytes:
             raise OSError(errno.EFBIG, "IO_HOOK_RECORD is too small for one sample")
-        excess = sum(map(_on_disk, self._sizes.values())) - self._most_bytes
+        space = os.statvfs(self._directory)
+        reserved = min(MOST_RESERVED, RESERVED_PART * space.f_blocks * space.f_frsize)
+        excess = max(
+            sum(map(_on_disk, self._sizes.values())) - self._most_bytes,
+            reserved + _on_disk(more) - space.f_bavail * space.f_frsize,
+        )
         while excess > 0:
-            oldest = next(iter(self._sizes))
+            if (oldest := next(iter(self._sizes))) == path:
+                raise OSError(errno.ENOSPC, "No space is left but what HTCondor's logs need")
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(oldest)
             excess -= _on_disk(self._sizes.pop(oldest))

@@ -112,10 +112,10 @@ def test_it_edits_only_what_is_its_own_and_only_when_switched_on(node):
     wait_for(lambda: node.queue("ProcId", constraint=later), 30, "the cluster's next jobs", 0.5)
     node.run(as_user("alice", f"condor_qedit {plain}.1 ExpectedIOPS 3"))
     node.run(as_user("alice", f"condor_qedit {late}.2 ExpectedIOPS 3"))
-    add_past(node, "load reads", 8)
+    add_past(node, "load reads", 2000, count=10)
     node.run(f"kill -CONT {pid}")
-    await_told(node, plain, 8, 3)
-    await_told(node, late, 8, 3)
+    await_told(node, plain, 2048, 3)
+    await_told(node, late, 2048, 3)
 
     switch(node, "IO_HOOK_LEARN = false")
     wait_for(lambda: learner_pid(node) != pid, 30, "the learner's end", 0.5)

@@ -246,7 +246,9 @@ def test_the_schedds_transforms(node):
 @pytest.mark.takes(3)
 def test_draining_and_the_defrag_recipe(node):
     node.unpack()
+    node.write("/etc/condor/config.d/30-mine.conf", "DC_DAEMON_LIST = +MINE\n")
     node.run("condor-io-hook install --role manager")
+    assert node.run("condor_config_val DC_DAEMON_LIST") == "+MINE\n"
     quick = "IO_DEFRAG.DEFRAG_INTERVAL = 10\nIO_DEFRAG.DEFRAG_DRAINING_MACHINES_PER_HOUR = 720"
     node.configure(quick + "\nDEFRAG_DRAINING_START_EXPR = true", "70-quick.conf", hook=False)
     node.install("IO_HOOK_DRAIN = true\nMAXJOBRETIREMENTTIME = 9000\nMachineMaxVacateTime = 40")
@@ -255,6 +257,7 @@ def test_draining_and_the_defrag_recipe(node):
     # The queue says Running earlier, while the starter still needs to write to the disk.
     node.await_processes()
 
+    node.run("grep 'Started DaemonCore process.*condor_defrag' /var/log/condor/MasterLog")
     node.run("mount -o remount,bind,ro /scratch")
     node.await_state("Stalled", 30)
     waiting = f"ClusterId == {node.submit('sleep 9000', user='bob')}"

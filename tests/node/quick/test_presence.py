@@ -73,7 +73,7 @@ def test_without_the_hooks_program_exempt_jobs_start_at_once_and_others_soon(nod
 def test_a_hook_whose_helper_hangs_publishes_and_names_the_cause(node, remembers):
     node.install(ADMIT)
     node.run(HANG + "rm /run/condor/io-hook/config-*" * (not remembers))
-    node.configure("IO_HOOK_DRAIN = true", "60-more.conf")
+    node.configure("IO_HOOK_DRAIN = true", "60-more.conf")  # the hook exits, as its code is new
     assert "cannot read HTCondor's configuration: it takes" in node.value("ExecuteIOProblem")
     assert node.value('member("drain", ExecuteIOEnforcing)') is not remembers
     assert node.value('member("admit", ExecuteIOEnforcing) && ExecuteIODevices =!= undefined')
@@ -94,8 +94,27 @@ def test_a_flood_is_held_back_while_light_jobs_pass_although_the_helper_hangs(no
     assert 1 <= node.running('Owner == "alice"') <= 4  # stock HTCondor starts 16
     assert "cannot read HTCondor's configuration" in node.value("ExecuteIOProblem")
     lines = [line for _, line in node.syslog()]
-    assert any("the hook exits on SIGHUP" in line for line in lines)
+    assert any("exits for a reconfig, since its code has changed" in line for line in lines)
     assert any("goes on with the last knobs" in line for line in lines)
+
+
+def test_a_reconfig_leaves_no_gap_although_the_configuration_is_slow_to_read(node):
+    node.install()
+    pid, times = node.hook_pid(), set()
+    slow = "include command : /usr/local/bin/slow\nIO_HOOK_DRAIN = true"
+    node.write(
+        "/usr/local/bin/slow", "#!/bin/sh\ngrep -q python /proc/$PPID/comm && sleep 6; true", "755"
+    )
+    node.configure(slow, hook=False)
+
+    def has_followed():
+        times.add(node.direct("ExecuteIOUpdateTime"))
+        return node.direct("size(ExecuteIOEnforcing)")
+
+    wait_for(has_followed, 90, "the new knob", 0.5)
+    times = sorted(times)
+    assert (node.hook_pid(), len(times) > 3) == (pid, True)
+    assert max(b - a for a, b in zip(times, times[1:])) < 2 * 3  # IO_HOOK_INTERVAL
 
 
 @pytest.mark.takes(3)

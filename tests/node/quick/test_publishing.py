@@ -59,3 +59,18 @@ def test_condor_preen_leaves_the_hooks_file(node):
         chown -R condor io-hook stray; touch -d '9 days ago' io-hook stray; condor_preen -remove
     """)
     assert {"io-hook", "stray"} & set(node.run(f"ls {spool}").split()) == {"io-hook"}
+
+
+def test_under_condor_ids_and_without_a_user_condor_the_commands_find_the_hook(node):
+    node.run("condor_off -fast -master")
+    wait_for(lambda: node.call("pgrep ^condor_").returncode, 60, "the daemons' end")
+    ids = node.run("sed -i s/^condor:/batch:/ /etc/passwd; echo $(id -u batch).$(id -g batch)")
+    node.write("/etc/condor/config.d/30-ids.conf", f"CONDOR_IDS = {ids}")
+    node.unpack()
+    node.run("condor-io-hook install; condor_master")
+    node.await_value("ExecuteIOUpdateTime")
+    wait_for(lambda: "condor_io_hook_up 1" in node.run("condor-io-hook metrics"), 30, "the hook")
+    assert node.doctor() == (0, [])
+    node.write("/etc/condor/config.d/50-site.conf", "IO_HOOK_DRAIN = true")
+    node.run("condor_reconfig; condor-io-hook pause")
+    node.await_value("ExecuteIOPausedUntil")
