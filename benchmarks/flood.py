@@ -2,7 +2,7 @@
 
 40 long heavy jobs wait for 16 empty cores, and another user's 8 light jobs come two minutes later.
 
-    plain    stock HTCondor beside admission. It prints the table and the ad of docs/example.rst.
+    plain    stock HTCondor beside admission. It prints the flood's course, and a slot's ad.
     starved  the host is short of CPU, and the node has never seen its disk
     slow     each job takes 40 s to begin, as with a container
     late     jobs turn heavy after three minutes: admission alone, beside it with the governor

@@ -17,9 +17,10 @@ def test_docs_are_valid_rest(page):
 
 
 def test_the_python_example_runs(capsys):
-    page = (PROJECT / "docs/python.rst").read_text()
+    page = (PROJECT / "docs/reference.rst").read_text()
     tree = docutils.core.publish_doctree(page, settings_overrides={"syntax_highlight": "none"})
-    exec(next(tree.findall(docutils.nodes.literal_block)).astext())
+    blocks = tree.findall(docutils.nodes.literal_block)
+    exec(next(block for block in blocks if "python" in block["classes"]).astext())
     state, _, ad = capsys.readouterr().out.partition("\n")
     assert f'ExecuteIOState = "{state}"' in ad
 
@@ -39,6 +40,7 @@ def test_every_file_that_the_development_page_names_exists():
 
 
 @pytest.mark.parametrize("page", [PROJECT / "README.rst", *PROJECT.glob("docs/*.rst")], ids=str)
-def test_every_link_leads_to_a_file(page):
-    links = re.findall(r"<([\w/.]+\.rst)>`_", page.read_text())
-    assert [link for link in links if not (page.parent / link).exists()] == []
+def test_every_link_leads_to_a_page_and_its_section(page):
+    for name, section in re.findall(r"<([\w/.-]+\.rst)#?([\w-]*)>`_", page.read_text()):
+        titles = re.findall(r"^(.+)\n[-=~]{3,}$", (page.parent / name).read_text(), re.M)
+        assert section in ["", *map(docutils.nodes.make_id, titles)]

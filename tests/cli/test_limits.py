@@ -1,4 +1,4 @@
-"""Each limit of docs/rollout.rst: what is at it works, and what is past it costs little memory."""
+"""Each limit of docs/reference.rst: what is at it works, and past it costs little memory."""
 
 import gzip
 import io

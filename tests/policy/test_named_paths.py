@@ -47,8 +47,8 @@ def test_only_a_named_path_stops_jobs(named, drain, age_s, starts):
 
 
 def test_the_manuals_start_keeps_only_the_chosen_jobs_away():
-    page = (PROJECT / "docs/shared.rst").read_text()
-    site, server = re.search(r"^    (START = .*?)\n\n", page, re.M | re.S)[1], Server(at_once=1)
+    page = (PROJECT / "docs/using.rst").read_text()
+    site, server = re.search(r"^    (START = .*NeedsData.*\n.*)", page, re.M)[1], Server(at_once=1)
 
     def starts(age_s=0):
         slot = slot_of(server, f"START = true\n{site}", age_s)

@@ -9,19 +9,15 @@ import docutils.core
 import docutils.nodes
 import pytest
 
-from tests.node.node import PROJECT, copy_project
+from tests.node.node import PROJECT, RELEASE_1_3_0, copy_project, export_project
 from tests.node.vm import wait_for
 
 # In an order in which each page finds what it needs.
-PAGES = [PROJECT / "README.rst"] + [
-    PROJECT / f"docs/{name}.rst"
-    for name in (
-        "using", "example", "glossary", "users", "rollout", "reference", "measuring",
-        "diagnosing", "policy", "learning", "shared",
-        "governor", "monitoring", "figures", "python", "development", "disks", "install",
-        "changelog",
-    )
-]  # fmt: skip
+PAGES = "using install defences access-point monitoring reference development figures changelog"
+PAGES_OF_1_3_0 = (
+    "example glossary users rollout reference measuring diagnosing policy learning shared governor "
+    "monitoring figures python development disks install"
+)
 FOR_DEVELOPERS = ("tests/", "packaging/")  # .ci/run has these
 RESTART_SCHEDD = "condor_restart -fast -schedd"
 INLINE = ("condor-io-hook ", "journalctl ", "condor_reconfig", RESTART_SCHEDD)
@@ -64,10 +60,11 @@ def give_a_clone_and_wheels(node, work):
     )
 
 
-@pytest.mark.takes(8)
-def test_every_command_and_setting(node, tmp_path):
-    assert set(PAGES[1:]) == set(PROJECT.glob("docs/*.rst"))
-    give_a_clone_and_wheels(node, tmp_path)
+def type_in(node, project, names, work):
+    """Follow a project's manual with our code. Return what each command has printed."""
+    pages = [project / "README.rst", *(project / f"docs/{name}.rst" for name in names.split())]
+    assert set(pages[1:]) == set(project.glob("docs/*.rst"))
+    give_a_clone_and_wheels(node, work)
     node.run("mkdir -p /var/lib/prometheus/node-exporter")  # as node_exporter's package does
     node.add_load()
     node.submit("read 9000 30", extra="+UsingLotsOfDiskIOPS = True\n+MaxOwnJobsPerMachine = 3")
@@ -76,7 +73,7 @@ def test_every_command_and_setting(node, tmp_path):
     wait_for(lambda: node.call(processes).returncode == 0, 60, "the job's process")
     startd_and_job, printed, complaints = node.run(processes), {}, []
 
-    steps = [example for page in PAGES for example in examples(page)]
+    steps = [example for page in pages for example in examples(page)]
     steps.sort(key=lambda example: "uninstall" in example[1])
     for number, (kind, text) in enumerate(steps):
         if text.startswith(FOR_DEVELOPERS):
@@ -102,30 +99,43 @@ def test_every_command_and_setting(node, tmp_path):
                 wait_for(
                     lambda: not node.call("ls /run/condor-io-hook/*.status").returncode, 60, text
                 )
+        elif "condor_reconfig" in text and "uninstall" not in text:
+            node.renew_hook(f"cd /root/work/clone; {text}")
         else:
             if "uninstall" in text:  # which stops the service
                 node.stop_background("governor")
-            hook = node.hook_pid()
             printed[text] = node.run(f"cd /root/work/clone; {text}", timeout=900)
-            if "condor_reconfig" in text and "05-io-hook" in node.run("ls /etc/condor/config.d"):
-                wait_for(lambda old=hook: node.hook_pid() != old, 60, "the hook's end")
-                node.await_ad()
         print(f"$ {text}\n{printed.get(text, '')[:1500]}")
-
-    def output(start):
-        return next(text for command, text in printed.items() if command.startswith(start))
-
     assert complaints == []
-    assert " vdb" in output("condor_status -af Name ExecuteIOPS1")
-    assert "alice@" in output("condor_status -constraint 'JobIOPS1")
-    assert output("condor-io-hook replay").count("ExecuteIOPS1 = ") == 5
-    assert "alice@" in node.run("cat /root/work/clone/node.html")
-    metrics = node.run("cat /var/lib/prometheus/node-exporter/condor-io.prom")
-    assert "condor_io_hook_up 1" in metrics
-    assert 'condor_io_device_latency_seconds{directory="/scratch/execute",window="1m"}' in metrics
 
     # The examples are still in the configuration, and must do no harm without us.
     wait_for(lambda: not node.hook_pid(), 60, "removal")
     node.submit("sleep 9000", user="bob", extra="rank = -(ExecuteIOLoad5 ?: 1)")
     node.await_running(2)
     assert (node.run(processes), node.limits()) == (startd_and_job, [])
+    return printed
+
+
+def check_output(node, printed):
+    def output(start):
+        return next(text for command, text in printed.items() if command.startswith(start))
+
+    assert "vdb" in output("condor_status -af Name ExecuteIO")
+    assert output("condor-io-hook replay").count("ExecuteIOPS1 = ") == 5
+    assert "alice@" in node.run("cat /root/work/clone/node.html")
+    metrics = node.run("cat /var/lib/prometheus/node-exporter/condor-io.prom")
+    assert "condor_io_hook_up 1" in metrics
+    assert 'condor_io_device_latency_seconds{directory="/scratch/execute",window="1m"}' in metrics
+
+
+@pytest.mark.takes(8)
+def test_every_command_and_setting(node, tmp_path):
+    printed = type_in(node, PROJECT, PAGES, tmp_path)
+    check_output(node, printed)
+    assert "Job 1.0 of alice@localhost: running" in printed["condor-io-hook job 1.0"]
+
+
+@pytest.mark.not_in_ci("it takes as long as the test above, whose examples are mostly the same")
+def test_those_of_the_last_release(node, tmp_path):
+    released = export_project(RELEASE_1_3_0, tmp_path / "released")
+    check_output(node, type_in(node, released, PAGES_OF_1_3_0, tmp_path / "work"))

@@ -9,7 +9,7 @@ from tests.node.quick.test_manual import examples
 from tests.node.vm import wait_for
 
 PAGE = PROJECT / "docs/using.rst"
-BY_LOAD, BY_IOPS, EVICTING = (text for kind, text in examples(PAGE) if kind == "ini")
+BY_LOAD, BY_IOPS, EVICTING, *_ = (text for kind, text in examples(PAGE) if kind == "ini")
 FULLEST, HEAVY_JOBS = (text for _, text in examples(PAGE) if text.startswith("condor_status"))
 (RANK,) = re.findall(r"^    (rank = .*)", PAGE.read_text(), re.M)
 SITE = "START = TARGET.Unwanted =!= true\nPREEMPT = TARGET.Doomed =?= true\n"
