@@ -100,7 +100,7 @@ def test_an_upgrade_with_every_defence_on_keeps_all_and_a_purge_nothing(node, tm
     node.submit("sleep 9000", user="bob")
     node.await_running(2)
     best = node.await_value("ExecuteDeviceBestLatency", 240)
-    files = "cd /var/spool/condor/io-hook && grep -q best learned && test -s kinds"
+    files = "cd /var/spool/condor/io-hook && grep -q reads learned && test -s kinds"
     wait_for(lambda: not node.call(files).returncode, 180, "the stored files", 3)
     processes = "pgrep -x 'condor_startd|load'"
     before = node.run(f"pkill -STOP -u alice -x load; rm $(condor_config_val HISTORY); {processes}")
@@ -122,7 +122,7 @@ def test_an_upgrade_with_every_defence_on_keeps_all_and_a_purge_nothing(node, tm
     node.run("dpkg --remove condor-io-hook; " + files)
     node.run("dpkg --purge condor-io-hook; condor_reconfig")
     wait_for(lambda: node.value("ExecuteIOPS1") is None, 60, "removal")
-    assert node.run(f"{LEFT}; {STORED} | grep -v ^/var/lib/dpkg; ls /srv/flight") == "notes\n"
+    assert node.run(f"{LEFT}; {STORED} | sed /dpkg/d; ls /srv/flight") == "notes\n"
 
 
 def give_it_the_python_of(node, version, work):

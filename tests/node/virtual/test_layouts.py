@@ -92,6 +92,25 @@ def test_a_sessions_io_is_its_jobs_and_the_jobs_end_adds_nothing(node):
     assert amount(next_ads(node, 2), "ExecuteIOPSRead15") == pytest.approx(3500, rel=0.02)
 
 
+def test_a_jobs_totals_go_on_after_a_checkpoint(node):
+    """The starter makes the job's cgroup anew, and the job then does its steps a second time."""
+    node.set_disk_speed(20)
+    node.submit(
+        "reads 1000 then await_file then checkpoint then mark /run/marks/again then sleep 9000",
+        extra="checkpoint_exit_code = 85\ntransfer_checkpoint_files = checkpoint",
+    )
+    wait_for(lambda: node.slots(constraint="JobIORequestsUsage >= 1000"), 120, "its first run", 2)
+    node.run("touch /run/go")
+    node.await_file("/run/marks/again")
+    (slot,) = wait_for(
+        lambda: node.slots("JobIORequestsUsage", constraint="JobIORequestsUsage >= 2000"),
+        120,
+        "both runs",
+        2,
+    )
+    assert slot["JobIORequestsUsage"] == pytest.approx(2000, rel=0.02)
+
+
 LAYOUTS = {
     "all-daemons": "CGROUP_ALL_DAEMONS = true",
     "own-base-and-a-link": "BASE_CGROUP = condorjob.slice\nSLOT_TYPE_1_NAME_PREFIX = realtime\n"
