@@ -68,13 +68,12 @@ def read_slots(config: Config, settings: Settings) -> tuple[dict[str, Claim], di
 
 def _job_in(slot: Ad, namesakes: list[Ad]) -> Ad:
     """Jobs of several schedds can have one number. An owner can set GlobalJobId, but not User."""
-    return max(
-        namesakes,
-        key=lambda job: (
-            job.get("user") == slot.get("remoteuser"),  # guard: True
-            job.get("globaljobid") == slot.get("globaljobid"),
-        ),
-    )
+
+    def likeness(job: Ad) -> tuple[bool, bool]:
+        same_user = job.get("user") == slot.get("remoteuser")  # guard: True
+        return same_user, job.get("globaljobid") == slot.get("globaljobid")
+
+    return max(namesakes, key=likeness)
 
 
 def _cores(ads: list[Ad]) -> dict[str, float]:
