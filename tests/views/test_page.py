@@ -9,6 +9,7 @@ from pytest import approx
 
 from benchmarks.long_runs import record_a_node
 from condor_io_hook.admin.report import course, timeline
+from condor_io_hook.admin.report.page import NOT_KNOWN
 from tests import DATA
 from tests.loads import WATCHING, Machine
 from tests.trees import cli
@@ -41,6 +42,12 @@ def test_a_real_recording_makes_one_self_contained_page(tmp_path):
     assert "alice@localhost" in page.texts
     assert any(text.startswith("Stalled: vdb") for text in page.texts)
     assert "exists" in cli("report", RECORDING, "--output", output)[2]
+
+
+def test_a_figure_that_was_never_known_is_not_drawn_like_a_zero(tmp_path):
+    cli("report", DATA / "nfs-culprits.rec", "--output", tmp_path / "page.html")
+    texts = [text for text in Page(tmp_path / "page.html").texts if text]
+    assert texts[texts.index("times as long as at best") + 1] == NOT_KNOWN
 
 
 def test_markup_in_a_name_stays_text_and_the_recording_is_never_overwritten(tmp_path):

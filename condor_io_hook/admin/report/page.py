@@ -19,6 +19,7 @@ from condor_io_hook.common.text import printable, short
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9")
 GREY, YELLOW, PALE = "#777777", "#f0e442", "#cccccc"
 LISTED_HOLES, LISTED_JOBS, DRAWN_PATHS = 10, 10, 6
+NOT_KNOWN = "This was not known at any time of the span."
 
 # Title, unit, factor, and each line's series in the timeline and label.
 Chart = tuple[str, str, float, dict[str, str]]
@@ -167,7 +168,10 @@ def _charts(timeline: Course, charts: Iterable[Chart]) -> list[str]:
             for name, colour in zip(labels, COLOURS)
         ]
         parts.append(_heading(title, zip(labels.values(), COLOURS)))
-        parts.append(chart(buckets, lines, unit, holes=timeline.holes))
+        if any(value is not None for values, _ in lines for value in values):
+            parts.append(chart(buckets, lines, unit, holes=timeline.holes))
+        else:  # empty axes would read as 0
+            parts.append(f"<p>{NOT_KNOWN}</p>")
     return parts
 
 
