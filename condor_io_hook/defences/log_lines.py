@@ -40,15 +40,15 @@ def topics(sample: Sample, outcome: Outcome) -> dict[str, tuple[object, str]]:
         return does if defence in directory.settings.enforcing else f"would {would}"
 
     room, victim = decisions.room, decisions.victim
-    heavy, ceiling, full = (room.heavy_jobs, room.ceiling, room.is_full) if room else (0, 0, False)
+    heavy, full = (room.heavy_jobs, room.is_full) if room else (0, False)
     stalled = "the disk" if directory.state == STALLED else directory.stalled_path
-    hold = f"{verb('admit', 'holds', 'hold')} back heavy jobs: {heavy} run, of {ceiling} allowed"
+    hold = f"{verb('admit', 'holds', 'hold')} back heavy jobs for want of room: {heavy} run"
     evict = victim and f"{verb('evict', 'evicts', 'evict')} {victim}: {sentences.reason(directory)}"
     drain = f"{verb('drain', 'starts', 'start')} no job until {stalled} works again"
     return {
         "pause": (directory.paused_until, _pause(directory.paused_until)),
         "throttle": _throttle(sample.governed, outcome),
-        "admit": (ceiling, hold) if full else (None, "has room for heavy jobs"),
+        "admit": (True, hold) if full else (None, "has room for heavy jobs"),
         "evict": (victim, evict or "has no job to evict"),
         "drain": (True, drain) if stalled else (None, "takes jobs again"),
     }

@@ -195,7 +195,7 @@ class TestMeasure:
     def test_nothing_is_measured_while_the_files_disk_hangs(self, monkeypatch):
         monkeypatch.setattr(StoredFile, "read", lambda _: threading.Event().wait(5) or None)
         monkeypatch.setattr(measure, "FILE_S", 0)
-        assert ("does not answer" in cli("measure", "--execute", "/")[2], self.read) == (True, [])
+        assert ("was not read" in cli("measure", "--execute", "/")[2], self.read) == (True, [])
 
     def test_a_disk_that_cannot_be_known_keeps_its_last_measurement(self):
         put(str(self.file), MEASURED.encode({"b": Measured(1, 5.0)}))

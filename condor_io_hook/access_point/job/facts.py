@@ -130,8 +130,8 @@ def advice_for(job: Any, facts: Facts, pool: Pool) -> list[str]:
     is_known = value(job, "UsingLotsOfDiskIOPS", bool) or value(job, "ExpectedIOPS", float)
     if heavy and not is_known and _admits(pool):
         advice.append(
-            "Submit such jobs with +UsingLotsOfDiskIOPS = True. Nodes then start only as many as "
-            "their disk can serve, and your other jobs do not wait behind them."
+            "Submit such jobs with +UsingLotsOfDiskIOPS = True. Nodes can then tell them from "
+            "your other jobs, which need not wait behind them."
         )
     if acted_on and "MaxOwnJobsPerMachine" not in job and _limits_own_jobs(pool):
         advice.append("Spread them over more nodes with +MaxOwnJobsPerMachine = 3.")

@@ -110,7 +110,7 @@ def main(arguments: argparse.Namespace) -> int:
     with measured.only_writer():
         stored = measured.MeasuredFile()
         if not stored.collect(FILE_S):  # guard
-            raise Problem(f"the disk of {measured.PATH} does not answer")
+            raise Problem(f"nothing was measured: {measured.PATH} was not read within {FILE_S:g} s")
         known = {
             key for key, each in stored.devices.items() if each.read_ms and arguments.if_unknown
         }

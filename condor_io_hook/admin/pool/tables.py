@@ -34,7 +34,8 @@ def show(summary: dict[str, Any], limit: int) -> None:
         "without the hook": len(summary["MissingHooks"]),
     }
     listed = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
-    out.print(plain(f"{summary['Machines']} machines" + (f": {listed}" if listed else "")))
+    machines = f"{summary['Machines']} machine{'s' * (summary['Machines'] != 1)}"
+    out.print(plain(f"{machines}: {listed}" if listed else machines))
     nodes = [
         [
             node["Machine"],

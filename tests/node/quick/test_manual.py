@@ -120,7 +120,7 @@ def check_output(node, printed):
     def output(start):
         return next(text for command, text in printed.items() if command.startswith(start))
 
-    assert "vdb" in output("condor_status -af Name ExecuteIO")
+    assert "vdb" in output("condor_status -constraint 'DynamicSlot =!= true' -af Name")
     assert output("condor-io-hook replay").count("ExecuteIOPS1 = ") == 5
     assert "alice@" in node.run("cat /root/work/clone/node.html")
     metrics = node.run("cat /var/lib/prometheus/node-exporter/condor-io.prom")
