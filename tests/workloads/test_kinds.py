@@ -66,7 +66,7 @@ def point():
 
 @pytest.mark.parametrize(
     ("rates", "told"),
-    [([], None), ([0.2], 0), ([100], 128), ([40, 60, 300], 64), ([1e15], 2**20), ([0, 2, 0.1], 0)],
+    [([], None), ([0.2], 0), ([100], 64), ([40, 60, 300], 32), ([1e15], 2**20), ([0, 2, 0.1], 0)],
 )
 def test_a_kind_gets_the_median_in_a_few_steps(point, rates, told):
     point.ended(*rates)
@@ -170,7 +170,7 @@ def test_a_running_job_can_show_that_its_kind_is_heavy_but_not_that_it_is_light(
     point.runs(500, seconds=30)
     for _ in range(30):
         point.runs(0, seconds=100)
-    assert point.would_tell() == 512
+    assert point.would_tell() == 256
 
 
 @pytest.mark.parametrize("off_by_s", [-1, 0, 1])
@@ -288,7 +288,7 @@ def test_no_user_can_push_out_anothers_kinds(point, monkeypatch):
     point.ended(100, user="b")
     for letters in itertools.product("ghijk", repeat=3):
         point.ended(1, program="".join(letters))
-    assert (len(point.kinds.by_key), point.would_tell(user="b")) == (10, 128)
+    assert (len(point.kinds.by_key), point.would_tell(user="b")) == (10, 64)
 
 
 def test_of_too_many_users_the_oldest_go(point, monkeypatch):

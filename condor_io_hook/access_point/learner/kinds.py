@@ -18,7 +18,7 @@ ALIKE = 8  # times the load of the kind's median run
 # In weighted IOPS. Differences below the first and above the last are none to a disk. A part of a
 # run that shows the second is heavy, whatever the rest may be.
 IDLE, HEAVY, FLAT_OUT = 1, 32, 2400
-STEADY = 1.7  # a job keeps what it was told until the figure is so many times off
+STEADY = 1.2  # a job keeps what it was told until the figure is so many times outside that step
 
 KNOWN, VARIED, UNKNOWN = "Known", "Varied", "Unknown"
 
@@ -30,16 +30,20 @@ class Load(NamedTuple):
     bandwidth: float
 
     def in_steps(self) -> "Load":
-        """Each different value makes an autocluster, so there are only 0 and the powers of two."""
+        """Each different value makes an autocluster, so there are only 0 and the powers of two.
+
+        They are rounded down. A node soon measures what a job does beyond its word, but the room
+        that it keeps for too high a word stays unused.
+        """
         return Load(_step(self.iops), MIB * _step(self.bandwidth / MIB))
 
     def is_near(self, told: "Load") -> bool:
         pairs = (self.iops, told.iops), (self.bandwidth / MIB, told.bandwidth / MIB)
-        return all(1 / STEADY <= max(a, 0.5) / max(b, 0.5) <= STEADY for a, b in pairs)
+        return all(1 / STEADY <= max(a, 0.5) / max(b, 0.5) <= 2 * STEADY for a, b in pairs)
 
 
 def _step(rate: float) -> int:
-    return 1 << min(20, round(math.log2(rate))) if rate > 0.71 else 0
+    return 1 << min(20, int(math.log2(rate))) if rate >= 1 else 0
 
 
 class Run(NamedTuple):
@@ -88,9 +92,9 @@ class Kind:
             statistics.median_high(run.iops for run in runs),
             statistics.median_high(run.bandwidth for run in runs),
         )
-        told = min(FLAT_OUT, max(IDLE, weighted_iops(*load.in_steps())))
+        usual = min(FLAT_OUT, weighted_iops(*load)) if any(load.in_steps()) else IDLE
         lightest = sorted(map(_weight, runs))[len(runs) // 10]
-        if max(map(_weight, self.runs)) > ALIKE * told or told > ALIKE * lightest:
+        if max(map(_weight, self.runs)) > ALIKE * usual or usual > ALIKE * lightest:
             return Lesson(VARIED, None, tuple(self.runs))
         return Lesson(KNOWN, load, tuple(runs))
 

@@ -94,28 +94,28 @@ def test_it_edits_only_what_is_its_own_and_only_when_switched_on(node):
     wait_for(lambda: told(node, late), 30, "materialised jobs", 0.5)
     would = command(node, "learn --dry-run", "bob")["Kinds"]
     assert "is off" in node.run("condor-io-hook learn --dry-run")
-    assert (would[0]["ExpectedIOPS"], [kind["JobsToEdit"] for kind in would]) == (256, [7, 2, 0, 0])
+    assert (would[0]["ExpectedIOPS"], [kind["JobsToEdit"] for kind in would]) == (128, [7, 2, 0, 0])
     wait_for(lambda: learner_pid(node), 30, "the learner", 0.5)
     time.sleep(2)
     assert told(node, plain) == {None}
 
     switch(node, 'io_hook_learn = "Yes"')
-    await_told(node, plain, 256)
-    await_told(node, mixed, 256, 0)
-    assert [told(node, c) for c in (stated, tagged, bobs, late)] == [{7}, {None}, {None}, {256}]
+    await_told(node, plain, 128)
+    await_told(node, mixed, 128, 0)
+    assert [told(node, c) for c in (stated, tagged, bobs, late)] == [{7}, {None}, {None}, {128}]
     said = " ".join(node.run(as_user("alice", f"condor-io-hook job {plain}.0")).split())
-    assert "256 IOPS and 67 MB/s while the disk" in said and "load reads (900" in said
+    assert "128 IOPS and 34 MB/s while the disk" in said and "load reads (900" in said
     assert learners_findings(node) == []
 
     node.run(f"kill -STOP {(pid := learner_pid(node))}; condor_rm {late}.0 {late}.1")
-    later = f"ClusterId == {late} && ProcId == 3 && ExpectedIOPS == 256"
+    later = f"ClusterId == {late} && ProcId == 3 && ExpectedIOPS == 128"
     wait_for(lambda: node.queue("ProcId", constraint=later), 30, "the cluster's next jobs", 0.5)
     node.run(as_user("alice", f"condor_qedit {plain}.1 ExpectedIOPS 3"))
     node.run(as_user("alice", f"condor_qedit {late}.2 ExpectedIOPS 3"))
     add_past(node, "load reads", 2000, count=10)
     node.run(f"kill -CONT {pid}")
-    await_told(node, plain, 2048, 3)
-    await_told(node, late, 2048, 3)
+    await_told(node, plain, 1024, 3)
+    await_told(node, late, 1024, 3)
 
     switch(node, "IO_HOOK_LEARN = false")
     wait_for(lambda: learner_pid(node) != pid, 30, "the learner's end", 0.5)
@@ -140,7 +140,7 @@ def test_no_fault_of_the_learner_keeps_a_job_from_running(node, request):
     node.run(f"kill -STOP {learner_pid(node)}")
     a_job_runs()
     restart("rm $(condor_config_val HISTORY)")  # so only the file knows the kind
-    await_told(node, node.submit("sleep 9", extra=NEVER), 128)
+    await_told(node, node.submit("sleep 9", extra=NEVER), 64)
 
     restart(f"echo 'condor-io-hook kinds 99 0' > {KINDS}")
     wait_for(lambda: "newer release" in "".join(learners_findings(node)), 30, "doctor's word", 1)
@@ -151,7 +151,7 @@ def test_no_fault_of_the_learner_keeps_a_job_from_running(node, request):
     can_hang = request.config.getoption("--htcondor") != "23.9"
     node.run("pkill -STOP -x condor_collecto" if can_hang else "condor_off -fast -collector")
     add_past(node, "load spin", 30)
-    await_told(node, node.submit("spin 9", extra=NEVER), 32, seconds=60)
+    await_told(node, node.submit("spin 9", extra=NEVER), 16, seconds=60)
     node.run("pkill -CONT -x condor_collecto" if can_hang else "condor_on -collector")
     wait_for(lambda: not node.call(f"grep -q spin {KINDS}").returncode, 30, "a mended file", 1)
     assert node.run(f"cat {KINDS}.damaged") == "nonsense\n"
@@ -169,7 +169,7 @@ def test_a_users_text_stays_text_and_reaches_no_other_users_jobs(node):
         "+ExpectedIOLearned = [a = [b = 1]]",
     ]
     clusters = [node.submit("reads 5", extra=f"{NEVER}\n{line}") for line in nasty]
-    await_told(node, node.submit("reads 5", user="bob", extra=NEVER), 256)
+    await_told(node, node.submit("reads 5", user="bob", extra=NEVER), 128)
     time.sleep(4)
     assert [told(node, cluster) for cluster in clusters] == [{None}] * len(nasty)
     assert len(command(node, "learn --dry-run")["Kinds"]) >= 3

@@ -111,7 +111,7 @@ def test_an_upgrade_with_every_defence_on_keeps_all_and_a_purge_nothing(node, tm
     node.await_value(f'ExecuteIOHookVersion == "{__version__}" && ExecuteIOProblem == ""')
     node.renew_hook(f"kill -9 {node.hook_pid()}; rm /run/condor/io-hook/state-*")
     assert node.value("ExecuteDeviceBestLatency") == pytest.approx(best, rel=0.2)
-    await_told(node, node.submit("reads 5", extra="requirements = false"), 256)
+    await_told(node, node.submit("reads 5", extra="requirements = false"), 128)
     wait_for(lambda: node.doctor() == (0, []), 60, "a sound node", 3)
     assert "ExecuteIOPS1 = " in node.run("condor-io-hook replay --since 1h")
     assert (node.run(processes), node.evicted()) == (before, [])
