@@ -19,13 +19,13 @@ PAGE = 500  # slots. condor_status holds all of an answer, at 36 kB a slot.
 _OLD_SYNTAX = (getattr(classad, "ParserType", None) or classad.Parser).Old
 _LIKE_A_NEWLINE = re.compile("[\r\v\f\x1c-\x1e\x85\u2028\u2029]")
 _WORD = os.urandom(8).hex()  # that no ad has
-_NAME = re.compile(r'^Name = "(.*)"$', re.M)
+_NAME = re.compile(r'\nName = "(.*)"')  # never the first line, as the attributes come sorted
 
 
 def parse(text: str) -> Any:
     """The 23.0 bindings would end a line at a user's carriage return, so that passes as a word."""
     plain = _LIKE_A_NEWLINE.sub(lambda found: f"{_WORD}{ord(found[0]):04x}", text)
-    ad = next(iter(classad.parseAds(f"{plain}\n", _OLD_SYNTAX)), None) or classad.ClassAd()
+    ad = classad.parseNext(f"{plain}\n", _OLD_SYNTAX) or classad.ClassAd()
     if plain == text:
         return ad
     return classad.ClassAd(re.sub(f"{_WORD}(....)", lambda found: chr(int(found[1], 16)), repr(ad)))

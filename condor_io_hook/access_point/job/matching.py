@@ -39,12 +39,13 @@ _ROOM = "100.0 * max({0, ExecuteIOSum.Room}) / ExecuteIOSum.Budget"
 _STATEMENT = """IOHookLoad =?= undefined ? "Unchecked" :
     (ExecuteIOSum[strcat("+", TARGET.User)] ?: 0) > 0 ? "Understated" : "Stated"
 """
+_UNPROTECTED = {STALE: "WillingWithStaleHook", MISSING: "WillingWithoutHook"}
 _SOURCES = {"Tagged": "Tagged", "Heavy": "LatestJobs", "New": "Default"}
 
 
-def _accepts(ad: Any, other: Any, both_ways: bool = False) -> bool:
+def _accepts(ad: Any, other: Any) -> bool:
     try:
-        return bool(other.symmetricMatch(ad) if both_ways else other.matches(ad))
+        return bool(other.matches(ad))
     except Exception:  # some bindings raise, each its own kind, on an attribute that names itself
         return False
 
@@ -54,7 +55,9 @@ class Matching:
 
     def __init__(self, job: Any) -> None:
         self._job, text = job, job.printOld().strip()
-        self._past_us = parse(f"{text}\nIOHookIsIgnored = true")
+        # It asks both sides in one evaluation, which costs two thirds of symmetricMatch's two.
+        both = re.sub(r"(?im)^(Requirements = )(.*)", r"\1(\2) && TARGET.Requirements", text)
+        self._past_us = parse(f"{both}\nIOHookIsIgnored = true")
         self._unlimited = None
         if "MaxOwnJobsPerMachine" in job:
             self._unlimited = parse(f"{text}\nMaxOwnJobsPerMachine = undefined")
@@ -69,7 +72,7 @@ class Matching:
 
     def ask(self, slot: Any, exempt: str, answers: dict[object, str]) -> str:
         """`answers` are the slot's to jobs that only our policy could refuse."""
-        if not _accepts(slot, self._past_us, both_ways=True):
+        if not _accepts(self._past_us, slot):
             return self._mismatch(slot)
         if (job := self._as_we_see_it(exempt)) not in answers:
             is_willing = _accepts(slot, self._job)
@@ -120,6 +123,6 @@ def match(jobs: list[Any], slots: Iterable[str]) -> list[Facts]:
             answer, facts = each.ask(slot, exempt, answers) if is_free else BUSY, each.facts
             facts["Slots"][answer] += 1
             facts["RefusedForDisk"] += answer in OURS
-            facts["WillingWithStaleHook"] += answer == WILLING and health == STALE
-            facts["WillingWithoutHook"] += answer == WILLING and health == MISSING
+            if answer == WILLING and health in _UNPROTECTED:
+                facts[_UNPROTECTED[health]] += 1
     return [each.facts for each in matchings]
