@@ -102,16 +102,17 @@ def measure(samples):
     """Return what is in use after a thousand samples, and after all."""
     seen, evictions, take = [], [0], Sampler._sample
 
-    def beats(_interval_s):
+    def beats(_interval_s, ends_within):
         for step in range(samples):
             node.advance(step)
             yield
             done = step + 1
             if done in (1000, samples) or done % 100_000 == 0:
                 for thread in threading.enumerate()[1:]:  # a question to the startd holds pipes
-                    thread.join()
+                    thread.join(2)  # but the reader of the configuration never ends
                 seen.append(use := in_use(done in (1000, samples)))
                 print(f"{done} samples: {use.memory:.2f} MiB, {use.files} files", file=sys.stderr)
+        ends_within(1)
 
     def sample(sampler, _root, _clock, *rest):
         return take(sampler, str(node.tree.root), node.tree.clock, *rest)
@@ -126,7 +127,8 @@ def measure(samples):
             (run, "beats", beats),
             (run, "hold_stop_signals", lambda: None),  # the real `beats` would take them
             (run, "under_startd", lambda: True),
-            (run, "stop_signal", lambda: "SIGTERM"),
+            (hook_config, "stopped_within", lambda _: True),
+            (hook_config, "stop_signal", lambda: "SIGTERM"),
             (exits, "under_startd", lambda: True),
             (hook_config, "read_config", lambda *_: node.config),
             (live.LiveNode, "state_place", lambda *_: (f"{home}/state", "")),

@@ -103,7 +103,7 @@ class Bench:
             tree.disk(name, total, total // 3, wait=ms, queue=ms, busy=ms)
         tree.clock += 10
 
-    def beats(self, _interval_s):
+    def beats(self, _interval_s, ends_within):
         """In place of the hook's own, which would sleep here."""
         for step in range(1, WARM_UP + ROUNDS + 1):
             self.advance(step)
@@ -116,6 +116,7 @@ class Bench:
             yield
             self.ours.append(time.process_time() - between)
             self.plain.append(between - started)
+        ends_within(1)
 
     def run(self):
         """Return the cost of a sample, and that of the floor."""
@@ -138,7 +139,8 @@ class Bench:
             for owner, name, stand_in in (
                 (loop, "beats", self.beats),
                 (loop, "hold_stop_signals", lambda: None),
-                (loop, "stop_signal", lambda: "SIGTERM"),
+                (hook_config, "stopped_within", lambda _: True),
+                (hook_config, "stop_signal", lambda: "SIGTERM"),
                 (loop, "under_startd", lambda: True),
                 (hook_config, "read_config", lambda *_: config),
                 (live.LiveNode, "state_place", lambda *_: (f"{self.home}/state", "")),

@@ -239,7 +239,7 @@ def test_a_second_schedds_learner_edits_its_own_queue_and_follows_its_reconfig(n
 
     firsts = node.submit("reads 5", extra=NEVER)
     node.submit("reads 5", extra=NEVER, flags=second)
-    wait_for(lambda: seconds_jobs() == [256], 60, "the second learner's edit")
+    wait_for(lambda: seconds_jobs() == [128], 60, "the second learner's edit")
     assert told(node, firsts) == {None}
 
     learners = "pgrep -P $(pgrep -f '[l]ocal-name SECOND') -f 'io.hook learn'"
@@ -249,4 +249,4 @@ def test_a_second_schedds_learner_edits_its_own_queue_and_follows_its_reconfig(n
     wait_for(lambda: node.call(learners).stdout not in (b"", learner.encode()), 60, "the next one")
     node.submit("reads 5", extra=NEVER, flags=second)
     time.sleep(3 * LEAST_PAUSE_S)
-    assert (seconds_jobs(), told(node, firsts)) == ([256, None], {None})
+    assert (seconds_jobs(), told(node, firsts)) == ([128, None], {None})

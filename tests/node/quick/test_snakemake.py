@@ -27,6 +27,7 @@ def test_each_rule_is_a_kind(node, tmp_path):
     add_python(node, "3.12", LIBRARIES, "/opt/python/lib/python3.12/site-packages", tmp_path)
     node.write("/home/alice/Snakefile", SNAKEFILE)
     flags = "--executor htcondor --jobs 6 --seconds-between-status-checks 2"
+    flags += " --default-resources getenv=True"  # its jobs need a PATH
     snakemake = "env HOME=/home/alice /opt/python/bin/python -m snakemake"
     node.run(as_user("alice", f"{snakemake} {flags}"), timeout=400)
     align, plot = command(node, "workloads")["Kinds"]
