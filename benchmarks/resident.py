@@ -60,7 +60,8 @@ class Node:
         os.mkdir(self.cgroup(number))
         if self.jobs.pop(number - JOBS, None):
             shutil.rmtree(self.cgroup(number - JOBS))
-        (self.home / "ads").write_text(json.dumps([ad for ads in self.jobs.values() for ad in ads]))
+        texts = (json.dumps(ad, indent=2) for ads in self.jobs.values() for ad in ads)
+        put(self.home / "ads", "[\n" + "\n,\n".join(texts) + "\n]\n")
 
     def advance(self, step):
         tree = self.tree
