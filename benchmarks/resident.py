@@ -69,12 +69,12 @@ class Node:
         if step % NEW_JOB_EVERY == 0:
             self.start_a_job(step // NEW_JOB_EVERY)
         for number in self.jobs:
-            reads = 600 * (step - NEW_JOB_EVERY * number)
+            reads = 120 * (step - NEW_JOB_EVERY * number)
             put(f"{self.cgroup(number)}/io.stat", io_line(reads=reads))
-        self.reads += 600 * sum(NEW_JOB_EVERY * number < step for number in self.jobs)
+        self.reads += 120 * sum(NEW_JOB_EVERY * number < step for number in self.jobs)
         put(f"{tree.root}/sys/fs/cgroup/{PARENT}/io.stat", io_line(reads=self.reads))
         waited, busy = 50_000 * step % 2**32, 10_000 * step % 2**32
-        tree.disk("sdf", 3000 * step, wait=waited, queue=waited, busy=busy, in_flight=5)
+        tree.disk("sdf", 600 * step, wait=waited, queue=waited, busy=busy, in_flight=5)
         put(f"{tree.root}/proc/diskstats", "\n".join(tree.rows.values()))
 
 
