@@ -31,7 +31,10 @@ JOBS, NEW_JOB_EVERY = 5, 20
 
 
 class Node:
-    """Five jobs overload its disk. No slot, user or job comes twice."""
+    """Five jobs overload its disk. No slot or job comes twice, and a user has five in a row.
+
+    If each had a new user, all would be admission's tries, and none would be evicted.
+    """
 
     def __init__(self, home):
         self.home, self.tree, self.jobs, self.reads = home, Tree(home), {}, 0
@@ -54,14 +57,14 @@ class Node:
         return f"{self.tree.root}/sys/fs/cgroup/{PARENT}/{name}"
 
     def start_a_job(self, number):
-        job = {"ClusterId": number, "ProcId": 0, "User": f"user{number}", "JobId": f"{number}.0"}
+        user = f"user{number // JOBS}"
+        job = {"ClusterId": number, "ProcId": 0, "User": user, "JobId": f"{number}.0"}
         slot = {"Name": f"slot1_{number}@node", "JobStart": int(BOOTED + self.tree.clock)}
         self.jobs[number] = [{**job, "MyType": "Slot.Claim"}, {**job, **slot, "MyType": "Slot"}]
         os.mkdir(self.cgroup(number))
         if self.jobs.pop(number - JOBS, None):
             shutil.rmtree(self.cgroup(number - JOBS))
-        texts = (json.dumps(ad, indent=2) for ads in self.jobs.values() for ad in ads)
-        put(self.home / "ads", "[\n" + "\n,\n".join(texts) + "\n]\n")
+        (self.home / "ads").write_text(json.dumps([ad for ads in self.jobs.values() for ad in ads]))
 
     def advance(self, step):
         tree = self.tree
@@ -69,12 +72,12 @@ class Node:
         if step % NEW_JOB_EVERY == 0:
             self.start_a_job(step // NEW_JOB_EVERY)
         for number in self.jobs:
-            reads = 120 * (step - NEW_JOB_EVERY * number)
+            reads = 600 * (step - NEW_JOB_EVERY * number)
             put(f"{self.cgroup(number)}/io.stat", io_line(reads=reads))
-        self.reads += 120 * sum(NEW_JOB_EVERY * number < step for number in self.jobs)
+        self.reads += 600 * sum(NEW_JOB_EVERY * number < step for number in self.jobs)
         put(f"{tree.root}/sys/fs/cgroup/{PARENT}/io.stat", io_line(reads=self.reads))
         waited, busy = 50_000 * step % 2**32, 10_000 * step % 2**32
-        tree.disk("sdf", 600 * step, wait=waited, queue=waited, busy=busy, in_flight=5)
+        tree.disk("sdf", 3000 * step, wait=waited, queue=waited, busy=busy, in_flight=5)
         put(f"{tree.root}/proc/diskstats", "\n".join(tree.rows.values()))
 
 
