@@ -42,7 +42,7 @@ def topics(sample: Sample, outcome: Outcome) -> dict[str, tuple[object, str]]:
     room, victim = decisions.room, decisions.victim
     heavy, full = (room.heavy_jobs, room.is_full) if room else (0, False)
     stalled = "the disk" if directory.state == STALLED else directory.stalled_path
-    hold = f"{verb('admit', 'holds', 'hold')} back heavy jobs for want of room: {heavy} run"
+    hold = f"{verb('admit', 'holds', 'hold')} back heavy jobs: {heavy} run, and no more fit"
     evict = victim and f"{verb('evict', 'evicts', 'evict')} {victim}: {sentences.reason(directory)}"
     drain = f"{verb('drain', 'starts', 'start')} no job until {stalled} works again"
     return {

@@ -120,7 +120,8 @@ class Kinds:
         counts: collections.Counter[str] = collections.Counter()
         ranks = {}
         for key in reversed(self.by_key) if len(self.by_key) > MOST_KINDS else ():
-            counts[user := key.partition("\n")[0]] += 1
+            user = key.partition("\n")[0]
+            counts[user] += 1
             ranks[key] = counts[user]
         for key in sorted(ranks, key=ranks.__getitem__)[MOST_KINDS:]:
             del self.by_key[key]

@@ -24,7 +24,7 @@ from condor_io_hook.node.sample import Layer, Measured, Storage
 from condor_io_hook.node.store import measured
 from condor_io_hook.node.store.devices import merged
 
-FILE_S = 3.0  # for the disk under our file
+FILE_S = 10.0  # for the disk under our file, and for its process to start on a loaded node
 MEASURED, UNKNOWN, KNOWN, ACCEPTED = "measured", "unknown", "known", "accepted"
 NO_IDENTITY = "it has no WWID, serial number or UUID by which it could be known again"
 FIGURES = {  # of Measured: its key in JSON, its name for people, and its unit

@@ -137,10 +137,7 @@ def test_the_recorder_and_prometheus_show_a_flood_afterwards(node, tmp_path, con
     wait_for(lambda: node.direct("ExecuteIOUpdateTime") > began + 40, 90, "four samples of it", 3)
     node.clear()
 
-    node.renew_hook(f"cat /dev/zero > /mnt/filler || kill -9 {node.hook_pid()}")
-    node.await_value('regexp("No space left", ExecuteIOProblem)')
-    node.run("rm /mnt/filler")
-
+    node.renew_hook(f"kill -9 {node.hook_pid()}")
     node.configure("IO_HOOK_RECORD = 100kB\nIO_HOOK_RECORD_DIR = /mnt/flight")
     ads = [
         json.loads(ad)
@@ -170,3 +167,10 @@ def test_the_recorder_and_prometheus_show_a_flood_afterwards(node, tmp_path, con
         time.sleep(2)
     print(f"the recorder had at most {max(sizes)} bytes")
     assert max(sizes) <= 100_000
+
+    # On a disk that something else has filled, all of its files give way to HTCondor's logs.
+    node.renew_hook(f"cat /dev/zero > /mnt/filler || kill -9 {node.hook_pid()}")
+    node.await_value('regexp("No space is left", ExecuteIOProblem)')
+    assert node.run("find /mnt/flight -name '*.rec'") == ""
+    node.run("rm /mnt/filler")
+    wait_for(lambda: node.run("find /mnt/flight -name '*.rec'"), 60, "a new recording")
