@@ -55,7 +55,8 @@ def test_200_very_short_jobs(node):
         while (left := len(node.queue("ProcId"))) != 1:
             wait_for(lambda n=left: len(node.queue("ProcId")) < n, 120, f"one of {left} jobs", 3)
             time.sleep(3)
-    ending = "ExitCode", "NumShadowStarts", "NumJobStarts", "VacateReason"
+    # Admission ends a claim by refusing its next job, which by then has a shadow but has not begun.
+    ending = "ExitCode", "NumJobStarts", "VacateReason"
     jobs = node.queue(*ending, constraint=f"ClusterId == {cluster}", tool="condor_history")
-    assert [job for job in jobs if (job["ExitCode"], job["NumShadowStarts"]) != (0, 1)] == []
+    assert [job for job in jobs if tuple(job.values()) != (0, 1, None)] == []
     assert len(jobs) == 200
