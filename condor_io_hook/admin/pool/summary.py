@@ -10,7 +10,7 @@ from condor_io_hook.admin.pool import servers as pool_servers
 from condor_io_hook.admin.pool.slots import Row, Slot
 from condor_io_hook.node.counts import weighted_iops
 from condor_io_hook.node.health.states import STATES
-from condor_io_hook.node.publish.freshness import FRESH, hook_at, number
+from condor_io_hook.node.publish.freshness import FRESH, Hook, hook_at, number
 
 _FIGURES = (
     "ExecuteIOLoad1", "ExecuteIOPS1", "ExecuteIOBandwidth1", "ExecuteDeviceLatency1",
@@ -24,11 +24,8 @@ _RANKS = {state: rank for rank, state in enumerate(STATES)}
 _YEAR_9000 = 2.2e11  # a later time cannot be shown as a date
 
 
-def _is_fresh(slot: Slot) -> bool:
-    return (
-        hook_at(slot.MyCurrentTime, slot.ExecuteIOUpdateTime, slot.ExecuteIOStaleAfter).health
-        == FRESH
-    )
+def _hook(slot: Slot) -> Hook:
+    return hook_at(slot.MyCurrentTime, slot.ExecuteIOUpdateTime, slot.ExecuteIOStaleAfter)
 
 
 def _badness(slot: Slot) -> tuple[int, float, float]:
@@ -54,11 +51,9 @@ def summarize(slots: Iterable[Iterable[str]], limit: int) -> dict[str, Any]:
     fresh: list[tuple[Slot, list[Slot]]] = []
     for (machine, _, _), ads in storages.items():
         newest = max(ads, key=_newness) if ads[1:] else ads[0]
-        health, age_s = hook_at(
-            newest.MyCurrentTime, newest.ExecuteIOUpdateTime, newest.ExecuteIOStaleAfter
-        )
+        health, age_s = _hook(newest)
         if health == FRESH:
-            fresh.append((newest, [ad for ad in ads if ad is newest or _is_fresh(ad)]))
+            fresh.append((newest, [ad for ad in ads if ad is newest or _hook(ad).health == FRESH]))
             badness = _badness(newest)
             if machine not in worst or badness > worst[machine][0]:
                 worst[machine] = badness, newest
