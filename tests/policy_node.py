@@ -82,6 +82,7 @@ class Startd(Machine):
     def ad(self, **attributes):
         ad = classad.parseOne(f"{self.policy}{self.published}\n")
         ad.update({"MyCurrentTime": self.now, "State": "Unclaimed", "Activity": "Idle"})
+        ad["TotalCpus"] = self.cores
         ad.update({"EnteredCurrentState": 1, "EnteredCurrentActivity": 2, **attributes})
         return ad
 

@@ -70,9 +70,11 @@ IOHookLoad = (max({-TARGET.ExpectedIOPS, -TARGET.ExpectedIOBandwidth}) <= 0) =?=
 IOHookNew = int((MY.JobStart <= ExecuteIOCountedUntil || MY.IsDataSlot || \\
     (EnteredCurrentState - ExecuteIOCountedUntil) / ExecuteIOStaleAfter != 0) =!= true)
 
-# So many jobs may be coming just ahead of this one, and each counts like it. Claims cannot see each
-# other, so there it is all the slots before. A parallel job claims all its slots at once.
-IOHookAhead = State == "Claimed" ? (MY.DSlotId ?: SlotID) - 1 : \\
+# So many jobs may be coming just ahead of this one, and each counts like it. A claim sees neither
+# the others nor the new ones, so between its jobs that is one on every core. The negotiator alone
+# decides what preempts, and there it is the slots before. A parallel job claims all slots at once.
+IOHookAhead = State == "Claimed" ? \\
+    (Activity == "Idle" ? TotalCpus : (MY.DSlotId ?: SlotID)) - 1 : \\
     TARGET.JobUniverse =?= 11 ? 0 : (sum(MY.ChildIOHookNew) ?: 0)
 IOHookFits = (IOHookLoad <= max({0.1, ExecuteIOSum.Room / (IOHookAhead + 0.5)})) ?: \\
     (IOHookAhead + 0.5 <= ExecuteIOSum.NewUserRoom)
@@ -85,7 +87,7 @@ IOHookAdmits = State == "Claimed" || MY.DynamicSlot =?= true ? \\
     (TARGET.User =?= MY.RemoteUser && TARGET.ExpectedIOPS =?= MY.ExpectedIOPS && \\
     TARGET.ExpectedIOBandwidth =?= MY.ExpectedIOBandwidth && \\
     TARGET.UsingLotsOfDiskIOPS =?= MY.UsingLotsOfDiskIOPS && \\
-    (IOHookAhead >= ExecuteIOSum.LastSlot) =!= true) || IOHookFits : \\
+    ((MY.DSlotId ?: SlotID) > ExecuteIOSum.LastSlot) =!= true) || IOHookFits : \\
     (ExecuteIOUntriedJobs + IOHookAhead >= ExecuteIOStartLimit) =!= true && IOHookFits
 
 # A new startd is in the collector before the hook's first ad, and a flood would fill it. So for

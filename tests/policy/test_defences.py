@@ -122,8 +122,8 @@ ALICES = {**CLAIM, "RemoteUser": "alice@node", "Activity": "Busy"}
         pytest.param({**CLAIM, **TAG}, {"Room": -3, "LastSlot": 4}, False, id="beyond it"),
         pytest.param({**STATIC, **TAG}, {"LastSlot": 2}, True, id="static"),
         pytest.param({**STATIC, **TAG}, {"LastSlot": 1}, False, id="static, beyond it"),
-        pytest.param(CLAIM, {"Room": 4.4}, False, id="heavier"),
-        pytest.param(CLAIM, {"Room": 4.5}, True, id="room for the slots before too"),
+        pytest.param(CLAIM, {"Room": 15.4}, False, id="heavier"),
+        pytest.param(CLAIM, {"Room": 15.5}, True, id="room for every core"),
         pytest.param({**CLAIM, "EnteredCurrentActivity": 1}, {"LastSlot": 0}, True, id="first job"),
         pytest.param({**ALICES, **TAG}, {"Room": 4.4}, False, id="preempting"),
         pytest.param({**ALICES, "EnteredCurrentActivity": 1}, {}, False, id="a quick starter"),
@@ -240,6 +240,19 @@ def test_each_claim_that_the_hook_has_not_counted_counts_like_the_next_job(flood
     ad = with_sum(flooded.parent(), Room=2)
     ad["ChildIOHookNew"] = new
     assert evaluate("START", ad, job("bob", Wanted=True, **TAG)) is starts
+
+
+@given(st.integers(0, 16), st.floats(0, 20), st.integers(5, 9000))
+def test_new_claims_and_reused_ones_together_stay_within_one_room(flooded, reused, room, iops):
+    """All between two samples, and so by the same sum."""
+    wanted = job("bob", Wanted=True, ExpectedIOPS=iops)
+    claim = with_sum(flooded.ad(**CLAIM, ExpectedIOPS=0), Room=room)
+    parent, started = with_sum(flooded.parent(), Room=room), 0
+    parent["ExecuteIOUntriedJobs"] = 0
+    for number in range(1, 17):
+        claim["DSlotId"], parent["ChildIOHookNew"] = number, [1] * max(0, number - reused - 1)
+        started += evaluate("START", claim if number <= reused else parent, wanted)
+    assert (started - 0.5) * evaluate("IOHookLoad", parent, wanted) <= room + 1e-9
 
 
 def test_a_parallel_job_that_has_its_slots_starts_on_all_of_them(flooded):

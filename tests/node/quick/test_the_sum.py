@@ -45,6 +45,22 @@ def test_a_claim_takes_a_job_like_its_last_and_no_heavier_one(node):
     assert "as the job states" in " ".join(said.split())
 
 
+def test_reused_claims_and_new_ones_do_not_both_spend_the_same_room(node):
+    node.install("IO_HOOK_ADMIT = true\nIO_HOOK_MIN_HEAVY_JOBS = 2\nIO_HOOK_MAX_HEAVY_JOBS = 2")
+    node.submit("sleep 9000", 2, extra="+ExpectedIOPS = 0")
+    node.await_processes(2)
+    node.await_value(f"ExecuteIOCountedUntil > {node.now()} && sum(ChildIOHookNew) == 0")
+    node.run(f"kill -STOP {node.hook_pid()}")  # so that all the rest falls between two samples
+    light = node.run("pgrep -d ' ' -u alice -x load")
+    node.submit("read 9000", 6, extra=HEAVY)
+    node.await_processes(4)
+    node.run(f"kill {light}")
+    wait_for(lambda: not node.queue("ProcId", constraint="ExpectedIOPS == 0"), 60, "their end", 1)
+    node.run(f"kill -CONT {node.hook_pid()}")
+    node.await_cycles()
+    assert node.running() == 2
+
+
 def test_only_different_statements_make_more_autoclusters(node):
     node.install("IO_HOOK_ADMIT = true\nSTART = TARGET.Wanted =?= true")
     node.submit("sleep 1", 5000)
