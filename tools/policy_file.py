@@ -66,9 +66,11 @@ IOHookLoad = (max({-TARGET.ExpectedIOPS, -TARGET.ExpectedIOBandwidth}) <= 0) =?=
     MY.ExecuteIOHeavyKeys ?: "") ? 1 : undefined
 
 # The hook's sum is a sample old, and a node can fill in less. So each dynamic slot says whether it
-# is a new claim that the hook has not counted yet. The division gives 0 within that many seconds.
+# has a job that the hook has not counted: on a new claim, or on one that the sample found between
+# two jobs. The division gives 0 within that many seconds.
 IOHookNew = int((MY.JobStart <= ExecuteIOCountedUntil || MY.IsDataSlot || \\
-    (EnteredCurrentState - ExecuteIOCountedUntil) / ExecuteIOStaleAfter != 0) =!= true)
+    (EnteredCurrentState - ExecuteIOCountedUntil) / ExecuteIOStaleAfter != 0) =!= true || \\
+    stringListMember(string(MY.DSlotId), ExecuteIOSum.Between) =?= true)
 
 # So many jobs may be coming just ahead of this one, and each counts like it. A claim sees neither
 # the others nor the new ones, so between its jobs that is one on every core. The negotiator alone

@@ -13,7 +13,7 @@ from typing import NamedTuple, Optional
 from condor_io_hook.condor.knobs import Settings
 from condor_io_hook.defences.budget import TARGET_SLOWDOWN, Budget
 from condor_io_hook.defences.job_loads import Job, RunningJobs
-from condor_io_hook.defences.users import HEAVY, LIGHT
+from condor_io_hook.defences.users import HEAVY, LIGHT, Users
 from condor_io_hook.node.rates.interval import CGROUP, Interval
 
 TRIALS = 16  # for each whole request that the disk serves at once, which is a budget of 2.7
@@ -23,6 +23,7 @@ ENDLESS = 1e6
 
 class Room(NamedTuple):
     terms: dict[str, float]  # as ExecuteIOSum has them
+    between_jobs: list[int]  # slots whose last job was not light. The startd knows if they live on.
     free_percent: float  # of the budget, without the admin's bounds
     heavy_jobs: int
     ceiling: int
@@ -72,18 +73,20 @@ def room_left(
     is_trying = any(job.unstated is None for job in in_trial)
     is_over = used + HEAVY > OVERDRAFT * usual and any(job.is_a_try for job in jobs.values())
     most_load, measures = max(HEAVY, min(budget.whole, most)), interval.source == CGROUP
+    vacant = {slot: last.load for slot, last in running.vacated.items() if slot not in running.jobs}
     new_room = room if is_trying or is_over else max(room, HEAVY / 2)
     terms = {
         "Budget": round(budget.whole, 2),
         "Room": round(room, 2),
         "NewUserRoom": round(new_room, 2) if measures else ENDLESS,
-        **_last_slot(running, jobs, room + of_jobs),
+        **_last_slot(running.users, jobs, vacant, room + of_jobs),
         "IOPS": round(budget.solo_iops, 1),
         "Bandwidth": round(budget.solo_bandwidth, 0),
         "Stream": round(min(budget.stream_weight, most_load), 1),
     }
     return Room(
         terms=terms,
+        between_jobs=sorted(_number(slot) for slot, load in vacant.items() if load >= LIGHT),
         free_percent=round(100 * (1 - used / budget.whole), 0),
         heavy_jobs=heavy,
         ceiling=int(min(most, max(least, heavy + math.floor(room + 0.5)))),
@@ -108,16 +111,18 @@ def _counts_as_heavy(job: Job) -> bool:
     return (job.load if job.unstated is None else job.counts) >= HEAVY / 2
 
 
-def _last_slot(running: RunningJobs, jobs: dict[str, Job], limit: float) -> dict[str, float]:
+def _last_slot(
+    users: Users, jobs: dict[str, Job], vacant: dict[str, float], limit: float
+) -> dict[str, float]:
     """Claims cannot see each other, so an overdrawn disk is shared out in the order of the slots.
 
     Then just so many claims end as must, however many jobs end at the same moment.
     """
-    loads = {slot: last.load for slot, last in running.vacated.items() if slot not in running.jobs}
+    loads = dict(vacant)
     if sum(loads.values()) + sum(job.counts for job in jobs.values()) <= limit + HEAVY / 2:
         return {}
     for slot, job in jobs.items():
-        loads[slot] = max(job.counts, job.stated + (running.users.mean(job.account) or 0.0))
+        loads[slot] = max(job.counts, job.stated + (users.mean(job.account) or 0.0))
     last = 0
     for number, load in sorted((_number(slot), load) for slot, load in loads.items()):
         if limit < load / 2 and load >= LIGHT:

@@ -12,7 +12,7 @@ class Expression(str):
     """A ClassAd expression, to be printed without quotes."""
 
 
-Value = Union[bool, int, float, str, tuple[str, ...], dict[str, float], None]
+Value = Union[bool, int, float, str, tuple[str, ...], dict[str, Union[float, str]], None]
 Values = dict[str, Value]  # by attribute name
 
 

@@ -315,6 +315,14 @@ def test_streams_that_get_less_together_than_one_alone_get_no_company():
     assert node.share(60, 2, IO(60, 33, size=256 << 10))["ExecuteIOJobCeiling"] == 2
 
 
+@pytest.mark.parametrize("io_s", [6, 40])
+def test_a_claim_between_two_jobs_keeps_its_place_under_the_ceiling(io_s):
+    settings = Settings(admit=True, min_heavy_jobs=2, max_heavy_jobs=2)
+    pool = Pool([Hardware(DISKS["spinning"], 16)], settings, 1)
+    pool.submit("alice", endless(random.Random(1), io_s))
+    assert max(len(pool.run(1).node.running) for _ in range(3600)) == 2
+
+
 def test_the_claims_of_a_flood_that_was_removed_are_not_reused_for_the_next():
     node = Startd(Settings(admit=True))
     node.run(200, dict.fromkeys(range(1, 17), 19), 50)

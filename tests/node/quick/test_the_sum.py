@@ -61,6 +61,19 @@ def test_reused_claims_and_new_ones_do_not_both_spend_the_same_room(node):
     assert node.running() == 2
 
 
+@pytest.mark.takes(3)
+def test_a_claim_between_two_jobs_counts_as_one_but_not_for_ever(node):
+    node.install("IO_HOOK_ADMIT = true")
+    node.submit("read 9000", extra=f"{HEAVY}\nkeep_claim_idle = 900")
+    node.await_processes()
+    node.await_sampling(65)  # so that the claim is no longer new
+    node.run("pkill -u alice -x load")
+    counted = 'ExecuteIOSum.Between == "1" ? sum(ChildIOHookNew) : undefined'
+    wait_for(lambda: node.direct(counted) == 1, 60, "the claim in the count", 1)
+    wait_for(lambda: node.direct("sum(ChildIOHookNew)") == 0, 90, "its room", 2)
+    assert node.slots(constraint='State == "Claimed" && Activity == "Idle"')
+
+
 def test_only_different_statements_make_more_autoclusters(node):
     node.install("IO_HOOK_ADMIT = true\nSTART = TARGET.Wanted =?= true")
     node.submit("sleep 1", 5000)
