@@ -20,7 +20,7 @@ from condor_io_hook.access_point.job.facts import (
     status,
     value,
 )
-from condor_io_hook.access_point.job.matching import SLOTS, match
+from condor_io_hook.access_point.job.matching import SLOTS, match, no_answers
 from condor_io_hook.access_point.job_ads import Naming
 from condor_io_hook.access_point.learner import ads, lessons
 from condor_io_hook.access_point.learner.kinds import Kinds
@@ -60,7 +60,7 @@ def _examine(wanted: str, pool: Pool, progress: Progress) -> list[Facts]:
         for slot in map(parse, pool.slots(f'regexp("^{int(wanted.partition(".")[0])}[.]", JobId)')):
             homes[value(slot, "Name", str), value(slot, "JobId", str)] = slot
     waiting = _why_they_wait([job for job in jobs if status(job) == IDLE], pool, progress)
-    unmatched = dict.fromkeys(match(jobs[:1], ())[0])
+    unmatched = dict.fromkeys(no_answers())
     # What a learner knows is in a file on its own access point.
     kinds = Kinds() if pool.schedd else KindsFile(str(htcondor.param.get("SPOOL", ""))).load()
     naming, found = Naming(knob_in_files(KIND) if kinds.by_key else ""), []

@@ -50,6 +50,16 @@ def _accepts(ad: Any, other: Any) -> bool:
         return False
 
 
+def no_answers() -> Facts:
+    return {
+        "RefusedForDisk": 0,
+        "Slots": dict.fromkeys(OURS + OTHERS, 0),
+        "Refusals": [],
+        "Clauses": {},
+        **dict.fromkeys(_UNPROTECTED.values(), 0),
+    }
+
+
 class Matching:
     """One job, and what the slots have answered so far."""
 
@@ -62,10 +72,7 @@ class Matching:
         if "MaxOwnJobsPerMachine" in job:
             self._unlimited = parse(f"{text}\nMaxOwnJobsPerMachine = undefined")
         self._as_we_see_it = functools.cache(self._values)
-        self.facts: Facts = {
-            "RefusedForDisk": 0, "Slots": dict.fromkeys(OURS + OTHERS, 0), "Refusals": [],
-            "Clauses": {}, "WillingWithStaleHook": 0, "WillingWithoutHook": 0,
-        }  # fmt: skip
+        self.facts = no_answers()
 
     def _values(self, exempt: str) -> tuple[str, ...]:
         return tuple(str(self._job.get(n)) for n in (*_READ_BY_ADMISSION, *names_in(exempt)))
