@@ -70,7 +70,7 @@ IOHookLoad = (max({-TARGET.ExpectedIOPS, -TARGET.ExpectedIOBandwidth}) <= 0) =?=
 # two jobs. The division gives 0 within that many seconds.
 IOHookNew = int((MY.JobStart <= ExecuteIOCountedUntil || MY.IsDataSlot || \\
     (EnteredCurrentState - ExecuteIOCountedUntil) / ExecuteIOStaleAfter != 0) =!= true || \\
-    stringListMember(string(MY.DSlotId), ExecuteIOSum.Between) =?= true)
+    stringListMember(splitSlotName(MY.Name)[0], ExecuteIOSum.Between) =?= true)
 
 # So many jobs may be coming just ahead of this one, and each counts like it. A claim sees neither
 # the others nor the new ones, so between its jobs that is one on every core. The negotiator alone
@@ -81,14 +81,17 @@ IOHookAhead = State == "Claimed" ? \\
 IOHookFits = (IOHookLoad <= max({0.1, ExecuteIOSum.Room / (IOHookAhead + 0.5)})) ?: \\
     (IOHookAhead + 0.5 <= ExecuteIOSum.NewUserRoom)
 
-# A claim's first job has just been admitted. The claim goes on with a job like its last one, unless
-# it is beyond LastSlot. Any other job must fit, also one that preempts.
+# A claim's first job has just been admitted. The claim goes on with a job that is like its last one
+# or no heavier, unless it is beyond LastSlot. Any other job must fit, also one that preempts.
+# Without "no heavier", the learner's first word ends the claims of benchmarks.known_dag.
 IOHookAdmits = State == "Claimed" || MY.DynamicSlot =?= true ? \\
     (Activity == "Idle" && \\
     (EnteredCurrentActivity == EnteredCurrentState || TARGET.JobUniverse =?= 11)) || \\
-    (TARGET.User =?= MY.RemoteUser && TARGET.ExpectedIOPS =?= MY.ExpectedIOPS && \\
+    (TARGET.User =?= MY.RemoteUser && (TARGET.ExpectedIOPS =?= MY.ExpectedIOPS && \\
     TARGET.ExpectedIOBandwidth =?= MY.ExpectedIOBandwidth && \\
-    TARGET.UsingLotsOfDiskIOPS =?= MY.UsingLotsOfDiskIOPS && \\
+    TARGET.UsingLotsOfDiskIOPS =?= MY.UsingLotsOfDiskIOPS || \\
+    (stringListMember(splitSlotName(MY.Name)[0], ExecuteIOSum.Heavy) && \\
+    (IOHookLoad ?: 1) <= 1) =?= true) && \\
     ((MY.DSlotId ?: SlotID) > ExecuteIOSum.LastSlot) =!= true) || IOHookFits : \\
     (ExecuteIOUntriedJobs + IOHookAhead >= ExecuteIOStartLimit) =!= true && IOHookFits
 

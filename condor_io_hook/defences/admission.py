@@ -23,7 +23,7 @@ ENDLESS = 1e6
 
 class Room(NamedTuple):
     terms: dict[str, float]  # as ExecuteIOSum has them
-    between_jobs: list[int]  # slots whose last job was not light. The startd knows if they live on.
+    slots: dict[str, str]  # the same for its lists of slots
     free_percent: float  # of the budget, without the admin's bounds
     heavy_jobs: int
     ceiling: int
@@ -74,6 +74,7 @@ def room_left(
     is_over = used + HEAVY > OVERDRAFT * usual and any(job.is_a_try for job in jobs.values())
     most_load, measures = max(HEAVY, min(budget.whole, most)), interval.source == CGROUP
     vacant = {slot: last.load for slot, last in running.vacated.items() if slot not in running.jobs}
+    loads = {**vacant, **{slot: job.load for slot, job in jobs.items()}}
     new_room = room if is_trying or is_over else max(room, HEAVY / 2)
     terms = {
         "Budget": round(budget.whole, 2),
@@ -86,7 +87,7 @@ def room_left(
     }
     return Room(
         terms=terms,
-        between_jobs=sorted(_number(slot) for slot, load in vacant.items() if load >= LIGHT),
+        slots={"Between": _listed(vacant, LIGHT), "Heavy": _listed(loads, HEAVY - LIGHT)},
         free_percent=round(100 * (1 - used / budget.whole), 0),
         heavy_jobs=heavy,
         ceiling=int(min(most, max(least, heavy + math.floor(room + 0.5)))),
@@ -129,6 +130,10 @@ def _last_slot(
             break
         last, limit = number, limit - load
     return {"LastSlot": last}
+
+
+def _listed(loads: dict[str, float], least: float) -> str:
+    return ",".join(sorted(slot.partition("@")[0] for slot, load in loads.items() if load >= least))
 
 
 def _number(slot: str) -> int:

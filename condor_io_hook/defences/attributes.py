@@ -18,10 +18,8 @@ def _of_room(get: Callable[[Room], Value]) -> Callable[[Outcome], Value]:
 
 
 def _sum(outcome: Outcome) -> Value:
-    if not (outcome.report.settings.admit and (room := outcome.decisions.room)):
-        return None
-    between = ",".join(map(str, room.between_jobs))
-    return {**room.terms, "Between": between, **outcome.decisions.users.loads}
+    room = outcome.decisions.room if outcome.report.settings.admit else None
+    return {**room.terms, **room.slots, **outcome.decisions.users.loads} if room else None
 
 
 # fmt: off
@@ -41,11 +39,12 @@ DEFENCES = (
           "The part of the disk's budget that is free. Below 0 when it is overdrawn."),
     _rare("ExecuteIOSum", "record", _sum, "With admission on, the terms of its rule. Budget, Room "
           "and NewUserRoom are loads. Claims beyond LastSlot end. Between lists the slots whose "
-          "job has just ended and was not light: a claim that lives on there keeps its place. IOPS "
-          "and Bandwidth are what one job gets alone, by which a statement becomes a load. Stated "
-          "bytes count Stream times, since flash serves few large requests at once. A heavy user's "
-          "name has that user's load, where it is not about 1. With a + before it, it has what is "
-          "added to that user's statements."),
+          "job has just ended and was not light: a claim that lives on there keeps its place. "
+          "Heavy lists those whose job has or had a load of about 1: their claim may go on with "
+          "any job up to that. IOPS and Bandwidth are what one job gets alone, by which a "
+          "statement becomes a load. Stated bytes count Stream times, since flash serves few large "
+          "requests at once. A heavy user's name has that user's load, where it is not about 1. "
+          "With a + before it, it has what is added to that user's statements."),
     _node("ExecuteIOJobCeiling", "integer jobs", _of_room(lambda room: room.ceiling),
           "How many heavy jobs the node should hold now."),
     _node("ExecuteIOHeavyJobs", "integer jobs", _of_room(lambda room: room.heavy_jobs),

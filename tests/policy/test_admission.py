@@ -323,6 +323,18 @@ def test_a_claim_between_two_jobs_keeps_its_place_under_the_ceiling(io_s):
     assert max(len(pool.run(1).node.running) for _ in range(3600)) == 2
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_jobs_of_any_statements_in_any_order_stay_under_the_ceiling(seed):
+    settings = Settings(admit=True, min_heavy_jobs=2, max_heavy_jobs=2)
+    pool, rng = Pool([Hardware(DISKS["spinning"], 16)], settings, seed), random.Random(seed)
+    for _ in range(60):
+        is_heavy = rng.random() < 0.5
+        stated = rng.choice([TAG, {"ExpectedIOPS": 1e6}]) if is_heavy else {"ExpectedIOPS": 0}
+        work = Work(io_s=rng.uniform(5, 40)) if is_heavy else Work(cpu_s=rng.uniform(5, 90))
+        pool.submit("alice", [work] * rng.randint(1, 6), **stated)
+    assert max(pool.run(1).node.readers for _ in range(1800)) == 2
+
+
 def test_the_claims_of_a_flood_that_was_removed_are_not_reused_for_the_next():
     node = Startd(Settings(admit=True))
     node.run(200, dict.fromkeys(range(1, 17), 19), 50)

@@ -108,6 +108,8 @@ def with_sum(ad, **terms):
 
 SUM = {"Room": 0.0, "NewUserRoom": 0.0, "IOPS": 100.0, "Bandwidth": 1e8, "Stream": 1.0}
 CLAIM = {"State": "Claimed", "DynamicSlot": True, "DSlotId": 5, "RemoteUser": "bob@node"}
+CLAIM["Name"] = "slot1_5@node"
+WAS_HEAVY = {"Heavy": '"slot1_2,slot1_5"'}
 STATIC = {"State": "Claimed", "SlotID": 2, "RemoteUser": "bob@node"}
 ALICES = {**CLAIM, "RemoteUser": "alice@node", "Activity": "Busy"}
 
@@ -122,6 +124,9 @@ ALICES = {**CLAIM, "RemoteUser": "alice@node", "Activity": "Busy"}
         pytest.param({**CLAIM, **TAG}, {"Room": -3, "LastSlot": 4}, False, id="beyond it"),
         pytest.param({**STATIC, **TAG}, {"LastSlot": 2}, True, id="static"),
         pytest.param({**STATIC, **TAG}, {"LastSlot": 1}, False, id="static, beyond it"),
+        pytest.param(CLAIM, WAS_HEAVY, True, id="no heavier"),
+        pytest.param(CLAIM, {**WAS_HEAVY, "LastSlot": 4}, False, id="no heavier, but beyond it"),
+        pytest.param(CLAIM, {"Heavy": '"slot2_5,slot1_50"'}, False, id="others were heavy"),
         pytest.param(CLAIM, {"Room": 15.4}, False, id="heavier"),
         pytest.param(CLAIM, {"Room": 15.5}, True, id="room for every core"),
         pytest.param({**CLAIM, "EnteredCurrentActivity": 1}, {"LastSlot": 0}, True, id="first job"),
@@ -240,6 +245,12 @@ def test_each_claim_that_the_hook_has_not_counted_counts_like_the_next_job(flood
     ad = with_sum(flooded.parent(), Room=2)
     ad["ChildIOHookNew"] = new
     assert evaluate("START", ad, job("bob", Wanted=True, **TAG)) is starts
+
+
+def test_a_stream_that_counts_as_several_jobs_does_not_take_the_place_of_one(flooded):
+    ad = with_sum(flooded.ad(**CLAIM), Stream=4.0, **WAS_HEAVY)
+    wanted = (job("bob", Wanted=True, ExpectedIOBandwidth=rate) for rate in (1e7, 1e9))
+    assert [evaluate("START", ad, each) for each in wanted] == [True, False]
 
 
 @given(st.integers(0, 16), st.floats(0, 20), st.integers(5, 9000))

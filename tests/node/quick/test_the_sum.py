@@ -68,10 +68,24 @@ def test_a_claim_between_two_jobs_counts_as_one_but_not_for_ever(node):
     node.await_processes()
     node.await_sampling(65)  # so that the claim is no longer new
     node.run("pkill -u alice -x load")
-    counted = 'ExecuteIOSum.Between == "1" ? sum(ChildIOHookNew) : undefined'
+    counted = 'ExecuteIOSum.Between == "slot1_1" ? sum(ChildIOHookNew) : undefined'
     wait_for(lambda: node.direct(counted) == 1, 60, "the claim in the count", 1)
     wait_for(lambda: node.direct("sum(ChildIOHookNew)") == 0, 90, "its room", 2)
     assert node.slots(constraint='State == "Claimed" && Activity == "Idle"')
+
+
+def test_a_claim_that_ran_a_heavy_job_goes_on_with_one_that_states_otherwise(node):
+    node.install("IO_HOOK_ADMIT = true\nIO_HOOK_MIN_HEAVY_JOBS = 1\nIO_HOOK_MAX_HEAVY_JOBS = 1")
+    node.submit("read 9000", extra="+UsingLotsOfDiskIOPS = true")
+    node.await_value('ExecuteIOSum.Heavy == "slot1_1"')
+    later = node.submit("read 9000", 3, extra=HEAVY)
+    node.await_cycles()
+    node.run("condor_off -fast -negotiator; pkill -u alice -x load")
+    node.await_running(1, f"ClusterId == {later}", 60)
+    node.await_sampling(10)
+    assert (
+        node.running() == int(node.run("grep -c 'Request accepted' /var/log/condor/StartLog")) == 1
+    )
 
 
 def test_only_different_statements_make_more_autoclusters(node):
