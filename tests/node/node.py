@@ -388,6 +388,11 @@ class QuickNode(Pool, Chroot):
     def start_governor(self):
         self.background("governor", "condor-io-hook govern")
 
+    def remount_scratch(self, option):
+        """The kernel refuses "ro" at a moment when the startd writes a job's .update.ad."""
+        command = f"mount -o remount,bind,{option} /scratch"
+        wait_for(lambda: not self.call(command).returncode, 60, command, 0.3)
+
 
 def _value(text):
     try:

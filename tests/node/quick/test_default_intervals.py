@@ -68,7 +68,7 @@ def test_a_change_of_state_reaches_the_collector(node, defence):
         node.configure(f"IO_HOOK_{defence} = true\nSTARTD_CRON_AUTOPUBLISH = {mode}")
         node.await_sampling(10)
         for option, stalled in ("ro", True), ("rw", False):
-            node.run(f"mount -o remount,bind,{option} /scratch")
+            node.remount_scratch(option)
             wait_for(
                 lambda s=stalled: (node.value("ExecuteIOState") == "Stalled") == s, 90, option, 1
             )

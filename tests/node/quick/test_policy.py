@@ -258,14 +258,14 @@ def test_draining_and_the_defrag_recipe(node):
     node.await_processes()
 
     node.run("grep 'Started DaemonCore process.*condor_defrag' /var/log/condor/MasterLog")
-    node.run("mount -o remount,bind,ro /scratch")
+    node.remount_scratch("ro")
     node.await_state("Stalled", 30)
     waiting = f"ClusterId == {node.submit('sleep 9000', user='bob')}"
     wait_for(lambda: "io_hook" in (node.value("DrainReason") or ""), 90, "our drain", 3)
     assert node.value("Requirements") is False
     wait_for(lambda: not node.running(), 90, "the job to go, in spite of its retirement time", 3)
     assert node.queue("NumShadowStarts", constraint=waiting) == [{"NumShadowStarts": None}]
-    node.run("mount -o remount,bind,rw /scratch")
+    node.remount_scratch("rw")
     node.await_running(1, waiting)
 
     node.run("condor_drain slot1@localhost")
