@@ -45,18 +45,21 @@ def learners_findings(node):
 @pytest.mark.takes(3)
 def test_a_dags_kinds_are_learned_from_the_nodes_and_told_to_its_next_run(node):
     node.short_intervals = False
-    node.install("UPDATE_INTERVAL = 300\nNUM_CPUS = 12\nIO_HOOK_DRAIN = true", restart=True)
+    node.install("UPDATE_INTERVAL = 300\nNUM_CPUS = 28\nIO_HOOK_DRAIN = true", restart=True)
     node.set_disk_speed(100)
     install_role(node)
     node.run("for name in align plot; do ln -s load /usr/local/bin/$name; done")
     heavy = node.submit("read 65 137", 8, extra="executable = /usr/local/bin/align")
     node.await_running(8)
-    submit_dag(node, "first", {f"plot_{n}": "sleep 25" for n in range(4)})
+    # Only a run that ends soon after an update teaches "light", and that is about one in three.
+    submit_dag(node, "first", {f"plot_{n}": f"sleep {30 + n}" for n in range(20)})
     waiting = node.submit("read 1", 2, extra=f"executable = /usr/local/bin/align\n{NEVER}")
     await_told(node, waiting, 128, seconds=60)
     assert node.running(f"ClusterId == {heavy}") == 8  # so it was learned through the collector
 
-    wait_for(lambda: len(node.queue("ProcId", tool="condor_history")) == 13, 90, "the ends", 2)
+    wait_for(lambda: len(node.queue("ProcId", tool="condor_history")) == 29, 120, "the ends", 2)
+    whole = f"ClusterId != {heavy} && JobIOMeasuredUsage >= 0.9 * ActivationExecutionDuration"
+    assert node.queue("ProcId", constraint=whole, tool="condor_history")
     names = "ClusterId", "JobIOMeasuredUsage", "JobIORequestsUsage", "JobIOBytesUsage"
     jobs = node.queue(*names, constraint="JobUniverse == 5", tool="condor_history")
     for job in jobs:
@@ -73,7 +76,7 @@ def test_a_dags_kinds_are_learned_from_the_nodes_and_told_to_its_next_run(node):
     kinds = command(node, "workloads --mine --limit 2")["Kinds"]
     assert [(k["Program"], k["Jobs"], k["JobsWithFigures"], k["Batches"]) for k in kinds] == [
         ("align read", 8, 8, []),
-        ("load sleep", 4, 4, ["first.dag"]),
+        ("load sleep", 20, 20, ["first.dag"]),
     ]
     assert kinds[0]["Bytes"] == sum(j["JobIOBytesUsage"] for j in jobs if j["ClusterId"] == heavy)
 
