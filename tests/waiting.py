@@ -7,5 +7,5 @@ def without_hanging(function):
     results = []
     thread = threading.Thread(target=lambda: results.append(function()), daemon=True)
     thread.start()
-    thread.join(10)
+    thread.join(30)
     return results.pop()

@@ -30,8 +30,10 @@ def serving(path, answer):
             asked.append(self.rfile.readline().decode().split()[1])
             while self.rfile.readline().strip():
                 pass
-            time.sleep(0 if answer else 0.5)
-            self.wfile.write(answer.encode())
+            if answer:
+                self.wfile.write(answer.encode())
+            else:
+                self.rfile.read()  # until the client gives up
 
     with socketserver.UnixStreamServer(str(path), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
@@ -45,7 +47,6 @@ def serving(path, answer):
 def look(tree, startd, tmp_path, monkeypatch):
     """Slot 1 runs a plain job, slot 2 a container, and slot 3 fetches its input."""
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/d")
-    monkeypatch.setattr(docker, "TIMEOUT_S", 0.2)
     monkeypatch.setattr(starters, "children", lambda pid: ["10", "20", "30"])
     monkeypatch.setattr(starters, "slot_of", lambda pid: f"slot1_{pid[0]}")
     monkeypatch.setattr(starters, "container_of", {"20": NAME}.get)
@@ -92,7 +93,9 @@ def test_docker_is_asked_once_for_each_job(look, tmp_path, tree):
         ("HTTP/1.0 404 Not Found\r\n\r\n{}", None),
     ],
 )
-def test_a_broken_docker_costs_only_its_own_readings(look, tmp_path, answer, problem):
+def test_a_broken_docker_costs_only_its_own_readings(look, tmp_path, monkeypatch, answer, problem):
+    if answer == "":
+        monkeypatch.setattr(docker, "TIMEOUT_S", 0.2)
     with contextlib.nullcontext() if answer is None else serving(tmp_path / "d", answer):
         sample = look()
     assert list(sample.jobs) == ["slot1_1@node.example.org"]
@@ -104,6 +107,7 @@ def test_a_running_container_that_a_new_hook_has_not_found_yet_is_unmeasured(
     look, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(slot_work, "FIRST_PATIENCE_S", 0)
+    monkeypatch.setattr(docker, "TIMEOUT_S", 0.2)
     with serving(tmp_path / "d", ""):
         assert look().unmeasured == (SLOT,)
 

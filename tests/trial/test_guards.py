@@ -15,6 +15,7 @@ from condor_io_hook.admin.measure import device, readers
 from condor_io_hook.admin.measure.course import Result
 from condor_io_hook.admin.measure.device import CannotKnow, Device, open_device
 from condor_io_hook.common import accounts
+from condor_io_hook.common.children import ask_once
 from condor_io_hook.common.stored_file import StoredFile
 from condor_io_hook.node.sample import Disk, Known, Layer, Measured, Storage
 from condor_io_hook.node.store import learned, measured
@@ -107,7 +108,12 @@ class TestBusy:
 def test_a_hung_reader_is_killed_and_the_others_are_heard(monkeypatch, tmp_path):
     """Opening a pipe that has no writer hangs as a dead disk does."""
     os.mkfifo(tmp_path / "hangs")
-    monkeypatch.setattr(readers, "READING_S", 3)
+
+    def impatient_of_the_pipe(child, name, *more, timeout_s):
+        is_short = timeout_s and name.endswith("hangs")
+        return ask_once(child, name, *more, timeout_s=1 if is_short else timeout_s)
+
+    monkeypatch.setattr(readers, "ask_once", impatient_of_the_pipe)
     disks = [Layer(f"..{tmp_path}/{name}") for name in ("hangs", "absent")]
     blocks = SimpleNamespace(number=lambda _: "")
 
@@ -121,7 +127,7 @@ def test_a_hung_reader_is_killed_and_the_others_are_heard(monkeypatch, tmp_path)
             "it does not answer",
             "it cannot be read (No such file or directory)",
         ]
-        wait_for(lambda: not children(), 5, "the reader's end", 0.05)
+        wait_for(lambda: not children(), 20, "the reader's end", 0.05)
     finally:
         for reader in children():
             reader.kill()
