@@ -1,7 +1,5 @@
 """The hold on a new startd, and users of any name, by HTCondor's own library."""
 
-import time
-
 import pytest
 
 from condor_io_hook.condor.bindings import classad
@@ -14,8 +12,8 @@ ADMIT = Settings(admit=True)
 
 def new_slot(settings=ADMIT, site="", up_s=2, heard_s_ago=0, clock_error_s=0, **attributes):
     """The collector's copy of an ad that the hook has not reached."""
-    heard = int(time.time()) - heard_s_ago
     ad = classad.parseOne(Startd(settings, site).policy)
+    heard = evaluate("time()", ad) - heard_s_ago  # its clock can be a tick behind Python's
     ad.update({"State": "Unclaimed", "Activity": "Idle", "LastHeardFrom": heard})
     sent = heard + clock_error_s
     ad.update({"MyCurrentTime": sent, "DaemonStartTime": sent - up_s, **attributes})
