@@ -148,7 +148,15 @@ class Pool:
         else:
             self.run(command)
         if restart:
-            wait_for(lambda: self.slots() and not self.call("condor_q").returncode, 150, "the pool")
+            self.await_pool()
+
+    def await_pool(self):
+        """Wait until the schedd answers, and the collector has the slots if there are any."""
+        script = """
+            condor_q
+            [[ $(condor_config_val DAEMON_LIST) != *STARTD* ]] || condor_status -af Name | grep .
+        """
+        wait_for(lambda: not self.call(script).returncode, 150, "the pool", 0.5)
 
     def rset(self, setting):
         self.renew_hook(f"condor_config_val -startd -rset {shlex.quote(setting)}; condor_reconfig")
@@ -371,7 +379,12 @@ class Node(Pool, VM):
 
 
 class QuickNode(Pool, Chroot):
-    RESTART = "condor_restart -fast -master"
+    # condor_restart returns at once, and the old daemons must not pass for the new ones.
+    RESTART = """
+        old=$(pgrep -d, -x 'condor_(collecto.?|schedd|startd)')
+        condor_restart -fast -master
+        while ps -p $old > /dev/null; do sleep 0.2; done
+    """
 
     def __init__(self, htcondor="25", config=""):
         """`config` is the site's own, with which the daemons start."""
@@ -380,7 +393,7 @@ class QuickNode(Pool, Chroot):
             self.write("/etc/condor/config.d/10-pool.conf", POOL + QUICK + HURRIED_HOOK)
             self.write("/etc/condor/config.d/20-quick.conf", f"{config}\n")
             self.run("condor_master")
-            wait_for(lambda: self.call("condor_status -any -af Name").stdout, 120, "the pool")
+            self.await_pool()
         except BaseException:
             self.stop()
             raise

@@ -93,7 +93,6 @@ def test_an_access_point_and_manager_without_a_startd(request):
     assert (status, ["not installed" in note for note in notes]) == (0, [True] * 2)
 
     node.run("condor-io-hook install --role schedd; condor-io-hook install --role manager")
-    wait_for(lambda: not node.call("condor_q").returncode, 30, "the schedd")
     status, (schedd, manager) = node.doctor()
     assert (status, "running schedd does not" in schedd, "not running" in manager) == (1, 1, 1)
     node.run("condor_reconfig")

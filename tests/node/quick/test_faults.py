@@ -13,9 +13,14 @@ from tests.node.vm import wait_for
 def test_fifty_kills(node):
     patient, chance = Patient(node), random.Random(1)
     node.run("pkill -STOP -x load; sleep 20; pkill -CONT -x load")  # which a fresh start forgets
+    killed = {None}  # a process is still listed for a moment after its kill
+
+    def next_hook():
+        return (pid := node.hook_pid()) not in killed and pid
+
     with patient.fault("50 kills"):
         for _ in range(50):
-            pid = wait_for(node.hook_pid, 30, "the hook", 0.3)
+            killed.add(pid := wait_for(next_hook, 30, "the hook", 0.3))
             time.sleep(chance.uniform(0, 5))  # from its imports to its second ad
             node.run(f"kill -9 {pid}")
         patient.starts_a_job()

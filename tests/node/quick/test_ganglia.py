@@ -52,8 +52,8 @@ def pool(request):
         node.run("mkdir /etc/condor/ours")
         node.write("/etc/condor/ours/io-hook.ganglia", (SHARE / "io-hook.ganglia").read_text())
         node.submit("sleep 1000")
-        wait_for(lambda: node.slots(constraint="DynamicSlot"), 120, "a dynamic slot")
-        wait_for(lambda: not node.slots(constraint="ExecuteIOState is undefined"), 120, "the ads")
+        slots = 2 + 11 + 1  # with the job's dynamic one
+        wait_for(lambda: len(node.slots(constraint="ExecuteIOUpdateTime")) == slots, 120, "the ads")
         yield node
     except AssertionError:
         print(node.last_words())

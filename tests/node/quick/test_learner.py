@@ -34,7 +34,6 @@ def site():
 @pytest.fixture
 def node(node):
     node.unpack()
-    wait_for(lambda: not node.call("condor_q").returncode, 60, "the schedd", 0.5)
     return node
 
 
@@ -181,18 +180,15 @@ def test_a_users_text_stays_text_and_reaches_no_other_users_jobs(node):
 
 
 def test_doctor_names_each_reason_why_nothing_is_learned(node):
-
-    def finding(config):
+    def says_only(words, config):
         switch(node, config)
-        time.sleep(1)
-        (line,) = learners_findings(node)
-        return line
+        wait_for(lambda: [words in line for line in learners_findings(node)] == [True], 30, words)
 
-    assert "is not installed" in finding(LEARN)
+    says_only("is not installed", LEARN)
     node.run("condor-io-hook install --role schedd")
-    assert "neither true nor false" in finding("IO_HOOK_LEARN = ture")
-    assert "line 2 erases the learner" in finding(f"{LEARN}\nSCHEDD_CRON_JOBLIST =")
-    assert "condor_restart -fast -schedd" in finding(LEARN)
+    says_only("neither true nor false", "IO_HOOK_LEARN = ture")
+    says_only("line 2 erases the learner", f"{LEARN}\nSCHEDD_CRON_JOBLIST =")
+    says_only("condor_restart -fast -schedd", LEARN)
 
     node.submit("sleep 900")
     wait_for(lambda: node.call("pgrep -x load").stdout, 60, "a job", 0.5)

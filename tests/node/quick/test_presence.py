@@ -37,14 +37,17 @@ def hurried(node, condition):
 @pytest.mark.takes(3)
 def test_no_job_starts_before_the_first_ad(node):
     # The hook is made late, so that the negotiator surely sees the startd without it.
-    node.write("/usr/local/bin/late", '#!/bin/sh\nsleep 6; exec "$@"\n', "755")
+    script = '#!/bin/sh\nwhile [ -e /run/hang ]; do sleep 0.2; done; exec "$@"\n'
+    node.write("/usr/local/bin/late", script, "755")
     late = "STARTD_CRON_IOHOOK_EXECUTABLE = /usr/local/bin/late\nNEGOTIATOR_CYCLE_DELAY = 1\n"
     node.install(f"{ADMIT}{late}NEGOTIATOR_INTERVAL = 1\nIO_HOOK_MAX_HEAVY_JOBS = 2")
     node.submit("read 9000", 40, extra=TAG)
     for _ in range(10):
-        start_anew(node)
+        start_anew(node, lambda: node.run("touch /run/hang"))
         waited = wait_for(lambda: node.slots("ExecuteIOUpdateTime"), 60, "the new startd", 0.2)
         assert [slot["ExecuteIOUpdateTime"] for slot in waited] == [None]
+        node.await_cycles(1)
+        node.run("rm /run/hang")
         wait_for(node.running, 60, "a job", 0.5)
         node.await_cycles()
         assert node.running() <= 2
