@@ -99,6 +99,11 @@ def as_user(user, command):
     return f"cd ~{user} && exec setpriv --reuid={user} --regid={user} --init-groups {command}"
 
 
+def killing(pid, script):
+    """Kill a cron job, and change its files before HTCondor can start the next."""
+    return f"pid={pid}; kill -STOP $pid; {script}; kill -9 $pid"
+
+
 class Measured(NamedTuple):
     wait_ms: float
     iops: float
@@ -343,7 +348,7 @@ class Pool:
 
     def forget(self):
         """Make the hook start afresh, as on a new node."""
-        self.renew_hook(f"kill -9 $({HOOK}); rm -rf /run/condor/io-hook/state-* {LEARNED}")
+        self.renew_hook(killing(f"$({HOOK})", f"rm -rf /run/condor/io-hook/state-* {LEARNED}"))
 
     def await_ad(self, after=0):
         """Wait for one of the hook that runs now."""

@@ -24,7 +24,8 @@ def add_python(node, version, libraries, site, work):
     """Put that Python into /opt/python, and the libraries into `site`. A node reaches no index."""
     python = work / "python"
     create = "micromamba", "create", "-qy", "-c", "conda-forge", "-p", python
-    subprocess.run([*create, f"python={version}"], check=True)
+    # Another test's hard link to a file of the cache would change it under tar.
+    subprocess.run([*create, "--always-copy", f"python={version}"], check=True)
     pip = sys.executable, "-m", "pip", "--python", python / "bin/python"
     subprocess.run(
         [*pip, "install", "-q", "--no-compile", "-t", work / "site", *libraries], check=True

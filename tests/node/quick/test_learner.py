@@ -19,7 +19,7 @@ from tests.node.access_point import (
     switch,
     told,
 )
-from tests.node.node import as_user
+from tests.node.node import as_user, killing
 from tests.node.vm import wait_for
 
 KINDS = "$(condor_config_val SPOOL)/io-hook/kinds"
@@ -135,7 +135,7 @@ def test_no_fault_of_the_learner_keeps_a_job_from_running(node, request):
         wait_for(lambda: not told(node, cluster), 60, "a job's run", 0.5)
 
     def restart(script):
-        node.run(f"kill -9 {(pid := learner_pid(node))}; {script}")
+        node.run(killing(pid := learner_pid(node), script))
         wait_for(lambda: learner_pid(node) not in (None, pid), 30, "the next learner", 0.5)
 
     wait_for(lambda: not node.call(f"test -s {KINDS}").returncode, 45, "the file", 0.5)

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from condor_io_hook import __version__
-from tests.node.access_point import add_past, await_told, restart_schedd
-from tests.node.node import RELEASE_1_3_0, export_project
+from tests.node.access_point import add_past, await_told, learner_pid, restart_schedd
+from tests.node.node import RELEASE_1_3_0, export_project, killing
 from tests.node.packages import LEFT, STORED, add_python, build, build_deb
 from tests.node.vm import wait_for
 
@@ -109,7 +109,7 @@ def test_an_upgrade_with_every_defence_on_keeps_all_and_a_purge_nothing(node, tm
     node.renew_hook(f"dpkg -i /tmp/new.deb; {roles}; condor_reconfig")
     node.start_governor()
     node.await_value(f'ExecuteIOHookVersion == "{__version__}" && ExecuteIOProblem == ""')
-    node.renew_hook(f"kill -9 {node.hook_pid()}; rm /run/condor/io-hook/state-*")
+    node.renew_hook(killing(node.hook_pid(), "rm /run/condor/io-hook/state-*"))
     assert node.value("ExecuteDeviceBestLatency") == pytest.approx(best, rel=0.2)
     await_told(node, node.submit("reads 5", extra="requirements = false"), 128)
     wait_for(lambda: node.doctor() == (0, []), 60, "a sound node", 3)
@@ -119,8 +119,11 @@ def test_an_upgrade_with_every_defence_on_keeps_all_and_a_purge_nothing(node, tm
     node.stop_background("governor")
     node.run("install -d -o condor /srv/flight; touch /srv/flight/notes")
     node.configure(f"{EVERYTHING}IO_HOOK_RECORD_DIR = /srv/flight")
+    writers = f"{node.hook_pid()},{wait_for(lambda: learner_pid(node), 60, 'the learner')}"
     node.run("dpkg --remove condor-io-hook; " + files)
-    node.run("dpkg --purge condor-io-hook; condor_reconfig")
+    node.run("dpkg --purge condor-io-hook")
+    wait_for(lambda: node.call(f"ps -p {writers}").returncode, 30, "the end of all that stores")
+    node.run("condor_reconfig")
     wait_for(lambda: node.value("ExecuteIOPS1") is None, 60, "removal")
     assert node.run(f"{LEFT}; {STORED} | sed /dpkg/d; ls /srv/flight") == "notes\n"
 
