@@ -1,6 +1,7 @@
 # Take away all that we have stored. Our program has gone, and HTCondor may have too.
 # A hook or learner that has not ended yet would store its state again.
-pkill -KILL -f '^/usr/bin/python3 (-I /usr/bin/condor-io-hook (run|learn)|-m condor_io_hook[.])' || :
+program='(/usr/bin/condor-io-hook|-m condor_io_hook)' # the second is in the files of "install"
+pkill -KILL -f "^/usr/bin/python3 (-I $program (run|learn)|-m condor_io_hook[.])" || :
 places() { # the values of a knob, also under any daemon's prefix
     condor_config_val -dump -expand "(^|[.])$1\$" 2>/dev/null | sed -n 's|^[[:alnum:]_.]* = /|/|p'
 }
