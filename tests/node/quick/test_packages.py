@@ -118,8 +118,11 @@ def test_an_upgrade_with_every_defence_on_keeps_all_and_a_purge_nothing(node, tm
 
     node.stop_background("governor")
     node.run("install -d -o condor /srv/flight; touch /srv/flight/notes")
+    learner = learner_pid(node)
     node.configure(f"{EVERYTHING}IO_HOOK_RECORD_DIR = /srv/flight")
-    writers = f"{node.hook_pid()},{wait_for(lambda: learner_pid(node), 60, 'the learner')}"
+    wait_for(lambda: learner_pid(node) not in (None, learner), 60, "the next learner")
+    await_told(node, node.submit("reads 5", extra="requirements = false"), 128)
+    writers = f"{node.hook_pid()},{learner_pid(node)}"
     node.run("dpkg --remove condor-io-hook; " + files)
     node.run("dpkg --purge condor-io-hook")
     wait_for(lambda: node.call(f"ps -p {writers}").returncode, 30, "the end of all that stores")
