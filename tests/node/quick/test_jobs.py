@@ -12,6 +12,8 @@ ONE_STATIC_SLOT = "SLOT_TYPE_1_PARTITIONABLE = false\nSLOT_TYPE_1 = cpus=1\nNUM_
 def test_a_job_has_its_own_values_and_the_next_never_does(node, config):
     # PREEMPT sees the startd's inner ad, which keeps values longer than the collector's.
     config += "\nPREEMPT = TARGET.Next =?= true && JobIOPS1 =!= undefined\nWANT_SUSPEND = false"
+    # The made-up counters move in steps, which are several percent of the hurried hook's interval.
+    config += "\nIO_HOOK_INTERVAL = 10"
     node.install(config + "\nPOLLING_INTERVAL = 1\nUPDATE_INTERVAL = 3", restart="SLOT" in config)
     alone = "request_cpus = TARGET.TotalSlotCpus"
     heavy = node.submit("read 60 100", extra=alone)
