@@ -140,8 +140,16 @@ def readers():
                 yield path.name, float(path.read_text()) or 1e9
 
 
+def favour(pid):
+    """A kernel with autogroups shares the CPU out by session first, and heeds nice within each."""
+    os.setpriority(os.PRIO_PROCESS, pid, -10)
+    with contextlib.suppress(FileNotFoundError):
+        Path(f"/proc/{pid}/autogroup").write_text("-10")
+
+
 def main():
-    os.nice(-10)  # a kernel's counters do not wait for the CPU
+    os.setsid()
+    favour(os.getpid())  # a kernel's counters do not wait for the CPU
     disk, parent, cgroups, jobs = Disk(), Cgroup(PARENT).make(), {}, {}
     last = time.monotonic()
     while True:

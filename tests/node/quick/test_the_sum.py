@@ -14,7 +14,8 @@ def test_with_stated_loads_a_users_light_jobs_pass_the_heavy_ones_in_the_first_c
     node.install("IO_HOOK_ADMIT = true\nNEGOTIATOR_INTERVAL = 60\nNEGOTIATOR_CYCLE_DELAY = 60")
     node.run("condor_off -fast -negotiator")
     # The schedd waits only 1 s for the rest of a reply, and other tests take the CPU.
-    node.run(f"python3 -c 'import os; os.setpriority(0, {node.startd_pid()}, -10)'")
+    favour = f"import made_up_kernel; made_up_kernel.favour({node.startd_pid()})"
+    node.run(f"cd /usr/local/sbin; python3 -c '{favour}'")
     node.run("load read 25")  # the node has seen its disk at work before
     node.submit("read 9000", 8, extra=HEAVY)
     node.submit("read 9000 1", 8, extra="+ExpectedIOPS = 1")
