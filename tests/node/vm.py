@@ -176,7 +176,8 @@ class VM(Shell):
         """A real one. It leaves /scratch unmounted, and HTCondor stopped."""
         boot_id = "cat /proc/sys/kernel/random/boot_id"
         before = self.run(boot_id).encode()
-        self.run("systemd-run -q --on-active=2 systemctl reboot")
+        # A connection that is made during the shutdown may never be closed.
+        self.run("systemctl stop ssh; systemd-run -q --on-active=2 systemctl reboot")
         self._hang_up()
         wait_for(lambda: self.call(boot_id).stdout not in (b"", before), 600, "the next boot", 3)
 

@@ -139,6 +139,7 @@ def test_a_busy_disk_is_measured_when_it_is_next_idle_and_that_outlasts_a_reboot
 
 def test_a_hung_disk_does_not_keep_htcondor_from_starting_and_uninstall_takes_the_units(node):
     node.run("systemctl stop condor condor-io-measure")
+    node.run("rm -f /etc/condor/config.d/12-no-other-reads.conf")
     node.run("rm -rf /{run,var/lib}/condor-io-hook/measured $(condor_config_val SPOOL)/io-hook")
     node.set_disk_speed(0)
     node.run("systemctl start condor; systemctl is-active condor")
