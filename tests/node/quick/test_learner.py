@@ -48,7 +48,8 @@ def test_a_dags_kinds_are_learned_from_the_nodes_and_told_to_its_next_run(node):
     node.set_disk_speed(100)
     install_role(node)
     node.run("for name in align plot; do ln -s load /usr/local/bin/$name; done")
-    heavy = node.submit("read 65 137", 8, extra="executable = /usr/local/bin/align")
+    # In the middle of a step: near its edge, a slow start would rightly leave it at the one below.
+    heavy = node.submit("read 65 190", 8, extra="executable = /usr/local/bin/align")
     node.await_running(8)
     # Only a run that ends soon after an update teaches "light", and that is about one in three.
     submit_dag(node, "first", {f"plot_{n}": f"sleep {30 + n}" for n in range(20)})
@@ -64,7 +65,7 @@ def test_a_dags_kinds_are_learned_from_the_nodes_and_told_to_its_next_run(node):
     for job in jobs:
         cluster, seconds, requests, size = job.values()
         assert (seconds > 10, size) == (True, 4096 * requests)
-        assert requests / seconds == pytest.approx(137 * (cluster == heavy), abs=30)
+        assert requests / seconds == pytest.approx(190 * (cluster == heavy), abs=30)
     too_short = node.submit("spin 0")
     wait_for(lambda: not told(node, too_short), 60, "a short job", 0.5)
     assert "SlotEval" not in node.run("condor_history -long; condor_status -long")
